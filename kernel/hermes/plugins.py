@@ -191,7 +191,9 @@ class Plugins:
                 continue
             held = self.found.setdefault((info.group, info.name), info)
             info.on = info.on and info.name not in self.disabled
-            if info.on and (held.distribution, held.folder) != (info.distribution, info.folder):
+            if info.on and held.builtin and info.group in ON_DEMAND:  # a user's own provider takes its place
+                self.found[info.group, info.name] = info
+            elif info.on and (held.distribution, held.folder) != (info.distribution, info.folder):
                 owners = f"{held.distribution or held.folder} and {info.distribution or info.folder}"
                 self._profile.notify(f"Two plugins are named {info.name}, in {owners}. The second is left out.")
             if held is info and info.group == AT_START and info.on:

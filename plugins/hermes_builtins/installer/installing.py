@@ -164,7 +164,8 @@ class Installer:
         entry = lock["plugins"][name]
         for other in self._profile.plugins.found.values():
             is_an_older_copy = other.distribution == name or ("link" in entry and other.folder)
-            if other.name in entry["plugins"] and not is_an_older_copy:
+            gives_way = other.builtin and other.group in ON_DEMAND
+            if other.name in entry["plugins"] and not is_an_older_copy and not gives_way:
                 owner = "Hermes" if other.builtin else other.distribution or other.folder
                 raise HermesError(f"{owner} already has a plugin named {other.name}. Nothing was changed.")
         reports = try_out(self._profile, lock, name)
