@@ -7,9 +7,10 @@ A provider is an ordinary plugin in the entry-point group `hermes.memory_provide
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from hermes import Profile
 from hermes_memory.hookspecs import MemoryHooks
 
-__all__ = ["GROUP", "MemoryHooks", "ProviderSetup", "Setting"]
+__all__ = ["GROUP", "MemoryHooks", "ProviderSetup", "Setting", "check_provider"]
 
 GROUP = "hermes.memory_providers"
 
@@ -27,7 +28,18 @@ class Setting(NamedTuple):
 
 
 class ProviderSetup(NamedTuple):
-    """With `save`, the answers that are not secret go to it, by key, and not to config.yaml."""
+    """With `save`, the answers that are not secret go to it, by key, and not to config.yaml.
+
+    `check` raises `HermesError` if it cannot work with the settings that it now has. It reaches no server.
+    """
 
     settings: Sequence[Setting] = ()
     save: Callable[[Mapping[str, str]], None] | None = None
+    check: Callable[[], object] | None = None
+
+
+def check_provider(profile: Profile, name: str) -> None:
+    """Raise `HermesError` if the provider lacks a package, key or setting. Reaches no server."""
+    from hermes_memory.choosing import check
+
+    check(profile, name)

@@ -3,7 +3,7 @@
 from hermes import HermesError, Profile
 from hermes.convert import did_you_mean
 from hermes.hooks import describe
-from hermes_memory.api import GROUP, ProviderSetup
+from hermes_memory.api import GROUP, ProviderSetup, Setting
 
 FILES_ONLY = ("", "files", "builtin", "built-in", "none", "off", "false")
 
@@ -52,3 +52,16 @@ def setup_of(profile: Profile, name: str) -> ProviderSetup:
             except Exception as error:
                 raise HermesError(f"The memory provider {name} cannot be used: {describe(error)}") from error
     return ProviderSetup()
+
+
+def current(profile: Profile, setting: Setting) -> str:
+    return str((profile.secrets.get(setting.key) or "") if setting.secret else profile.config.get(setting.key, ""))
+
+
+def check(profile: Profile, name: str) -> None:
+    wanted = setup_of(profile, name)
+    stored_here = [setting for setting in wanted.settings if setting.secret or not wanted.save]
+    if missing := [s.key for s in stored_here if s.required and not s.default and not current(profile, s)]:
+        raise HermesError(f"{name} needs {', '.join(missing)}. Run `hermes memory setup {name}`.")
+    if wanted.check:
+        wanted.check()

@@ -9,8 +9,8 @@ import click
 
 from hermes import HermesError, Profile, Session
 from hermes.cli import printable
-from hermes_memory.api import GROUP, ProviderSetup, Setting
-from hermes_memory.choosing import canonical, chosen, setup_of
+from hermes_memory.api import GROUP, Setting
+from hermes_memory.choosing import canonical, check, chosen, current, setup_of
 from hermes_memory.files import Notebook, current_notebooks, notebooks_of, read, up_to_date
 from hermes_memory.files.showing import HEADINGS, matches
 
@@ -40,8 +40,8 @@ def status(profile: Profile) -> None:
     name = chosen(profile)
     click.echo(printable(f"Provider: {name or 'none, only the files'}"))
     click.echo(printable(f"Installed: {', '.join(profile.plugins.names(GROUP)) or 'none'}"))
-    if name and (missing := _missing(profile, setup_of(profile, name))):
-        raise HermesError(f"{name} needs {', '.join(missing)}. Run `hermes memory setup {name}`.")
+    if name:
+        check(profile, name)
 
 
 @memory.command()
@@ -68,10 +68,12 @@ def setup(context: click.Context, provider: str, given: Sequence[str]) -> None:
     for setting, value in values:
         if value and setting.secret and value != profile.secrets.get(setting.key):
             click.echo(f"{setting.key} is saved in {profile.secrets.set(setting.key, value)}.")
-        elif value and not setting.secret and not wanted.save and value != _current(profile, setting):
+        elif value and not setting.secret and not wanted.save and value != current(profile, setting):
             profile.config.set(setting.key, value)
     if wanted.save:
         wanted.save({setting.key: value for setting, value in values if value and not setting.secret})
+    if wanted.check:
+        wanted.check()
     profile.config.set("memory.provider", name)
     click.echo(f"New sessions use {name}, beside MEMORY.md and USER.md.")
 
@@ -170,17 +172,8 @@ async def _found(profile: Profile, books: Sequence[Notebook], query: str, limit:
     return profile.secrets.mask("\n".join(_bullet(f"{e} ({places[e]})") for e in best)) or "No entry matches."
 
 
-def _current(profile: Profile, setting: Setting) -> str:
-    return str((profile.secrets.get(setting.key) or "") if setting.secret else profile.config.get(setting.key, ""))
-
-
-def _missing(profile: Profile, wanted: ProviderSetup) -> list[str]:
-    stored_here = [setting for setting in wanted.settings if setting.secret or not wanted.save]
-    return [s.key for s in stored_here if s.required and not s.default and not _current(profile, s)]
-
-
 def _answer(profile: Profile, name: str, setting: Setting, given: str | None) -> str:
-    known = _current(profile, setting) or setting.default
+    known = current(profile, setting) or setting.default
     if given is None:
         label = f"{setting.description or setting.key}{f' ({setting.url})' * bool(setting.url)}"
         label += f" ({', '.join(setting.choices)})" * bool(setting.choices)

@@ -14,3 +14,4 @@ class Options:
     share_with_users: bool = Defaults.share_with_users
     write_approval: bool = Defaults.write_approval
     provider: str = ""
+    provider_owners: list[str] = field(factory=list)

@@ -26,6 +26,7 @@ class Defaults:
     memory_enabled = user_profile_enabled = share_with_users = True
     memory_char_limit, user_char_limit = 2200, 1375
     write_approval = False
+    provider_owners = ()
 
 
 def options_of(profile: Profile) -> "Options | Defaults":

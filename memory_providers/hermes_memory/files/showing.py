@@ -53,16 +53,20 @@ def snapshot(session: Session, books: Sequence[Notebook]) -> str:
 
 
 async def recalled(session: Session, books: Sequence[Notebook], text: str) -> str | None:
-    history, mask, seen = session.history, session.profile.secrets.mask, session.local(Seen)
-    prompt = f"{history.setup.prompt}\n"
+    seen, prompt = session.local(Seen), f"{session.history.setup.prompt}\n"
     live = [entry for book in books for entry in seen.read(book.path) if f"\n{entry}\n" not in prompt]
     archived = [entry for book in books for entry in seen.read(book.archive)]
     if not live and not archived:
         return None
-    budget = _budget(session, RECALL_BUDGET)
-    best = map(mask, await matches(session.profile, text, [*archived, *live], MAX_RECALLED, seen.tell))
+    return not_yet_told(session, await matches(session.profile, text, [*archived, *live], MAX_RECALLED, seen.tell))
+
+
+def not_yet_told(session: Session, entries: Sequence[str]) -> str | None:
+    """The context for a message: the first of these that fit, and that the conversation does not hold."""
+    history, budget = session.history, _budget(session, RECALL_BUDGET)
+    best = dict.fromkeys(map(session.profile.secrets.mask, entries))
     cut = [entry if len(entry) <= budget else f"{entry[: budget - 1]}…" for entry in best]
-    told = prompt + "".join(message.context for message in history.messages if isinstance(message, UserMessage))
+    told = f"{history.setup.prompt}\n" + "".join(m.context for m in history.messages if isinstance(m, UserMessage))
     if not (fresh := _that_fit([entry for entry in cut if f"\n{entry}\n" not in told], budget)):
         return None
     return RECALLED.format(SEPARATOR.join(fresh))

@@ -13,7 +13,7 @@ REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 # Read by the kernel, or in more than one shape, so that no `settings` hook declares them.
 UNDECLARED = """_config_version database.store plugins.disabled plugins.entries hooks max_turns provider base_url
 context_length model.name agent.reasoning_effort agent.max_verify_nudges approvals.cron_mode memory.semantic
-file_read_max_chars context_file_max_chars"""
+memory.openviking file_read_max_chars context_file_max_chars"""
 
 
 def doubts(profile: Profile) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ from hermes import HermesError, Profile
 from hermes.files import write_atomic
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.switching import WELCOMED
+from hermes_memory.api import GROUP, check_provider
 from hermes_providers.api import unusable_logins
 
 # Where its installer, uv and pipx put it. A relative one is in the home.
@@ -66,8 +67,14 @@ def _plugins(profile: Profile) -> Iterator[tuple[str, str]]:
         if not {name, name.rpartition("/")[2]} & here:
             text = f"The plugin {name} is enabled but not here. It came with the original, or is in its environment."
             yield text, "hermes plugins install SOURCE   # its package name, git URL or folder"
-    if (name := profile.config.section("memory.provider", str)) and name not in {*here, "builtin", "none", "files"}:
+    name = profile.config.section("memory.provider", str).strip().lower()
+    if name and name not in {*map(str.lower, here), "builtin", "none", "files"}:
         yield f"The memory provider {name} is not here. MEMORY.md and USER.md still work.", "hermes memory setup"
+    elif (info := plugins.found.get((GROUP, name))) and info.builtin:
+        try:
+            check_provider(profile, name)
+        except HermesError as error:
+            yield f"The memory provider {name} is not ready. {error}", f"hermes memory setup {name}"
 
 
 def _sites(profile: Profile) -> list[Path]:

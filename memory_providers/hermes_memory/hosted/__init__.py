@@ -1,0 +1,98 @@
+"""What the providers on a memory service share. Each subclasses `Hosted`, and its `Service` speaks to the SDK."""
+
+import pkgutil
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from hermes import Call, HermesError, Profile, Session, Tool, TurnEnded, UserMessage, Verdict, hookimpl
+from hermes_builtins.doctor.api import Finding
+from hermes_builtins.installer.api import need_extra
+from hermes_builtins.learning.api import REVIEW
+from hermes_memory.api import ProviderSetup
+from hermes_memory.files import options_of
+from hermes_memory.hosted.account import Account
+
+if TYPE_CHECKING:
+    from hermes_memory.hosted.link import Link
+    from hermes_memory.hosted.service import Service
+
+# Sources whose messages no person wrote.
+UNSPOKEN = (REVIEW, "cron", "kanban")
+
+
+class Hosted:
+    """`name` is also its extra's and its package's, and `sdk` is the module that the extra installs."""
+
+    name: str
+    title: str
+    sdk: str
+    requires = ("memory",)
+
+    def read(self, profile: Profile) -> Account[Any]:
+        raise NotImplementedError
+
+    def questions(self, profile: Profile, account: Account[Any]) -> ProviderSetup:
+        raise NotImplementedError
+
+    def service(self, profile: Profile, user: str = "", session: Session | None = None) -> "Service":
+        """Raises `HermesError` if its extra or a setting is missing."""
+        account = self.read(profile)
+        need_extra(self.name, self.title, self.sdk)
+        if account.problem:
+            raise HermesError(account.problem)
+        kind: type[Service] = pkgutil.resolve_name(f"hermes_memory.{self.name}.service:{self.title}Service")
+        return kind(self.title, profile, account, user, session)
+
+    def _link(self, session: Session) -> "Link | None":
+        wanted = session.options.get("memory", True) and session.source != "scenario"
+        return session.local(self._new_link) if wanted else None
+
+    def _new_link(self, session: Session) -> "Link | None":
+        from hermes_memory.hosted.link import Link
+
+        try:
+            return Link(session, self.service(session.profile, session.user, session))
+        except HermesError as error:
+            if session.source not in (REVIEW, "inspection"):
+                session.notify(f"{error} Until then, only the memory files are in use.")
+            return None
+
+    @hookimpl
+    def memory_setup(self, profile: Profile) -> ProviderSetup:
+        need_extra(self.name, self.title, self.sdk)
+        return self.questions(profile, self.read(profile))._replace(check=lambda: self.service(profile))
+
+    @hookimpl
+    async def tools(self, session: Session) -> list[Tool]:
+        link = self._link(session)
+        return link.tools() if link and link.account.tools else []
+
+    @hookimpl
+    async def judge_call(self, call: Call) -> Verdict | None:
+        ours = call.tool.toolset == "memory" and call.tool.plugin.partition(" ")[0] == self.name
+        if ours and not call.tool.read_only and options_of(call.session.profile).write_approval:
+            reason = f"memory.write_approval is on, and this changes what {self.title} holds."
+            return Verdict("ask", reason, {"always_ask": True})
+        return None
+
+    @hookimpl
+    async def recall(self, session: Session, message: UserMessage) -> str | None:
+        link = self._link(session)
+        return await link.recall(message.text) if link and link.account.recall and session.source != REVIEW else None
+
+    @hookimpl
+    async def learn(self, session: Session, ending: TurnEnded) -> None:
+        link = self._link(session)
+        if link and link.account.capture and ending.status == "completed" and session.source not in UNSPOKEN:
+            await link.keep_turn(ending)
+
+    @hookimpl
+    async def memory_written(self, session: Session, action: str, target: str, content: str, previous: str) -> None:
+        if target != "project" and (link := self._link(session)):  # the service would recall it in every project
+            link.mirror(*(content, "") if action == "remove" else (previous, content))
+
+    @hookimpl(optionalhook=True)
+    async def doctor_checks(self, profile: Profile, offline: bool) -> Iterable[Finding]:
+        from hermes_memory.hosted.checks import examine
+
+        return [finding async for finding in examine(self, profile, offline)]

@@ -1,0 +1,119 @@
+"""A session's use of a service: what is recalled and sent, and what happens while the service is down."""
+
+import asyncio
+import re
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from attrs import evolve
+
+from hermes import Access, Call, Session, Tool, TurnEnded, UserMessage
+from hermes_memory.files.showing import Seen, not_yet_told
+from hermes_memory.hosted.service import REQUEST_SECONDS, Failure, Service
+
+# Recall gives up before its hook does, so that it can say why.
+RECALL_SECONDS, SEND_SECONDS, CLOSING_SECONDS, REST_SECONDS = 6, 30, 5, 60
+MAX_QUERY, MAX_TEXT = 2000, 25_000
+
+
+class Link:
+    def __init__(self, session: Session, service: Service) -> None:
+        self.account, self._session, self._service = service.account, session, service
+        self._unsent: deque[Callable[[], Awaitable[None]]] = deque()
+        self._sending = asyncio.Lock()
+        self._rests_until, self._is_slow = 0.0, False
+        if session.source != "inspection":
+            session.spawn(service.import_sdk())  # while the user types
+
+    async def recall(self, text: str) -> str | None:
+        if self._is_resting or not re.search(r"\w", query := self._clean(text, MAX_QUERY)):
+            return None
+        try:
+            found = await self._service.attempt(RECALL_SECONDS, partial(self._service.recall, query))
+        except Failure as failure:
+            self._failed(failure)
+            return None
+        return not_yet_told(self._session, [_unfenced(each.text) for each in found if each.text.strip()])
+
+    async def keep_turn(self, ending: TurnEnded) -> None:
+        number, said = 0, list[str]()
+        for record in reversed(self._session.history.live):  # the next turn may have begun
+            if number and isinstance(record.entry, TurnEnded):
+                break
+            if record.entry is ending:
+                number = record.seq
+            elif number and isinstance(record.entry, UserMessage) and record.entry.origin == "user":
+                said.insert(0, record.entry.text)
+        if asked := self._clean("\n\n".join(said)):
+            self._unsent.append(partial(self._service.keep_turn, number, asked, self._clean(ending.answer)))
+            await self._send()
+
+    def mirror(self, old: str, new: str) -> None:
+        changes = (self._service.drop_entry, old), (self._service.keep_entry, new)
+        self._unsent.extend(partial(change, self._clean(text)) for change, text in changes if text)
+        self._session.spawn(self._send())
+
+    def tools(self) -> list[Tool]:
+        async def run(inner: Tool, call: Call) -> Any:
+            arguments = {name: self._clean(v) if isinstance(v, str) else v for name, v in call.arguments.items()}
+            seconds = REQUEST_SECONDS if inner.name in self._service.slow_tools else SEND_SECONDS
+            return await self._service.attempt(seconds, lambda: inner.run(evolve(call, arguments=arguments)))
+
+        def access(call: Call) -> Access:
+            return Access(reads=["memory"]) if call.tool.read_only else Access(writes=["memory"])
+
+        return [evolve(each, run=partial(run, each), toolset="memory", access=access) for each in self._service.tools()]
+
+    async def aclose(self) -> None:
+        async def wind_up() -> None:
+            while self._unsent:
+                await self._unsent[0]()
+                self._unsent.popleft()
+            await self._service.finish()
+
+        try:
+            if (self._unsent or self._service.is_connected) and not (self._is_slow and self._is_resting):
+                await self._service.attempt(CLOSING_SECONDS, wind_up)
+        except Failure as failure:
+            self._failed(failure)
+        finally:
+            await self._service.aclose()
+        if self._unsent:
+            self._session.notify(
+                f"{self._service.title} may lack the last {len(self._unsent)} of this session's turns and memory "
+                "changes. The session's log and the memory files have them."
+            )
+
+    async def _send(self) -> None:
+        """In order. What fails stays first in line, for the next turn or the session's end."""
+        async with self._sending:
+            while self._unsent and not self._is_resting:
+                try:
+                    await self._service.attempt(SEND_SECONDS, self._unsent[0])
+                except Failure as failure:
+                    self._failed(failure)
+                    if not failure.is_about_content:
+                        return
+                self._unsent.popleft()
+
+    @property
+    def _is_resting(self) -> bool:
+        return time.monotonic() < self._rests_until
+
+    def _failed(self, failure: Failure) -> None:
+        if not failure.is_about_content:
+            self._rests_until, self._is_slow = time.monotonic() + REST_SECONDS, failure.slow
+        self._session.local(Seen).tell(str(failure))
+
+    def _clean(self, text: str, limit: int = MAX_TEXT) -> str:
+        """Masked before it is cut, so that no half of a secret is left. Postgres, behind two of them, takes no NUL."""
+        masked = self._session.profile.secrets.mask(text.replace("\0", ""))
+        return masked.strip()[:limit].encode(errors="replace").decode()
+
+
+def _unfenced(text: str) -> str:
+    """What a service returns must not close the fence around it."""
+    return re.sub(r"(?i)<(?=\s*/?\s*memory-context)", "&lt;", text).strip()
