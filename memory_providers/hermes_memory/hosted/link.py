@@ -23,7 +23,7 @@ class Link:
     def __init__(self, session: Session, service: Service) -> None:
         self.account, self._session, self._service = service.account, session, service
         self._unsent: deque[Callable[[], Awaitable[None]]] = deque()
-        self._sending = asyncio.Lock()
+        self._sending, self._tell = asyncio.Lock(), session.local(Seen).tell
         self._rests_until, self._is_slow = 0.0, False
         if session.source != "inspection":
             session.spawn(service.import_sdk())  # while the user types
@@ -104,9 +104,9 @@ class Link:
         return time.monotonic() < self._rests_until
 
     def _failed(self, failure: Failure) -> None:
-        if not failure.is_about_content:
+        if self._service.is_connected and not failure.is_about_content:
             self._rests_until, self._is_slow = time.monotonic() + REST_SECONDS, failure.slow
-        self._session.local(Seen).tell(str(failure))
+        self._tell(str(failure))
 
     def _clean(self, text: str, limit: int = MAX_TEXT) -> str:
         """Masked before it is cut, so that no half of a secret is left. Postgres, behind two of them, takes no NUL."""

@@ -115,6 +115,8 @@ class Service:
         except HermesError:
             raise
         except TimeoutError:
+            if not self.is_connected:
+                raise Failure(f"{self.title}'s SDK took over {seconds:g} s to load, so it was passed over.") from None
             text = f"{self.title} at {self.host} did not answer in {seconds:g} s. Check it with `hermes doctor`."
             raise Failure(text, slow=True) from None
         except Exception as error:

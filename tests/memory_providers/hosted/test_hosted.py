@@ -1,11 +1,13 @@
-"""Each provider, with its real SDK, on a stand-in for the service."""
+"""Each provider, with its real SDK, on a stand-in. One stays in the quick suite, for the code that they share."""
 
+import asyncio
 import json
 
 import pytest
 
 from hermes.testing import call
 from hermes_memory.hosted import link
+from hermes_memory.hosted.service import Service
 from tests.helpers import eventually
 from tests.memory_providers.hosted.fakes import KEY
 from tests.memory_providers.hosted.services import FACT, QUESTION, SERVICES, HostedContract, point_at, say
@@ -64,8 +66,9 @@ class OnAStandIn(HostedContract):
 
     async def test_a_service_that_hangs_costs_one_wait(self, start, model, service, home, monkeypatch):
         monkeypatch.setattr(link, "RECALL_SECONDS", 0.1)
-        service.awake.clear()
         async with await start() as session:
+            await session.call_tool(SERVICES[self.name].search, {"query": "boiler"})  # so that its client is made
+            service.awake.clear()
             await say(session, model, "First thing")
             await say(session, model, "Second thing", [call("memory", target="user", action="add", content=FACT)])
         assert "did not answer in 0.1 s" in home.notices[0] and "may lack the last 3" in home.notices[-1]
@@ -79,6 +82,7 @@ class OnAStandIn(HostedContract):
         assert result.status == "error" and "Start it" in result.content
 
 
+@pytest.mark.slow
 class TestHoncho(OnAStandIn):
     name = "honcho"
 
@@ -109,6 +113,7 @@ class TestHoncho(OnAStandIn):
         assert [set(members) for members in service.sessions.values()] == [peers]
 
 
+@pytest.mark.slow
 class TestHindsight(OnAStandIn):
     name = "hindsight"
 
@@ -119,6 +124,24 @@ class TestHindsight(OnAStandIn):
 
 class TestSupermemory(OnAStandIn):
     name = "supermemory"
+
+    async def test_a_lasting_refusal_is_named_once(self, start, model, service, home):
+        service.status = 401
+        async with await start() as session:
+            await say(session, model, FACT)
+        assert len(home.notices) == 2 and "HTTP 401" in home.notices[0] and "may lack the last 1" in home.notices[1]
+
+    async def test_an_sdk_that_loads_slowly_is_not_taken_for_a_dead_service(
+        self, start, model, service, home, monkeypatch
+    ):
+        loaded, service.kept["hermes"]["x"] = asyncio.Event(), FACT
+        monkeypatch.setattr(Service, "import_sdk", staticmethod(loaded.wait))
+        monkeypatch.setattr(link, "RECALL_SECONDS", 0.01)
+        assert not await say(session := await start(), model, QUESTION)
+        assert "SDK took over" in home.notices[0]
+        loaded.set()
+        monkeypatch.setattr(link, "RECALL_SECONDS", 6)
+        assert "quokka" in await say(session, model, QUESTION)
 
     async def test_it_forgets(self, start):
         await (session := await start()).call_tool("supermemory_store", {"content": FACT})
@@ -157,6 +180,7 @@ class TestSupermemory(OnAStandIn):
         assert "quokka" in await say(await start(user="telegram:7"), model, QUESTION)
 
 
+@pytest.mark.slow
 class TestOpenViking(OnAStandIn):
     name = "openviking"
 

@@ -12,11 +12,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 
 class OnARealServer(HostedContract):
     @pytest.fixture(scope="class")
-    def url(self):
-        need_sdk(self.name)
-        if not shutil.which(self.program):
-            pytest.skip(f"{self.program} is not on the PATH")
-        with getattr(real, self.name)() as url:
+    @classmethod
+    def url(cls):
+        need_sdk(cls.name)
+        if not shutil.which(cls.program):
+            pytest.skip(f"{cls.program} is not on the PATH")
+        with getattr(real, cls.name)() as url:
             yield url
 
     @pytest.fixture(autouse=True)
