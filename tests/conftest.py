@@ -7,6 +7,9 @@ SLOW = (
     "backends/test_contract.py::TestDocker",
     "backends/test_docker.py",
     "backends/test_contract.py::TestSsh",
+    "backends/test_contract.py::TestModal",
+    "backends/test_contract.py::TestDaytona",
+    "backends/test_hosted.py",
     "browser/",
     "cluster/test_workers.py",
     "embedded/test_download.py",
@@ -19,7 +22,12 @@ SLOW = (
     "test_official.py",
 )
 # The small version of each fault run stays.
-KEPT = ("test_a_killed_install_leaves", "test_a_killed_update_leaves", "test_turns_survive_killed")
+KEPT = (
+    "test_a_run_brings_files_back",
+    "test_a_killed_install_leaves",
+    "test_a_killed_update_leaves",
+    "test_turns_survive_killed",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,17 +1,23 @@
-"""The terminal backends `docker`, `ssh` and `singularity`."""
+"""The terminal backends `docker`, `ssh`, `singularity`, `modal` and `daytona`."""
 
 import pkgutil
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
-from hermes import Call, Session, hookimpl
+from hermes import Call, Record, Session, TurnEnded, hookimpl
 from hermes_builtins.terminal.api import Backend, workplace
 
-NAMES = ("docker", "ssh", "singularity")
+if TYPE_CHECKING:
+    from hermes_builtins.backends.hosted import HostedBackend
+
+HOSTED = ("modal", "daytona")
+NAMES = ("docker", "ssh", "singularity", *HOSTED)
 
 
 def _build(name: str, session: Session) -> Backend:
-    backend: Backend = pkgutil.resolve_name(f"{__name__}.{name}:{name.title()}Backend")(session)
+    module = "hosted" if name in HOSTED else name
+    backend: Backend = pkgutil.resolve_name(f"{__name__}.{module}:{name.title()}Backend")(session)
     return backend
 
 
@@ -32,3 +38,10 @@ async def rewrite_call(call: Call) -> None:
     needs_backend = tool and tool.toolset in ("terminal", "file") and tool.access
     if needs_backend and place.backend_name in NAMES and (connect := getattr(place.backend, "connect", None)):
         await connect()
+
+
+@hookimpl
+async def entry_logged(session: Session, record: Record) -> None:
+    """A sandbox's changed files are here by the time that its turn is over."""
+    if isinstance(record.entry, TurnEnded) and (place := workplace(session)).backend_name in HOSTED:
+        await cast("HostedBackend", place.backend).end_turn()

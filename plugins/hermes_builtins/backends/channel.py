@@ -17,6 +17,7 @@ from hermes import ToolError
 BASH_ARGUMENTS = ["-c", 'read -rd ""; eval "$REPLY"']  # no word that a command's `pkill -f server` would match
 ANSWER_SECONDS = 60
 CLOSE_SECONDS = 10
+LINGER_SECONDS = 5
 CHUNK = 2**18
 
 
@@ -30,14 +31,18 @@ class Reply(NamedTuple):
 
 
 class Channel:
-    """`argv` ends in bash and `BASH_ARGUMENTS`. Any thread may ask."""
+    """`argv` ends in bash and `BASH_ARGUMENTS`. Any thread may ask.
 
-    def __init__(self, argv: Sequence[str], environment: Mapping[str, str]) -> None:
+    A client that `lingers` has work of its own to do after the channel closes, and is left to finish it.
+    """
+
+    def __init__(self, argv: Sequence[str], environment: Mapping[str, str], lingers: bool = False) -> None:
         self.mark = os.urandom(8).hex().encode()
         # By job. Each is called on a thread with a stream's name and a piece of it, or with "lost".
         self.listeners: dict[str, Callable[[str, bytes], None]] = {}
         self.said: deque[str] = deque(maxlen=12)
         self._lock, self._ended = threading.Lock(), False
+        self.closed, self._lingers = threading.Event(), lingers
         pipe = subprocess.PIPE
         # In a session of its own, the client outlives a killed Hermes for long enough to pass on the end of stdin.
         self._client = subprocess.Popen(
@@ -68,17 +73,22 @@ class Channel:
             raise ValueError("embedded null byte")
         return self._exchange(os.fsencode(request) + b"\0" + data, ANSWER_SECONDS)
 
-    def close(self, seconds: float = CLOSE_SECONDS) -> None:
+    def close(self) -> None:
         self._ended = True
+        self.closed.set()
         if not self._lock.acquire(timeout=1):  # somebody still waits for an answer
             self._client.terminate()
             self._lock.acquire()
         try:
             self._input.close()
             with suppress(subprocess.TimeoutExpired):
-                self._client.wait(seconds)
-            self._client.kill()
-            self._client.wait()
+                self._client.wait(LINGER_SECONDS if self._lingers else CLOSE_SECONDS)
+            if self._lingers:
+                threading.Thread(target=self._client.wait, daemon=True).start()
+                self._listener.join(0.5)  # for its last words
+            else:
+                self._client.kill()
+                self._client.wait()
             self._output.close()
         finally:
             self._lock.release()

@@ -33,6 +33,10 @@ class BackendSettings:
     docker_orphan_reaper: bool = True
     singularity_image: str = f"docker://{IMAGE}"
     scratch_dir: str = ""
+    modal_image: str = IMAGE
+    daytona_image: str = IMAGE
+    lifetime_seconds: float = 300
+    sync_folder: str = ""
     ssh_host: str = ""
     ssh_user: str = ""
     ssh_port: int | None = None
@@ -45,6 +49,8 @@ class BackendSettings:
         for key in ("docker_image", "singularity_image", "ssh_host", "ssh_user"):
             if getattr(self, key).startswith("-"):
                 raise ValueError(f"must have a {key} that does not start with -")
+        if self.lifetime_seconds <= 0:
+            raise ValueError("must have a lifetime_seconds above 0")
         if self.ssh_port is not None and not 0 < self.ssh_port < 65536:
             raise ValueError("must have an ssh_port from 1 to 65535")
         if wrong := [name for name in self.docker_env if not is_variable_name(name)]:

@@ -49,12 +49,15 @@ class RemoteBackend(ABC):
 
     def attach(self, prefix: Sequence[str], quote: bool = False) -> Channel:
         """`prefix` ends in bash. With `quote`, a shell stands between the two."""
+        arguments = [shlex.join(BASH_ARGUMENTS)] if quote else BASH_ARGUMENTS
+        return self.open_channel([*prefix, *arguments], self._client_environment())
+
+    def open_channel(self, argv: Sequence[str], environment: Mapping[str, str], lingers: bool = False) -> Channel:
         if self._channel:
             self._channel.close()
         if self._closed:
             raise Lost("The session is closed.")
-        arguments = [shlex.join(BASH_ARGUMENTS)] if quote else BASH_ARGUMENTS
-        channel = self._channel = Channel([*prefix, *arguments], self._client_environment())
+        channel = self._channel = Channel(argv, environment, lingers)
         try:
             home, self._start = channel.greet(self.connect_seconds)
         except Lost:

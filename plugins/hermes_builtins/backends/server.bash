@@ -3,7 +3,8 @@
 # stdin:  requests. Each is a line of bash that calls a function below and ends in NUL; some have data after them.
 # stdout: what the request printed, then "$mark=" and its status in three digits.
 # stderr: what jobs print, as lines "$mark JOB STREAM BASE64". They are short, so two writers never mix.
-# When stdin ends, for whatever reason, so do the jobs.
+# When stdin ends, for whatever reason, so do the jobs. They also end if $lease is set and no request comes
+# for that many seconds.
 
 set +euC
 exec 5>&2
@@ -84,6 +85,20 @@ store() {
 }
 
 remove() { if [ -d "$1" ] && [ ! -L "$1" ]; then rmdir "$1"; else rm "$1" </dev/null; fi; }
+
+# Whole folders, for mirror.py
+
+digests() { # the size that is too large, and find's test for what to pass over. Other files get no digest.
+  command -v sha256sum >/dev/null && command -v tar >/dev/null && command -v find >/dev/null ||
+    fail "It needs find, sha256sum and tar." || return
+  find . \( "${@:2}" \) -prune -o -type f -size -"$1"c -exec sha256sum {} + 2>/dev/null
+  find . \( "${@:2}" \) -prune -o ! -type d ! \( -type f -size -"$1"c \) -print 2>/dev/null
+  return 0
+}
+
+pack() { tar cf - "$@" 2>/dev/null; }
+
+unpack() { head -c "$1" | { tar xf -; status=$?; cat >/dev/null; exit $status; }; }
 
 # Jobs
 
@@ -177,7 +192,7 @@ finish() {
 
 trap finish EXIT
 trap exit HUP PIPE TERM
-while IFS= read -r -d '' request; do
+while IFS= read -r -d '' ${lease:+-t$lease} request; do
   eval "$request" 2>&1
   printf %s=%03d $mark $?
 done

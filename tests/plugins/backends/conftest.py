@@ -7,6 +7,8 @@ import shutil
 import socket
 import subprocess
 import tarfile
+from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -140,3 +142,18 @@ def singularity_config(rootfs):
     if os.getuid() == 0 or not (shutil.which("apptainer") or shutil.which("singularity")):
         pytest.skip("needs apptainer, and a user other than root")
     return {"backend": "singularity", "singularity_image": str(rootfs)}
+
+
+@pytest.fixture
+def start_cloud(home, rootfs, tmp_path_factory):
+    def start(kind):
+        if not find_spec(kind.name):
+            pytest.skip(f"the extra {kind.name} is not installed")
+        if subprocess.run([need("bwrap"), "--bind", rootfs, "/", "--unshare-net", "/bin/true"]).returncode:
+            pytest.skip("bubblewrap cannot run here")
+        cloud = stack.enter_context(kind(tmp_path_factory.mktemp(kind.name), rootfs))
+        home.environ |= cloud.variables
+        return cloud
+
+    with ExitStack() as stack:
+        yield start

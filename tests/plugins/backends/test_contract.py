@@ -1,6 +1,7 @@
 import pytest
 
 from hermes_builtins.terminal.contract import BackendContract
+from tests.plugins.backends.clouds import Daytona, Modal
 
 
 class TestSsh(BackendContract):
@@ -19,3 +20,25 @@ class TestSingularity(BackendContract):
     @pytest.fixture
     def terminal_config(self, singularity_config):
         return singularity_config
+
+
+class HostedContract(BackendContract):
+    @pytest.fixture
+    def cloud(self, start_cloud):
+        return start_cloud(self.kind)
+
+    @pytest.fixture
+    def open_session(self, cloud, open_session):  # so that sessions close while the service is still there
+        return open_session
+
+    @pytest.fixture
+    def terminal_config(self, cloud):
+        return {"backend": cloud.name}
+
+
+class TestModal(HostedContract):
+    kind = Modal
+
+
+class TestDaytona(HostedContract):
+    kind = Daytona
