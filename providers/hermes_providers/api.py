@@ -1,14 +1,17 @@
 """What other plugins may use of the providers: `profile.get(Wires)` and `profile.find(Prices)`."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+# mypy: disable-error-code="empty-body"
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Literal, NamedTuple, Protocol
 
 from attrs import field, frozen
 
-from hermes import Profile, Provider, Reply
+from hermes import Profile, Provider, Reply, hookspec
 
 Effort = Literal["none", "off", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]
 Wire = Literal["chat_completions", "codex_responses", "anthropic_messages"]
+# Gives a bearer token for the next request. Its argument is one that was just refused, or else empty.
+TokenSource = Callable[[str], Awaitable[str]]
 
 
 @frozen
@@ -17,7 +20,8 @@ class Endpoint:
 
     `timeout` is in seconds: of silence for a session's request, and in all for a side job's. `verify` is
     whether to check the TLS certificate, or the path of a CA bundle. `options` are defaults for
-    `Request.options`. `key_hint` is what to tell the user when the key is refused.
+    `Request.options`. `key_hint` is what to tell the user when the key is refused. `token` takes the place of
+    `api_key` where credentials expire.
     """
 
     name: str
@@ -33,6 +37,32 @@ class Endpoint:
     verify: bool | str = True
     options: Mapping[str, Any] = field(factory=dict)
     key_hint: str = ""
+    token: TokenSource | None = field(default=None, repr=False)
+
+
+class Login(NamedTuple):
+    """An OAuth 2 client of your own. With `device_url` it logs in by device code, with `authorize_url` by PKCE.
+
+    PKCE comes back to `http://127.0.0.1:<redirect_port>/callback`, where 0 is any free port. `parameters` are added
+    to the first request of either flow. `client_secret` is for servers that give one even to a public client.
+    """
+
+    client_id: str
+    token_url: str
+    device_url: str = ""
+    authorize_url: str = ""
+    scope: str = ""
+    revoke_url: str = ""
+    redirect_port: int = 0
+    client_secret: str = ""
+    parameters: Mapping[str, str] = {}
+
+
+class LoginHooks:
+    @staticmethod
+    @hookspec
+    def logins(profile: Profile) -> Mapping[str, Login] | None:
+        """Declare OAuth logins by provider name, for `hermes auth` and `login_token`. A plain function."""
 
 
 class Wires(Protocol):
@@ -43,6 +73,13 @@ class Wires(Protocol):
 class Prices(Protocol):
     def cost(self, reply: Reply) -> float | None:
         """In US dollars: as the provider stated it, else by `spending.prices` or the price list, else None."""
+
+
+def login_token(profile: Profile, provider: str) -> TokenSource:
+    """The tokens of a declared login, renewed as needed, for `Endpoint.token`. An error if nobody is logged in."""
+    from hermes_providers.oauth.tokens import Tokens
+
+    return Tokens.of(profile, provider).source()
 
 
 def unusable_logins(profile: Profile) -> dict[str, str]:

@@ -11,7 +11,7 @@ Path = tuple[str | int, ...]
 
 ApiMode = Literal[
     "chat_completions", "openai_chat", "codex_responses", "responses", "anthropic_messages", "anthropic", "auto",
-    "bedrock_converse",  # refused only when chosen, so that an unused entry stops nothing
+    "bedrock_converse",  # only the provider bedrock speaks it, but an unused entry must stop nothing
 ]  # fmt: skip
 
 # Each key with its type and its other spellings. The first that is set wins.
@@ -21,6 +21,8 @@ KEYS: Mapping[str, tuple[Any, tuple[str, ...]]] = {
     "base_url": (str, ("api_base", "url", "api", "baseUrl", "baseURL")),
     "api_key": (str, ("apiKey",)),
     "key_env": (str, ("api_key_env", "keyEnv", "apiKeyEnv")),
+    "auth_mode": (str, ()),
+    "entra": (dict[str, Any], ()),
     "api_mode": (ApiMode, ("transport", "apiMode")),
     "context_length": (int, ("contextLength",)),
     "max_tokens": (int, ("max_output_tokens", "maxTokens")),

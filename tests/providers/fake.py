@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 CHAT, RESPONSES, MESSAGES = WIRES = "chat_completions", "codex_responses", "anthropic_messages"
+MODEL_ROUTES = ("/completions", "/responses", "/messages", ":streamRawPredict", "/converse-stream", "/converse")
 
 
 class Answer(NamedTuple):
@@ -134,6 +135,7 @@ class Seen(NamedTuple):
     headers: dict
     body: dict | None
     port: int
+    data: bytes
 
 
 class Server(ThreadingHTTPServer):
@@ -172,9 +174,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, data = self.server, self.rfile.read(int(self.headers.get("content-length", 0)))
-        if self.path.partition("?")[0].endswith(("/completions", "/responses", "/messages")):
+        if self.path.partition("?")[0].endswith(MODEL_ROUTES):
             headers = {name.lower(): value for name, value in self.headers.items()}
-            server.seen.append(Seen(self.path, headers, json.loads(data), self.client_address[1]))
+            server.seen.append(Seen(self.path, headers, json.loads(data), self.client_address[1], data))
             answer = server.answers.pop(0) if server.answers else error(418, "no more answers")
         else:
             server.probes.append(self.path)

@@ -128,7 +128,7 @@ def test_fallbacks_are_added_used_and_removed(home, server):
     assert json.loads(invoke(home, "fallback", "list", "--json").stdout) == []
 
 
-@pytest.mark.parametrize(("model", "reason"), [(None, "No model is set up"), ({"provider": "nous"}, "needs a browser")])
+@pytest.mark.parametrize(("model", "reason"), [(None, "No model is set up"), ({"provider": "nous"}, "needs a key")])
 def test_a_chat_with_no_usable_model_starts_with_setup(home, server, model, reason):
     home.configure(model=model)
     server.script("Hello!", "Kohlrabi.")

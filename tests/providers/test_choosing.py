@@ -159,7 +159,7 @@ async def test_the_openai_key_goes_to_openai_alone(choose, url, key):
         ("agent:\n  api_max_retries: -2", "line 2: agent.api_max_retries must be"),
         ("providers:\n  a:\n    ssl_verify: maybe", "line 3: providers.a.ssl_verify"),
         ("provider_routing:\n  sort: cheap", "line 2: provider_routing.sort must be one of"),
-        *((f"model: {{provider: {name}}}", "needs a browser or cloud login") for name in LOGIN_ONLY),
+        *((f"model: {{provider: {name}}}", "another product's OAuth client") for name in LOGIN_ONLY),
     ],
 )
 async def test_mistakes_are_named(choose, config, words):

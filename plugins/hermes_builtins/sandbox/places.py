@@ -30,7 +30,7 @@ RUNTIME_SOCKETS = _names("bus systemd keyring gnupg gcr podman docker.sock ssh-a
 SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TMUX")
 
 # In a profile's home, all of which is hidden. The secrets are named because each may be a link to another place.
-SECRETS = _names(".env auth.json keyring.json config.yaml state.db sessions cache")
+SECRETS = _names(".env auth.json keyring.json logins config.yaml state.db sessions cache")
 CODE = ("plugins", "hooks")
 READABLE = _names("""
     skills scripts bin node SOUL.md memories cache/tool-output cache/images cache/documents cache/audio

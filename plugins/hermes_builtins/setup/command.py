@@ -12,8 +12,9 @@ from hermes_builtins.setup.api import steps
 @click.argument("step", required=False)
 @click.option("--list", "listing", is_flag=True, help="List the steps.")
 @click.option("--json", "as_json", is_flag=True, help="List them as JSON.")
+@click.option("--portal", is_flag=True, help="Use Nous Portal: the same as the step portal.")
 @click.pass_obj
-def setup(profile: Profile, step: str | None, listing: bool, as_json: bool) -> None:
+def setup(profile: Profile, step: str | None, listing: bool, as_json: bool, portal: bool) -> None:
     """Choose a model and test it, in three questions at most.
 
     Nothing is installed, and nothing is saved until the model has answered. With STEP, set up another part.
@@ -21,7 +22,9 @@ def setup(profile: Profile, step: str | None, listing: bool, as_json: bool) -> N
     Example: hermes setup
     """
     profile.check()
-    offered, name = steps(profile), (step or "model").lower()
+    if portal and step:
+        raise click.UsageError("Give either STEP or --portal.")
+    offered, name = steps(profile), (step or ("portal" if portal else "model")).lower()
     if as_json:
         click.echo(json.dumps([{"name": each.name, "label": each.label} for each in offered.values()], indent=2))
     elif listing:

@@ -43,7 +43,7 @@ def leftovers(profile: Profile) -> list[Finding]:
     found = [*_plugins(profile), *_mcp_logins(profile)]
     try:
         for name, command in unusable_logins(profile).items():
-            found.append((f"The OAuth login for {name}. Hermes Kernel needs an API key.", command))
+            found.append((f"The OAuth login for {name}, which only the original may use.", command))
     except HermesError as error:
         found.append((str(error), "hermes auth add"))
     for folder in sorted(path.parent for path in profile.home.glob("hooks/*/HOOK.yaml")):

@@ -20,9 +20,12 @@ def commands() -> Mapping[str, str]:
 @hookimpl(optionalhook=True)
 def setup_steps(profile: Profile) -> "list[Step]":
     from hermes_builtins.setup.api import Step
-    from hermes_providers.accounts.wizard import ask_for_model
+    from hermes_providers.accounts.wizard import ask_for_model, set_up_portal
 
-    return [Step("model", "Choose a model and test it", lambda: ask_for_model(profile))]
+    return [
+        Step("model", "Choose a model and test it", lambda: ask_for_model(profile)),
+        Step("portal", "Use Nous Portal", lambda: set_up_portal(profile)),
+    ]
 
 
 @hookimpl(optionalhook=True)

@@ -14,14 +14,17 @@ from hermes_providers.accounts.checks import configured, problem_with
 from hermes_providers.accounts.keys import Key, add_key, all_keys, checked_key, keys_for, place_of, remove_key
 from hermes_providers.accounts.trying import known_provider, try_model
 from hermes_providers.endpoints.auth_file import logins
+from hermes_providers.endpoints.catalog import is_endpoint
 from hermes_providers.endpoints.resolve import resolve, spare_keys
+from hermes_providers.endpoints.table import CLOUDS
+from hermes_providers.oauth.tokens import Tokens, declared, stored_logins
 from hermes_providers.wires.connection import Connection
 
 
 @click.group(invoke_without_command=True)
 @click.pass_context
 def auth(context: click.Context) -> None:
-    """Keep providers' API keys. Several for one provider rotate on a rate limit.
+    """Keep providers' API keys and logins. Several keys for one provider rotate on a rate limit.
 
     Example: hermes auth add openrouter
     """
@@ -49,17 +52,36 @@ def add(profile: Profile, provider: str, api_key: str | None) -> None:
         say(f"{provider} has {count} keys. The next is used when one is limited or refused.")
 
 
+@auth.command()
+@click.argument("provider")
+@click.option(
+    "--flow", type=click.Choice(["device", "pkce"]), help="How, where the provider has both. [default: device]"
+)
+@click.option("--no-browser", is_flag=True, help="Only print the page to open.")
+@click.pass_obj
+def login(profile: Profile, provider: str, flow: str | None, no_browser: bool) -> None:
+    """Log in to a provider with OAuth.
+
+    Example: hermes auth login nous
+    """
+    from hermes_providers.oauth.flows import log_in
+
+    say(log_in(Tokens.of(profile, profile.run(known_provider(profile, provider))), flow, not no_browser))
+
+
 @auth.command("list")
 @click.argument("provider", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 @click.pass_obj
 def list_(profile: Profile, provider: str | None, as_json: bool) -> None:
-    """List the keys, without their values.
+    """List the keys and logins, without their values.
 
     Example: hermes auth list openrouter
     """
-    keys = keys_for(profile, profile.run(known_provider(profile, provider))) if provider else all_keys(profile)
-    _show([_row(profile, key) for key in keys], as_json, "There is no key. Add one with `hermes auth add PROVIDER`.")
+    provider = provider and profile.run(known_provider(profile, provider))
+    rows = [_login_row(tokens) for tokens in stored_logins(profile) if provider in (None, tokens.provider)]
+    rows += [_row(profile, key) for key in (keys_for(profile, provider) if provider else all_keys(profile))]
+    _show(rows, as_json, "There is no key. Add one with `hermes auth add PROVIDER`.")
     for name, command in logins(profile).items():
         warn(f"The original's OAuth login for {name} does not work here. Run `{command}`.")
 
@@ -82,8 +104,12 @@ def status(profile: Profile, provider: str | None, test: bool, as_json: bool) ->
         if problem := await problem_with(profile, choice):
             raise HermesError(problem)
         keys = keys_for(profile, choice.provider)
-        states = [await _tried(profile, choice, key) if test else "not tested" for key in keys]
-        return choice.provider, [_row(profile, k) | {"state": state} for k, state in zip(keys, states, strict=True)]
+        by_key = is_endpoint(choice.provider) and choice.settings.get("auth_mode") != "entra_id"
+        states = [await _tried(profile, choice, key) if test and by_key else "not tested" for key in keys]
+        rows = [_row(profile, key) | {"state": state} for key, state in zip(keys, states, strict=True)]
+        if own := _own_login(profile, choice):
+            rows.insert(0, own | {"state": await _outcome(profile, choice) if test else "not tested"})
+        return choice.provider, rows
 
     name, rows = profile.run(examine())
     _show(rows, as_json, f"{name} is used with no key of its own.")
@@ -96,11 +122,18 @@ def status(profile: Profile, provider: str | None, test: bool, as_json: bool) ->
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @click.pass_obj
 def logout(profile: Profile, provider: str, key: str | None, yes: bool) -> None:
-    """Forget a provider's keys, or one of them by its name or number. The provider does not revoke them.
+    """Forget a provider's login, else its keys, or one key by its name or number. Keys are not revoked.
 
     Example: hermes auth logout openrouter 2
     """
     provider = profile.run(known_provider(profile, provider))
+    if key in (None, "login") and (held := [each for each in stored_logins(profile) if each.provider == provider]):
+        from hermes_providers.oauth.flows import log_out
+
+        say(log_out(held[0]))
+        if left := [each.name for each in keys_for(profile, provider)]:
+            warn(f"{provider} now falls back on {', '.join(left)}.")
+        return
     chosen = [each for n, each in enumerate(keys_for(profile, provider), 1) if key in (None, str(n), each.name)]
     if not chosen:
         raise HermesError(f"{provider} has no {'such ' * bool(key)}key. See `hermes auth list`.")
@@ -118,10 +151,29 @@ async def _tried(profile: Profile, choice: ModelChoice, key: Key) -> str:
         return "not tested"  # it is not one that may go to this address
     try:
         async with aclosing(Connection(profile, evolve(endpoint, api_key=key.value, key_hint=""))) as connection:
-            await try_model(profile, choice, connection)
+            return await _outcome(profile, choice, connection)
+    except HermesError as error:
+        return profile.secrets.mask(str(error))
+
+
+async def _outcome(profile: Profile, choice: ModelChoice, connection: Connection | None = None) -> str:
+    try:
+        await try_model(profile, choice, connection)
     except HermesError as error:
         return profile.secrets.mask(str(error))
     return "works"
+
+
+def _own_login(profile: Profile, choice: ModelChoice) -> dict[str, Any] | None:
+    if choice.provider in CLOUDS or choice.settings.get("auth_mode") == "entra_id":
+        return {"provider": choice.provider, "name": "login", "ending": "", "place": "the cloud's own tools"}
+    tokens = Tokens.of(profile, choice.provider) if declared(profile, choice.provider) else None
+    return _login_row(tokens) if tokens and tokens.stored() else None
+
+
+def _login_row(tokens: Tokens) -> dict[str, Any]:
+    place = str(tokens.path.relative_to(tokens.profile.home))
+    return {"provider": tokens.provider, "name": "login", "ending": "", "place": place}
 
 
 def _row(profile: Profile, key: Key) -> dict[str, Any]:

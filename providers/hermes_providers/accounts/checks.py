@@ -65,6 +65,8 @@ async def _main(profile: Profile, offline: bool) -> list[Finding]:
         return [Finding("endpoint", "fault", "No model is set up.", "hermes setup")]
     name = choice.provider
     if problem := await problem_with(profile, choice):
+        if "hermes auth login" in problem:
+            return [Finding("keys", "fault", problem, f"hermes auth login {name}")]
         if "needs a key" in problem:
             return [Finding("keys", "fault", problem, f"hermes auth add {name}")]
         return [Finding("endpoint", "fault", problem, f"hermes model {LOGIN_ONLY.get(name, '')}".strip())]
@@ -79,7 +81,8 @@ async def _main(profile: Profile, offline: bool) -> list[Finding]:
         problem = f"{label(choice)} did not answer within {ANSWER_SECONDS} s."
     except HermesError as error:
         if isinstance(error, ProviderError) and error.status in (401, 403):
-            return [Finding("keys", "fault", str(error), f"hermes model {name}   # asks for a new key")]
+            fix = f"hermes model {name}   # asks for a new key" if is_endpoint(name) else "hermes auth status --test"
+            return [Finding("keys", "fault", str(error), fix)]
         problem = str(error)
     return [found, Finding("endpoint", "fault", problem, "Check the server, or choose again with `hermes model`.")]
 

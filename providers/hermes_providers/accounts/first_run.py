@@ -12,7 +12,10 @@ def lead_to_setup(profile: Profile) -> None:
     try:
         choice = profile.run(profile.choose_model())
         name = choice.provider
-        if (is_endpoint(name) or name in LOGIN_ONLY) and name not in profile.plugins.names("hermes.providers"):
+        if name in profile.plugins.names("hermes.providers"):
+            if is_endpoint(name):
+                profile.run(profile.provider(choice))
+        elif is_endpoint(name) or name in LOGIN_ONLY:
             resolve(profile, choice)
         problem = "No model is set up yet." if choice.settings.get("unasked") else ""
     except HermesError as error:

@@ -12,7 +12,7 @@ from hermes_providers.accounts.keys import all_keys
 from hermes_providers.accounts.trying import models_at
 from hermes_providers.accounts.wizard import ask_for_model, choice_at, choose
 from hermes_providers.endpoints.catalog import named_entries
-from hermes_providers.endpoints.table import BY_NAME, CUSTOM, ROWS
+from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.hosts import public_form
 
 
@@ -34,7 +34,7 @@ def model(profile: Profile, provider: str | None, name: str, listing: bool, as_j
       hermes model ollama --list
     """
     profile.check()
-    if provider and not name and provider.partition(":")[0] in {*BY_NAME, *CUSTOM} - {"custom"}:
+    if provider and not name and provider.partition(":")[0] in {*BY_NAME, *CLOUDS, *CUSTOM} - {"custom"}:
         head, _, tail = provider.partition(":")  # as /model takes it
         provider, name = (provider, "") if tail.partition("/")[0].isdecimal() else (head, tail)
     if provider and (listing or as_json):

@@ -17,6 +17,8 @@ OF_A_PLACE = (
     "api_keys",
     "key_env",
     "api_mode",
+    "auth_mode",
+    "entra",
     "extra_headers",
     "extra_body",
     "ssl_verify",
@@ -27,6 +29,7 @@ OF_A_PLACE = (
 def save(profile: Profile, choice: ModelChoice, same_place: bool, key: str) -> Iterator[str]:
     """Yields a line for each thing that was stored."""
     config, before = profile.config, read_entry(profile, ("model",))
+    now = profile.run(profile.choose_model()).settings if same_place else {}
     if isinstance(short := config.get("model", raw=True), str):
         config.set("model", {"default": short})
     if not same_place:
@@ -41,8 +44,9 @@ def save(profile: Profile, choice: ModelChoice, same_place: bool, key: str) -> I
     for name in (*_spellings("default")[1:], "name"):
         config.unset(("model", name))
     config.set("model.default", choice.model or None)
-    if not same_place and choice.settings.get("base_url"):
-        config.set("model.base_url", choice.settings["base_url"])
+    for name in ("base_url", "auth_mode"):
+        if choice.settings.get(name) and not (same_place and choice.settings[name] == now.get(name)):
+            config.set(("model", name), choice.settings[name])
     if key:
         yield _store_key(profile, choice, key)
     yield f"Saved in {config.path}."

@@ -13,6 +13,7 @@ from hermes_providers.endpoints.catalog import canonical, is_endpoint, named_ent
 from hermes_providers.endpoints.resolve import resolve
 from hermes_providers.endpoints.table import BY_NAME, CUSTOM, LOGIN_ONLY
 from hermes_providers.hosts import public_form
+from hermes_providers.oauth.tokens import declared
 from hermes_providers.wires.connection import Connection
 
 LIST_SECONDS = 15
@@ -34,9 +35,9 @@ class Answer(NamedTuple):
 async def known_provider(profile: Profile, typed: str) -> str:
     """The provider's one name, or an error that suggests one."""
     name = canonical(profile, typed)
-    if name in LOGIN_ONLY:
+    if name in LOGIN_ONLY and not declared(profile, name):
         raise HermesError(
-            f"{name} needs a login, which Hermes Kernel does not have. Use {LOGIN_ONLY[name]} with a key."
+            f"{name} needs a login with another product's OAuth client id. Use {LOGIN_ONLY[name]} with a key."
         )
     known = [*await profile.hooks.named("providers", profile=profile), *profile.plugins.names("hermes.providers")]
     if found := next((each for each in (name, name.lower()) if each in known), None):
@@ -47,15 +48,27 @@ async def known_provider(profile: Profile, typed: str) -> str:
 
 async def models_at(profile: Profile, choice: ModelChoice) -> list[str] | None:
     """None if the provider gives no list, or wants a key for it."""
+    choice = evolve(choice, model=choice.model or "any")
+    if choice.provider != "embedded" and choice.provider in profile.plugins.names("hermes.providers"):
+        return await _listed_by_plugin(profile, choice)
     if not is_endpoint(choice.provider):
         return None
-    endpoint = resolve(profile, evolve(choice, model=choice.model or "any"))
+    endpoint = resolve(profile, choice)
     try:
         async with aclosing(Connection(profile, endpoint)) as connection, asyncio.timeout(LIST_SECONDS):
             return await connection.listed_models()
     except (ConnectionError, TimeoutError):
         where = public_form(endpoint.base_url)
         raise HermesError(f"Nothing answers at {where}. Start the server, or check the address.") from None
+
+
+async def _listed_by_plugin(profile: Profile, choice: ModelChoice) -> list[str] | None:
+    models = getattr(await profile.provider(choice), "models", None)
+    try:
+        async with asyncio.timeout(LIST_SECONDS):
+            return (await models() or None) if models else None
+    except (ConnectionError, TimeoutError):
+        raise HermesError(f"{choice.provider} does not answer. Check the network, and its address or region.") from None
 
 
 async def try_model(profile: Profile, choice: ModelChoice, provider: Provider | None = None) -> Answer:

@@ -19,8 +19,10 @@ from hermes_providers.accounts.keys import checked_key, keys_for
 from hermes_providers.accounts.saving import save
 from hermes_providers.accounts.trying import known_provider, models_at, try_model
 from hermes_providers.endpoints.catalog import checked_url, is_endpoint, named_entries, row_at
-from hermes_providers.endpoints.table import BY_NAME, CUSTOM, ROWS
+from hermes_providers.endpoints.resolve import settings_for
+from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.hosts import host_of, is_local
+from hermes_providers.oauth.tokens import Tokens, declared
 
 LOCAL = {
     "embedded": "a small model that Hermes runs itself; downloads about 3.4 GB",
@@ -63,15 +65,29 @@ def ask_for_model(profile: Profile) -> None:
             warn(f"\n{profile.secrets.mask(str(error))}\nThe model was not changed. Choose again, or press Ctrl+C.\n")
 
 
+def set_up_portal(profile: Profile) -> None:
+    if not declared(profile, "nous") and not keys_for(profile, "nous"):
+        say("Make an API key at https://portal.nousresearch.com. (A browser login needs your own nous.client_id.)")
+    choose(profile, "nous", "")
+
+
 def choose(profile: Profile, place: str, model: str, test: bool = True) -> None:
     """`place` is a provider or an address. Only what is missing is asked for."""
     choice, same_place = profile.run(choice_at(profile, place))
     key, row, listed = "", BY_NAME.get(choice.provider), None
-    if row and test and not is_local(host_of(row.url)) and not keys_for(profile, row.id):
+    keyless = not keys_for(profile, choice.provider)
+    login = Tokens.of(profile, choice.provider) if test and declared(profile, choice.provider) else None
+    if login:
+        if keyless and not login.stored():
+            _log_in(login)
+    elif test and choice.provider == "azure-foundry":
+        choice, key = _ask_about_azure(profile, choice, keyless)
+    elif row and test and not is_local(host_of(row.url)) and keyless:
         choice, key = _ask_for_key(profile, choice, needed=True)
-    if not model and is_endpoint(choice.provider):
+    if not model and (is_endpoint(choice.provider) or choice.provider in CLOUDS):
         listed = profile.run(models_at(profile, choice))
-        if listed is None and not row and not choice.settings.get("api_key") and not keys_for(profile, choice.provider):
+        own = not row and choice.provider not in CLOUDS
+        if listed is None and own and keyless and not choice.settings.get("api_key"):
             choice, key = _ask_for_key(profile, choice, needed=False)
             listed = profile.run(models_at(profile, choice)) if key else None
         model = _ask_which(choice, listed)
@@ -84,7 +100,8 @@ def choose(profile: Profile, place: str, model: str, test: bool = True) -> None:
             say(f"It {profile.run(try_model(profile, choice))}")
             break
         except ProviderError as error:
-            if error.status not in (401, 403) or key or not is_endpoint(choice.provider):
+            by_login = (login and login.stored()) or choice.settings.get("auth_mode") == "entra_id"
+            if error.status not in (401, 403) or key or by_login or not is_endpoint(choice.provider):
                 advice = "The key was refused. Copy it again." if key and error.status == 401 else str(error)
                 raise HermesError(profile.secrets.mask(advice)) from None
             warn(profile.secrets.mask(str(error)))
@@ -119,7 +136,8 @@ def _show_choices(profile: Profile, offered: dict[str, str]) -> list[str]:
     with_keys = [row.id for row in ROWS if keys_for(profile, row.id, named=False)]
     hosted = {name: label + " (key found)" * (name in with_keys) for name, label in HOSTED.items()}
     own = {name: host_of(entry["base_url"]) for name, entry in named_entries(profile).items() if "base_url" in entry}
-    plugins = {name: "from a plugin" for name in profile.plugins.names("hermes.providers") if name not in LOCAL}
+    on_demand, ours = profile.plugins.names("hermes.providers"), {*LOCAL, *BY_NAME, *CLOUDS}
+    plugins = {name: "from a plugin" for name in on_demand if name not in ours}
     groups = {
         "On this computer, with no account": LOCAL,
         "Hosted, with an API key": {name: "(key found)" for name in with_keys if name not in HOSTED} | hosted,
@@ -132,14 +150,34 @@ def _show_choices(profile: Profile, offered: dict[str, str]) -> list[str]:
         for name, label in group.items():
             rows.append(name)
             say(f"{len(rows):3}  {name:11} {label}")
-    others = textwrap.fill(", ".join(row.id for row in ROWS if row.id not in rows), 78, break_on_hyphens=False)
+    names = [*(name for name in on_demand if name in CLOUDS), *(row.id for row in ROWS if row.id not in rows)]
+    others = textwrap.fill(", ".join(names), 78, break_on_hyphens=False)
     say(f"\nOr type the address of any OpenAI-compatible server, or one of:\n{others}\n")
     return rows
 
 
-def _ask_for_key(profile: Profile, choice: ModelChoice, needed: bool) -> tuple[ModelChoice, str]:
+def _log_in(tokens: Tokens) -> None:
+    from hermes_providers.oauth.flows import log_in
+
+    say(log_in(tokens))
+
+
+def _ask_about_azure(profile: Profile, choice: ModelChoice, keyless: bool) -> tuple[ModelChoice, str]:
+    settings = settings_for(profile, choice.provider, choice)
+    if not settings.get("base_url") and not profile.secrets.get("AZURE_FOUNDRY_BASE_URL"):
+        url = checked_url(_pick("The resource's endpoint, like https://NAME.openai.azure.com", (), ""), "That")
+        choice = evolve(choice, settings={**choice.settings, "base_url": url})
+    if not keyless or settings.get("auth_mode") == "entra_id":
+        return choice, ""
+    choice, key = _ask_for_key(profile, choice, needed=False, otherwise="to use your Entra ID login")
+    return (choice, key) if key else (evolve(choice, settings={**choice.settings, "auth_mode": "entra_id"}), "")
+
+
+def _ask_for_key(
+    profile: Profile, choice: ModelChoice, needed: bool, otherwise: str = "if it needs none"
+) -> tuple[ModelChoice, str]:
     name = "this server" if choice.provider == "custom" else choice.provider
-    typed = _ask(f"API key for {name}{'' if needed else ' (Enter if it needs none)'}", "", sys.stdin.isatty())
+    typed = _ask(f"API key for {name}{'' if needed else f' (Enter {otherwise})'}", "", sys.stdin.isatty())
     if not typed and not needed:
         return choice, ""
     profile.secrets.protect(key := checked_key(typed))
@@ -153,7 +191,8 @@ def _ask_which(choice: ModelChoice, listed: Sequence[str] | None) -> str:
     listed = [name for name in listed or () if "embed" not in name.lower()] or listed or []
     if len(listed) == 1:
         return listed[0]
-    usual = choice.model or (BY_NAME[choice.provider].model if choice.provider in BY_NAME else "")
+    row = BY_NAME.get(choice.provider) or CLOUDS.get(choice.provider)
+    usual = choice.model or (row.model if row else "")
     known = not listed or any(name.removeprefix("models/") == usual for name in listed)
     shown = list(dict.fromkeys([*[usual] * bool(usual and known), *listed]))[:MODELS_SHOWN]
     for number, name in enumerate(shown if listed else (), 1):

@@ -1,15 +1,21 @@
 """Known endpoints, as providers."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from hermes import ModelChoice, Profile, Provider, hookimpl
-from hermes_providers.api import Wires
+from hermes_providers.api import LoginHooks, Wires
 
 
 def _wires(profile: Profile) -> Wires:
     from hermes_providers.wires.connection import HttpWires
 
     return HttpWires(profile)
+
+
+@hookimpl
+def hookspecs() -> object:
+    return LoginHooks
 
 
 @hookimpl
@@ -23,22 +29,20 @@ def settings() -> Mapping[str, type | str]:
         "providers": "hermes_providers.sections:EntriesByName",
         "custom_providers": "hermes_providers.sections:Entries",
         "provider_routing": "hermes_providers.sections:Routing",
+        "bedrock": "hermes_providers.clouds.sections:Bedrock",
+        "vertex": "hermes_providers.clouds.sections:Vertex",
+        "nous": "hermes_providers.clouds.sections:Nous",
     }
 
 
 @hookimpl(trylast=True)
 async def providers(profile: Profile) -> Mapping[str, Callable[[ModelChoice], Provider]]:
     from hermes_providers.endpoints.catalog import named_entries
-    from hermes_providers.endpoints.resolve import resolve, spare_keys
+    from hermes_providers.endpoints.resolve import connect
     from hermes_providers.endpoints.table import BY_NAME, CUSTOM, LOGIN_ONLY
 
-    def connect(choice: ModelChoice) -> Provider:
-        endpoint = resolve(profile, choice)
-        if not (spare := spare_keys(profile, choice, endpoint)):
-            return profile.get(Wires).connect(endpoint)
-        from hermes_providers.endpoints.rotation import Rotation
-
-        return Rotation(profile, endpoint, spare)
-
+    by_plugin = profile.plugins.names("hermes.providers")  # these add a login to the row's key
+    known = [name for name in BY_NAME if name not in by_plugin]
     own = [name for name, entry in named_entries(profile).items() if "base_url" in entry]
-    return dict.fromkeys([*BY_NAME, *CUSTOM, *LOGIN_ONLY, *own, *(f"custom:{name}" for name in own)], connect)
+    names = [*known, *CUSTOM, *LOGIN_ONLY, *own, *(f"custom:{name}" for name in own)]
+    return dict.fromkeys(names, partial(connect, profile))

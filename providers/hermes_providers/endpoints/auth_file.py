@@ -28,7 +28,8 @@ def logins(profile: Profile) -> dict[str, str]:
     for name in data["credential_pool"]:
         names += [name] * any(entry.get("auth_type") == "oauth" for entry in _entries(data, name))
     nearest = {name: LOGIN_ONLY.get(name, name) for name in names}
-    return {name: f"hermes model {other}" if other in BY_NAME else "hermes model" for name, other in nearest.items()}
+    commands = {name: f"hermes model {name}" for name in BY_NAME} | {"nous": "hermes setup --portal"}
+    return {name: commands.get(other, "hermes model") for name, other in nearest.items()}
 
 
 def remove(profile: Profile, provider: str, name: str) -> None:

@@ -5,7 +5,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hermes import HermesError, Profile
-from hermes_providers.endpoints.table import BY_NAME, CUSTOM, GENERAL_TOKENS, LOGIN_ONLY, OTHER_VENDORS, ROWS, Row
+from hermes_providers.endpoints.table import (
+    BY_NAME,
+    CLOUDS,
+    CUSTOM,
+    GENERAL_TOKENS,
+    LOGIN_ONLY,
+    OTHER_VENDORS,
+    ROWS,
+    Row,
+)
 from hermes_providers.hosts import host_of, is_local, is_under
 from hermes_providers.settings import listed, read_entry
 
@@ -39,7 +48,7 @@ def canonical(profile: Profile, name: str) -> str:
     bare = word.removeprefix("custom:")
     if word in ("", "auto"):
         return ""
-    row = BY_NAME.get(word)
+    row = BY_NAME.get(word) or CLOUDS.get(word)
     if row and row.id == word:
         return word
     if "base_url" in named_entries(profile).get(bare, {}):

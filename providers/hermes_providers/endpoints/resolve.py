@@ -6,8 +6,8 @@ from typing import Any
 
 import attrs
 
-from hermes import HermesError, ModelChoice, Profile
-from hermes_providers.api import Endpoint, Wire
+from hermes import HermesError, ModelChoice, Profile, Provider
+from hermes_providers.api import Endpoint, TokenSource, Wire, Wires
 from hermes_providers.endpoints.catalog import (
     canonical,
     checked_url,
@@ -34,45 +34,67 @@ _WIRES: Mapping[str, Wire] = {
 }
 
 
-def resolve(profile: Profile, choice: ModelChoice) -> Endpoint:
+def connect(profile: Profile, choice: ModelChoice) -> Provider:
+    endpoint = resolve(profile, choice)
+    if not (spare := spare_keys(profile, choice, endpoint)):
+        return profile.get(Wires).connect(endpoint)
+    from hermes_providers.endpoints.rotation import Rotation
+
+    return Rotation(profile, endpoint, spare)
+
+
+def resolve(profile: Profile, choice: ModelChoice, token: TokenSource | None = None, hint: str = "") -> Endpoint:
+    """With a `token`, no key is looked for, and `hint` is what to say if it is refused."""
     name = canonical(profile, choice.provider)
     if other := BY_NAME.get(LOGIN_ONLY.get(name, "")):
         raise HermesError(
-            f"The provider {name} needs a browser or cloud login, which Hermes Kernel does not have. Use a key: set "
+            f"The provider {name} needs a login with another product's OAuth client id. Use a key: set "
             f"{other.key_names[0]} and choose the provider {other.id}, or choose custom with a base_url and api_key."
         )
     row = BY_NAME.get(name)
-    settings = _settings(profile, name, choice)
+    settings = settings_for(profile, name, choice)
     url = _url(profile, name, row, settings)
-    key, hint = _key(profile, name, row, url, settings)
+    if token and row:
+        refuse_other_vendor(row, url)
+    key, hint = ("", hint) if token else _key(profile, name, row, url, settings)
     if row and row.id == "kimi-coding" and key.startswith("sk-kimi-") and url == row.url:
         url = "https://api.kimi.com/coding"  # a coding plan's key works only there
     model = _model_name(choice.model or settings.get("default", ""), url)
     if not model and not is_local(host_of(url)):  # a local server may have just the one
         raise HermesError(f"Name a model for {name}: pass --model, or run `hermes config set model.default NAME`.")
-    extra_body = dict(settings.get("extra_body") or {})
+    if name == "azure-foundry" and re.fullmatch(r"https://[^/]+\.azure\.com", url):  # as Azure's portal shows it
+        url += "/anthropic" if model.lower().startswith("claude") else "/openai/v1"
     if name == "openrouter" or row_at(url) is BY_NAME["openrouter"]:
-        extra_body = _routing(profile) | extra_body
-    return Endpoint(
-        name,
-        url,
-        model,
-        _wire(row, url, model, settings),
-        key,
-        settings.get("context_length"),
-        settings.get("max_tokens"),
-        settings.get("request_timeout_seconds") or 600,
-        settings.get("extra_headers") or {},
-        extra_body,
-        verify=settings.get("ssl_verify", True) and (settings.get("ssl_ca_cert") or True),
-        options={name: settings[name] for name in ("reasoning_effort", "temperature") if name in settings},
-        key_hint=hint,
-    )
+        settings = {**settings, "extra_body": _routing(profile) | dict(settings.get("extra_body") or {})}
+    wire = _wire(row, url, model, settings)
+    return Endpoint(name, url, model, wire, key, key_hint=hint, token=token, **tuning(settings))
+
+
+def tuning(settings: Settings) -> dict[str, Any]:
+    """The fields of an `Endpoint` that the settings give, whatever the provider."""
+    return {
+        "context_length": settings.get("context_length"),
+        "max_tokens": settings.get("max_tokens"),
+        "timeout": settings.get("request_timeout_seconds") or 600,
+        "extra_headers": settings.get("extra_headers") or {},
+        "extra_body": dict(settings.get("extra_body") or {}),
+        "verify": settings.get("ssl_verify", True) and (settings.get("ssl_ca_cert") or True),
+        "options": {name: settings[name] for name in ("reasoning_effort", "temperature") if name in settings},
+    }
+
+
+def refuse_other_vendor(row: Row, url: str) -> None:
+    if other := other_vendor(row, url):
+        raise HermesError(
+            f"The provider is {row.id}, but the base URL {public_form(url)} is {other}'s, and a key goes only to its "
+            "own vendor. Remove that base URL (`hermes config unset model.base_url`), or choose "
+            f"{other if other in BY_NAME else 'custom with an api_key'}."
+        )
 
 
 def spare_keys(profile: Profile, choice: ModelChoice, endpoint: Endpoint) -> list[tuple[str, str]]:
     """The names and values of the other keys that may go to this endpoint."""
-    found = _listed_keys(profile, endpoint.name, _settings(profile, endpoint.name, choice))
+    found = _listed_keys(profile, endpoint.name, settings_for(profile, endpoint.name, choice))
     if (row := BY_NAME.get(endpoint.name)) and endpoint.api_key:
         vendors = list(keys_of(profile, row, named=True))
         # A key that the config gives may be a proxy's, and the vendor's own must not follow it there.
@@ -94,7 +116,7 @@ def _listed_keys(profile: Profile, name: str, settings: Settings) -> list[tuple[
     return found
 
 
-def _settings(profile: Profile, name: str, choice: ModelChoice) -> Settings:
+def settings_for(profile: Profile, name: str, choice: ModelChoice) -> Settings:
     """The choice's own settings, over those of the user's entry for this provider and model."""
     given = {key: value for key, value in choice.settings.items() if value not in (None, "")}
     protect(profile, given)
@@ -143,12 +165,8 @@ def _key(profile: Profile, name: str, row: Row | None, url: str, settings: Setti
         return key, f"Check {variable}."
     if listed := _listed_keys(profile, name, settings):
         return listed[0][1], f"Check {listed[0][0]}."
-    if row and (other := other_vendor(row, url)):
-        raise HermesError(
-            f"The provider is {name}, but the base URL {public_form(url)} is {other}'s, and a key goes only to its "
-            "own vendor. Remove that base URL (`hermes config unset model.base_url`), or choose "
-            f"{other if other in BY_NAME else 'custom with an api_key'}."
-        )
+    if row:
+        refuse_other_vendor(row, url)
     owner = row_at(url)
     if not row and url.startswith("https://") and is_under(host_of(url), "openai.azure.com"):
         owner = BY_NAME["openai-api"]
@@ -177,7 +195,8 @@ def _model_name(model: str, url: str) -> str:
 def _wire(row: Row | None, url: str, model: str, settings: Settings) -> Wire:
     if (mode := settings.get("api_mode", "auto")) != "auto":
         if mode not in _WIRES:
-            raise HermesError(f"Hermes Kernel does not speak the api_mode {mode!r}. Use one of {', '.join(_WIRES)}.")
+            hint = "Choose the provider bedrock" if mode == "bedrock_converse" else f"Use one of {', '.join(_WIRES)}"
+            raise HermesError(f"This provider does not speak the api_mode {mode!r}. {hint}.")
         return _WIRES[mode]
     if implied := _implied_wire(url):
         return implied

@@ -65,10 +65,19 @@ ROWS = (
     Row("stepfun", "https://api.stepfun.ai/step_plan/v1", "STEPFUN"),
     Row("xiaomi", "https://api.xiaomimimo.com/v1", "XIAOMI"),
     Row("tencent-tokenhub", "https://tokenhub.tencentmaas.com/v1", "TOKENHUB"),
-    Row("azure-foundry", "", "AZURE_FOUNDRY", prices="azure"),
+    Row("azure-foundry", "", "AZURE_FOUNDRY", aliases="azure", prices="azure"),
+    Row("nous", "https://inference-api.nousresearch.com/v1", "NOUS", aliases="nous-portal"),
     Row("lmstudio", "http://127.0.0.1:1234/v1", "LM"),
 )  # fmt: skip
 BY_NAME = {name: row for row in ROWS for name in (row.id, *row.aliases.split())}
+
+# Providers with a cloud's own login, each a plugin. A `url` here only says whose host it is.
+_CLOUDS = (
+    Row("bedrock", "https://amazonaws.com", "BEDROCK", aliases="aws aws-bedrock amazon-bedrock", prices="aws"),
+    Row("vertex", "https://aiplatform.googleapis.com", "VERTEX", aliases="vertex-ai google-vertex",
+        model="google/gemini-3.8-flash", prices="google"),
+)  # fmt: skip
+CLOUDS = {name: row for row in _CLOUDS for name in (row.id, *row.aliases.split())}
 
 # `custom` and its aliases, with where each server listens by default.
 CUSTOM = {
@@ -88,16 +97,12 @@ OTHER_VENDORS = (
 # Tokens that people hold for other purposes. They are used only for a provider that the user named.
 GENERAL_TOKENS = frozenset({"GH_TOKEN", "GITHUB_TOKEN", "HF_TOKEN", "GOOGLE_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"})
 
-# Providers that need a login, each with the nearest one that takes a key.
+# Providers whose login needs another product's OAuth client id, each with the nearest one that takes a key.
 LOGIN_ONLY = {
-    "nous": "openrouter",
-    "nous-portal": "openrouter",
     "qwen-oauth": "alibaba",
     "qwen": "alibaba",
     "openai-codex": "openai-api",
     "codex": "openai-api",
     "xai-oauth": "xai",
     "minimax-oauth": "minimax",
-    "vertex": "gemini",
-    "bedrock": "anthropic",
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 from hermes import HermesError, ModelChoice, Profile
 from hermes_providers.endpoints.catalog import canonical, checked_url, find_key, is_endpoint, named_entries, row_at
-from hermes_providers.endpoints.table import BY_NAME, CUSTOM, ROWS
+from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.hosts import same_origin
 from hermes_providers.settings import KEYS, Effort, read_entry, read_value
 
@@ -49,9 +49,9 @@ def for_session(profile: Profile, wanted: ModelChoice) -> ModelChoice:
         model, settings = model or default, section
         if not configured:
             settings = _without(settings, "api_key", "api_keys", "key_env")  # nothing says whose they are
-        if default and model != default and provider in BY_NAME:
+        if default and model != default and (provider in BY_NAME or provider in CLOUDS):
             settings = _without(settings, *_OF_ONE_MODEL)
-    if is_endpoint(provider) and (effort := read_value(profile, ("agent", "reasoning_effort"), Effort)):
+    if _is_remote(provider) and (effort := read_value(profile, ("agent", "reasoning_effort"), Effort)):
         settings.setdefault("reasoning_effort", effort)
     return ModelChoice(provider, model or _default_model(profile, provider), settings | dict(wanted.settings))
 
@@ -66,9 +66,9 @@ def for_task(profile: Profile, main: ModelChoice, task: str, seconds: float | No
         main = for_session(profile, main)
     provider = provider or main.provider
     if _same(provider, main.provider) and _is_at(ModelChoice(settings=own), main.settings):
-        if not is_endpoint(provider) and model in ("", main.model):
+        if not _is_remote(provider) and model in ("", main.model):
             return main  # other settings would make another instance, and load a local model twice
-        changed = _OF_ONE_MODEL if model not in ("", main.model) and provider in BY_NAME else ()
+        changed = _OF_ONE_MODEL if model not in ("", main.model) and (provider in BY_NAME or provider in CLOUDS) else ()
         provider, model, settings = main.provider, model or main.model, _without(main.settings, *changed)
     else:
         fallback = "" if provider in BY_NAME or not is_endpoint(provider) else main.model
@@ -132,9 +132,13 @@ def _default_model(profile: Profile, provider: str) -> str:
     entry = named_entries(profile).get(provider.removeprefix("custom:"), {})
     first = next(iter(entry["models"]), "") if isinstance(entry.get("models"), dict | list) else ""
     first = first.get("id") or first.get("name") if isinstance(first, dict) else first
-    if entry.get("base_url") or provider not in BY_NAME:
+    if entry.get("base_url") or not (row := BY_NAME.get(provider) or CLOUDS.get(provider)):
         return str(entry.get("default") or first or "")
-    return str(entry.get("default") or BY_NAME[provider].model)
+    return str(entry.get("default") or row.model)
+
+
+def _is_remote(provider: str) -> bool:
+    return is_endpoint(provider) or provider in CLOUDS
 
 
 def _same(provider: str, other: str) -> bool:

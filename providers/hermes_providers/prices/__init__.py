@@ -11,9 +11,9 @@ class ListedPrices:
         self._config = profile.config
 
     def cost(self, reply: Reply) -> float | None:
-        from hermes_providers.endpoints.table import BY_NAME
+        from hermes_providers.endpoints.table import BY_NAME, CLOUDS
 
-        usage, row = reply.usage, BY_NAME.get(reply.provider)
+        usage, row = reply.usage, BY_NAME.get(reply.provider) or CLOUDS.get(reply.provider)
         if usage.cost is not None:
             return usage.cost
         if self._config.get(("spending", "prices", reply.model), raw=True):

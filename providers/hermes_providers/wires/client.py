@@ -33,10 +33,12 @@ class Client:
         self._idle, self._busy = list[httpcore2.AsyncConnectionPool](), set[httpcore2.AsyncConnectionPool]()
 
     @asynccontextmanager
-    async def stream(self, url: str, content: bytes | None) -> AsyncIterator[httpcore2.Response]:
-        """A POST of `content`, or without any a GET."""
+    async def stream(
+        self, url: str, content: bytes | None, proof: Mapping[str, str]
+    ) -> AsyncIterator[httpcore2.Response]:
+        """A POST of `content`, or without any a GET. `proof` is the headers that say who is asking this time."""
         target, host, login = _parts(url)
-        headers = {"host": host, **self._headers}
+        headers = {"host": host, **self._headers, **proof}
         headers |= {"authorization": f"Basic {base64.b64encode(b':'.join(login)).decode()}"} if login else {}
         self._busy.add(pool := self._idle.pop() if self._idle else self._new())
         try:

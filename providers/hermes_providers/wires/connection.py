@@ -3,7 +3,7 @@
 import importlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hermes_providers.wires.windows import WindowFinder
 
 _MODULES = {"chat_completions": "chat", "codex_responses": "responses", "anthropic_messages": "anthropic"}
-_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxTokens")
 _MAX_REPAIRS = 6
 _OVERLOAD_NOTICE = r"(?i)[\w\W]{0,30}servers? (is|are) (currently )?overloaded\W+(please )?try again later\W*"
 
@@ -36,13 +36,17 @@ class HttpWires:
 
 
 class Connection:
-    def __init__(self, profile: Profile, endpoint: Endpoint) -> None:
+    """`wire` has `path`, `headers`, `body` and `Reader`, like the modules here, for a cloud's own form of one."""
+
+    def __init__(
+        self, profile: Profile, endpoint: Endpoint, wire: Any = None, transport: Callable[..., Transport] = Transport
+    ) -> None:
         self.endpoint = endpoint
         self._profile = profile
-        self._wire = importlib.import_module(f"{__package__}.{_MODULES[endpoint.wire]}")
+        self._wire = wire or importlib.import_module(f"{__package__}.{_MODULES[endpoint.wire]}")
         self._url = below(endpoint.base_url, self._wire.path(endpoint))
         self._issuer = f"{endpoint.wire} {public_form(endpoint.base_url)} {endpoint.model}"
-        self._transport = Transport(endpoint, self._wire.headers(endpoint), profile.secrets.get)
+        self._transport = transport(endpoint, self._wire.headers(endpoint), profile.secrets.get)
         self._dialect = dialect_of(endpoint)
         self._max_tokens = endpoint.max_tokens
         self._toolbox = Toolbox((), None, profile.notify)
@@ -138,7 +142,8 @@ class Connection:
 
         if repairs.refuses_signatures(words) and any(isinstance(m, Reply) and m.opaque for m in out.messages):
             return out._replace(messages=only_from(None, out.messages))
-        if lowered := repairs.lower_limit(words, next((body[name] for name in _LIMIT_FIELDS if name in body), None)):
+        limits = body.get("inferenceConfig", body)  # Bedrock keeps them apart
+        if lowered := repairs.lower_limit(words, next((limits[n] for n in _LIMIT_FIELDS if n in limits), None)):
             limit, lasting = lowered
             self._max_tokens = limit if lasting else self._max_tokens
             return out._replace(options={**out.options, "max_tokens": limit})

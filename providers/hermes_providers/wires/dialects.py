@@ -44,6 +44,8 @@ def dialect_of(endpoint: Endpoint) -> Dialect:
     for domain, dialect in _BY_DOMAIN.items():
         if is_under(host, domain):
             return dialect
+    if endpoint.name == "vertex" and endpoint.model.startswith("google/"):
+        return _BY_NAME["google"]
     if endpoint.name in _BY_NAME:
         return _BY_NAME[endpoint.name]
     return Dialect(short_ids=bool(re.search(r"mi[nsx]+tral|(dev|code|magi)stral", endpoint.model, re.I)))

@@ -16,7 +16,8 @@ _OVERFLOW = re.compile(
     r"(prompt|input) is too long|exceeds the context window|maximum context length|input token count"
     r"|maximum prompt length|reduce the length of the messages|exceeds the available context size"
     r"|greater than the context length|context_length_exceeded|exceed context limit|exceeded model token limit"
-    r"|context window exceeds limit|exceed_context_size|longer than the maximum model length",
+    r"|context window exceeds limit|exceed_context_size|longer than the maximum model length"
+    r"|too many (input tokens|total text bytes)",
     re.I,
 )
 _RATE_LIMIT = re.compile(r"per min|\bTPM\b|rate.?limit", re.I)
@@ -65,7 +66,7 @@ def _words(data: Any, depth: int = 0) -> str:
     if isinstance(data, list) and depth < 8:
         return "; ".join(_words(item, depth + 1) for item in data)
     if isinstance(data, dict) and depth < 8:
-        for key in ("error", "message", "detail", "msg"):
+        for key in ("error", "message", "Message", "detail", "msg"):
             if data.get(key) and data[key] is not True:
                 words, code, metadata = _words(data[key], depth + 1), data.get("code"), data.get("metadata")
                 # OpenRouter keeps the upstream's own words apart; a validation error, the field's name.

@@ -28,6 +28,10 @@ class BaseReader:
         self._emit = emit
         self._pieces: dict[str, list[str]] = {"text": [], "reasoning": []}
 
+    @property
+    def started(self) -> bool:
+        return self._streaming
+
     def take(self, frame: Frame) -> None:
         kind, value = frame
         if kind == "loose":

@@ -12,7 +12,10 @@ _SIGNATURE = re.compile(
     r"|type .reasoning.",
     re.I,
 )
-_NAMES_LIMIT = re.compile(r"max_(completion_|output_|new_)?tokens|in the (completion|output)|output.?tokens", re.I)
+_NAMES_LIMIT = re.compile(
+    r"max_(completion_|output_|new_)?tokens|in the (completion|output)|output.?tokens|maximum tokens you requested",
+    re.I,
+)
 _WINDOW = re.compile(r"context length (?:is|of)(?: only)? (\d+)|\d \+ \d+ > (\d+)")
 _INPUT = re.compile(r"(\d+) (?:input tokens|in the messages|tokens from the input|of \w+ input|in the functions|\+ \d)")
 # Fields that a reply can do without. The user hears about those that they asked for.
@@ -59,6 +62,10 @@ def adapted(dialect: Dialect, words: str, body: Mapping[str, Any]) -> Dialect:
                 return dialect._replace(refused=dialect.refused | {field})
         if "output_config" in body and "effort" in words:
             return dialect._replace(refused=dialect.refused | {"reasoning_effort"})
+        if "additionalModelRequestFields" in body and re.search(r"thinking|effort", words):  # Bedrock's place for them
+            return dialect._replace(refused=dialect.refused | {"reasoning_effort"})
+        if "outputConfig" in body and re.search(r"outputConfig|output_config|structured", words):
+            return dialect._replace(refused=dialect.refused | {"outputConfig"})
         if "reasoning_effort" in body and re.search(r"thinking|reasoning", words):
             return dialect._replace(refused=dialect.refused | {"reasoning_effort"})
     if re.search(r"\bstream(ing)?\b", words, re.I) and re.search(r"unsupported|not support|cannot use", words, re.I):

@@ -31,10 +31,13 @@ _BROKEN = (
     ssl.SSLError,
 )
 
+Headers = Mapping[str, str]
 Variables = Callable[[str], str | None]
 
 
 class Transport:
+    REFUSALS: tuple[int, ...] = (401,)  # the statuses after which new credentials may help
+
     def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], variable: Variables) -> None:
         self._endpoint = endpoint
         given = {"user-agent": "hermes-kernel", "content-type": "application/json", **headers}
@@ -45,7 +48,7 @@ class Transport:
                     f"The key or header {name!r} for {endpoint.name} holds a line break or a character that is not "
                     "ASCII. Copy it again."
                 )
-        tls, proxy = _tls(endpoint, variable), _proxy(endpoint.base_url, variable)
+        tls, proxy = tls_for(endpoint, variable), proxy_for(endpoint.base_url, variable)
         try:
             self._client = Client({name: value.strip() for name, value in given.items()}, endpoint.timeout, tls, proxy)
         except ValueError:
@@ -56,21 +59,45 @@ class Transport:
 
     async def post(self, url: str, content: bytes, reader: BaseReader, deadline: float | None) -> None:
         """Send a request and feed its answer to `reader`, or raise `ProviderError`."""
+        proof = await self._proof(url, content)
+        try:
+            await self._post(url, content, proof, reader, deadline)
+        except ProviderError as error:
+            if error.status not in self.REFUSALS or reader.started or not proof:
+                raise
+            if not (renewed := await self._proof(url, content, proof)):
+                raise
+            await self._post(url, content, renewed, reader, deadline)
+
+    async def _proof(self, url: str, content: bytes | None, refused: Headers | None = None) -> Headers:
+        """Headers for credentials that expire. None at all if there is nothing newer than those `refused`."""
+        if not self._endpoint.token:
+            return {}
+        old = refused["authorization"].removeprefix("Bearer ") if refused else ""
+        token = await self._endpoint.token(old)
+        if not (token.isascii() and token.isprintable() and token):
+            raise HermesError(f"The login of {self._endpoint.name} gave a token that cannot be sent. Log in again.")
+        return {} if token == old else {"authorization": f"Bearer {token}"}
+
+    def _framer(self, url: str) -> Framer:
+        return Framer()
+
+    async def _post(self, url: str, content: bytes, proof: Headers, reader: BaseReader, deadline: float | None) -> None:
         name = self._endpoint.name
         try:
             async with (
                 asyncio.timeout(deadline) as timer,
-                self._client.stream(url, content) as response,
+                self._client.stream(url, content, proof) as response,
             ):
                 if response.status // 100 != 2:
                     text = (await _read(response, MAX_ERROR_BYTES))[:MAX_ERROR_BYTES].decode(errors="replace")
                     headers = {
                         name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers
                     }
-                    raise self._failure(response.status, headers, text)
-                await self._receive(response, reader, timer)
+                    raise self._failure(response.status, headers, text, proof)
+                await self._receive(response, self._framer(url), reader, timer)
         except Reported as error:
-            raise self._failure(200, {}, json.dumps(error.args[0])[:MAX_ERROR_BYTES]) from None
+            raise self._failure(200, {}, json.dumps(error.args[0])[:MAX_ERROR_BYTES], proof) from None
         except (*_BROKEN, TimeoutError) as error:
             if not reader.closed:
                 raise self._unreachable(error) from error
@@ -83,8 +110,10 @@ class Transport:
 
     async def fetch(self, url: str, body: Any = None) -> Any:
         """The JSON at a URL, or None if the server has no such thing. Raises `ConnectionError` if it is down."""
+        content = None if body is None else json.dumps(body).encode()
+        proof = await self._proof(url, content)
         try:
-            async with self._client.stream(url, None if body is None else json.dumps(body).encode()) as response:
+            async with self._client.stream(url, content, proof) as response:
                 data = await _read(response, MAX_EVENT_BYTES)
                 return json.loads(data) if response.status // 100 == 2 else None
         except (ValueError, RecursionError):
@@ -95,8 +124,10 @@ class Transport:
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def _receive(self, response: httpcore2.Response, reader: BaseReader, timer: asyncio.Timeout) -> None:
-        framer, size = Framer(), 0
+    async def _receive(
+        self, response: httpcore2.Response, framer: Framer, reader: BaseReader, timer: asyncio.Timeout
+    ) -> None:
+        size = 0
         async with aclosing(cast(Any, response.aiter_stream())) as chunks:
             async for chunk in chunks:
                 if reader.closed:
@@ -112,10 +143,11 @@ class Transport:
         for frame in framer.end():
             reader.take(frame)
 
-    def _failure(self, status: int, headers: Mapping[str, str], text: str) -> ProviderError:
+    def _failure(self, status: int, headers: Headers, text: str, proof: Headers) -> ProviderError:
         from hermes_providers.wires.failures import failure
 
-        if len(key := self._endpoint.api_key) >= 8:
+        keys = self._endpoint.api_key, proof.get("authorization", "").removeprefix("Bearer ")
+        for key in (key for key in keys if len(key) >= 8):
             for form in (key, key.replace("/", "\\/"), quote(key, safe=""), quote(key)):
                 text = text.replace(form, "[secret]")
         return failure(self._endpoint, status, headers, text)
@@ -148,7 +180,7 @@ async def _read(response: httpcore2.Response, limit: int) -> bytes:
     return bytes(data)
 
 
-def _tls(endpoint: Endpoint, variable: Variables) -> ssl.SSLContext | None:
+def tls_for(endpoint: Endpoint, variable: Variables) -> ssl.SSLContext | None:
     if endpoint.base_url.lower().startswith("http:"):
         return None  # loading the trust store is the costly part
     if not endpoint.verify:
@@ -166,7 +198,7 @@ def _tls(endpoint: Endpoint, variable: Variables) -> ssl.SSLContext | None:
         ) from None
 
 
-def _proxy(url: str, variable: Variables) -> str | None:
+def proxy_for(url: str, variable: Variables) -> str | None:
     def setting(name: str) -> str:
         return variable(f"{name}_proxy") or variable(f"{name.upper()}_PROXY") or ""
 

@@ -30,6 +30,9 @@ _TABLE = (
     (r"gpt-5.*chat|gpt-5\.3$|gpt-4o|gpt-4-turbo|o1-(mini|preview)", 128_000),
     (r"gpt-[5-9]", 400_000),
     (r"o[134]\b", 200_000),
+    (r"nova-(premier|2)", 1_000_000),
+    (r"nova-(pro|lite)", 300_000),
+    (r"nova-micro", 128_000),
     (r"gemini-[2-9]", 1_000_000),
     (r"grok-4\.(20|3)|grok-4(-1)?-fast", 1_000_000),
     (r"grok-4\.[5-9]", 500_000),
@@ -55,8 +58,7 @@ class WindowFinder:
         if not self._window:
             local = is_local(host_of(self._endpoint.base_url))  # may be restarted with another size at any time
             self._window = await (self._ask() if local else self._remembered())
-        name = self._endpoint.model.rpartition("/")[2].lower()
-        return self._window or next((size for pattern, size in _TABLE if re.match(pattern, name)), None)
+        return self._window or known_window(self._endpoint.model)
 
     async def check(self, out: Outgoing) -> None:
         """Ollama cuts a prompt that is too long and says nothing, so the refusal has to be ours."""
@@ -140,6 +142,11 @@ class WindowFinder:
             f"Ollama serves {self._endpoint.model} with a window of {window:,} tokens. To raise it, restart the "
             "server with a larger OLLAMA_CONTEXT_LENGTH, such as `OLLAMA_CONTEXT_LENGTH=65536 ollama serve`."
         )
+
+
+def known_window(model: str) -> int | None:
+    name = re.sub(r"^([a-z-]+\.)+", "", model.rpartition("/")[2].lower())  # Bedrock's `us.anthropic.`
+    return next((size for pattern, size in _TABLE if re.match(pattern, name)), None)
 
 
 def _entries(data: Any, key: str) -> list[dict[str, Any]]:

@@ -13,7 +13,10 @@ from hermes_builtins.sandbox import landlock
 from hermes_builtins.terminal.contract import BackendContract
 
 SECRETS = [
-    *(f".hermes/{name}" for name in ("auth.json", "cache/other.parsed", "sessions/old.db", "profiles/work/.env")),
+    *(
+        f".hermes/{name}"
+        for name in ("auth.json", "logins/a.json", "cache/other.parsed", "sessions/old.db", "profiles/work/.env")
+    ),
     *(".ssh/id_ed25519", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"),
 ]
 COMMIT = "git config user.name A && git config user.email a@example.com && git commit -q --allow-empty -m one"

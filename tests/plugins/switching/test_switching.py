@@ -168,7 +168,7 @@ def test_the_first_run_lists_what_does_not_carry_over(home, original):
     home.configure(plugins={"enabled": ["tides", "spotify"]}, mcp_servers={"docs": {"enabled": False}})
     listed(home, "list"), listed(home, "list")
     (notice,) = home.notices
-    fixes = ["install git+https://example.org/weather.git@v2", "install hermes-tides", "hermes model openrouter"]
+    fixes = ["install git+https://example.org/weather.git@v2", "install hermes-tides", "hermes setup --portal"]
     for text in (notice, invoke(home, "doctor", "--offline").stdout):
         assert all(part in text for part in [*fixes, "hermes mcp login docs", "spotify is enabled"]), text
         assert "tides is enabled" not in text

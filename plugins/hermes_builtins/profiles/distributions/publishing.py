@@ -27,7 +27,7 @@ from hermes_builtins.sources.api import File, git, read_folder
 PUBLISHED = ("SOUL.md", *SETTINGS_FILES, "skills", "scripts", "tools", "lib", "config", "skins", "plugins", "cron")
 PERSONAL_SETTINGS = ("command_allowlist", "database", "cluster", "telegram", "discord", "slack", "_config_version")
 JOB_FIELDS = ("id", "name", "prompt", "schedule", "skills", "script", "no_agent", "context_from", "enabled_toolsets")
-IGNORED = ".env\nauth.json\nkeyring.json\n*.db\nmemories/\nsessions/\nlogs/\n__pycache__/\n"
+IGNORED = ".env\nauth.json\nkeyring.json\nlogins/\n*.db\nmemories/\nsessions/\nlogs/\n__pycache__/\n"
 _STATE = re.compile(
     rf"skills/\.(?!curated|system).*|plugins/(\..*|lock\.json.*)|cron/.*|.*({BESIDE}|\.(md|json)\.lock)"
 )

@@ -25,7 +25,8 @@ _THE_USERS = re.compile(
     r"auth\.lock|(hermes_state|state|response_store|kanban)\.db.*|gateway(\.pid|_state\.json)|processes\.json|memories"
     r"|active_profile|\.update_check|errors\.log|\.hermes_history|sessions|logs|plans|home|local|\w*cache|checkpoints"
     r"|browser_screenshots|sandboxes|backups|hermes-agent|\.worktrees|profiles|bin|node|node_modules|pairing|learning"
-    r"|shell-hooks-allowlist\.json|mcp-tokens|\.distribution|plugins/(lock\.json|\..*)|skills/\.(hub|usage\.json)|cron/(output|\..*)",
+    r"|shell-hooks-allowlist\.json|mcp-tokens|logins"
+    r"|\.distribution|plugins/(lock\.json|\..*)|skills/\.(hub|usage\.json)|cron/(output|\..*)",
     re.IGNORECASE,
 )
 

@@ -1,0 +1,1 @@
+"""OAuth logins that providers declare: getting tokens, keeping them and renewing them."""

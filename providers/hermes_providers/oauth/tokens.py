@@ -1,0 +1,141 @@
+"""One provider's tokens, in `logins/NAME.json`."""
+
+import asyncio
+import json
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote, unquote
+
+from hermes import HermesError, Profile, ProviderError
+from hermes.files import locked, read_text, write_atomic
+from hermes_providers.api import Login, TokenSource
+
+VERSION = 1
+EARLY_SECONDS = 120
+_OTHER_WAYS = {
+    "nous": "Set nous.client_id to an OAuth client of your own, or use a key: `hermes setup --portal`.",
+    "bedrock": "Use `aws configure` or `aws sso login`.",
+    "vertex": "Use `gcloud auth application-default login`.",
+    "azure-foundry": "Use `az login`, and set model.auth_mode to entra_id.",
+}
+
+
+class Stored(NamedTuple):
+    """The tokens hold only for this `token_url` and `client_id`. Times are Unix seconds, or None for never."""
+
+    token_url: str
+    client_id: str
+    access_token: str
+    refresh_token: str = ""
+    expires_at: float | None = None
+    renew_at: float | None = None
+
+    @property
+    def due(self) -> bool:
+        return self.renew_at is not None and time.time() >= self.renew_at
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and time.time() >= self.expires_at
+
+
+def declared(profile: Profile, provider: str) -> Login | None:
+    profile.plugins.load("hermes.providers", provider)
+    answers = profile.hooks.declared("logins", profile=profile)
+    return next((logins[provider] for _, logins in answers if provider in logins), None)
+
+
+def stored_logins(profile: Profile) -> "list[Tokens]":
+    return [Tokens(profile, unquote(path.stem)) for path in sorted(profile.home.glob("logins/*.json"))]
+
+
+class Tokens:
+    def __init__(self, profile: Profile, provider: str) -> None:
+        self.profile, self.provider = profile, provider
+        self.path = profile.home / "logins" / f"{quote(provider, safe='')}.json"
+        self.advice = f"Run `hermes auth login {provider}`."
+        self._login: Login | None = None
+        self._renewing = asyncio.Lock()
+
+    @classmethod
+    def of(cls, profile: Profile, provider: str) -> Self:
+        """Of a provider that must have a login."""
+        tokens = cls(profile, provider)
+        profile.secrets.protect(tokens.login.client_secret)
+        return tokens
+
+    @property
+    def login(self) -> Login:
+        self._login = self._login or declared(self.profile, self.provider)
+        if not self._login:
+            advice = _OTHER_WAYS.get(self.provider, f"Add a key with `hermes auth add {self.provider}`.")
+            raise HermesError(f"No OAuth login is set up for {self.provider}. {advice}")
+        return self._login
+
+    def stored(self) -> Stored | None:
+        try:
+            if not (data := json.loads(read_text(self.path).strip() or "{}")):
+                return None
+            if data["version"] > VERSION:
+                raise HermesError(f"{self.path} was written by a newer Hermes. Upgrade Hermes.")
+            stored = Stored(**{name: data[name] for name in Stored._fields})
+            times_fit = all(isinstance(moment, int | float | None) for moment in stored[4:])
+            if not times_fit or not all(isinstance(text, str) for text in stored[:4]):
+                raise TypeError
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise HermesError(f"{self.path} is damaged. {self.advice}") from None
+        self._protect(stored)
+        return stored if (stored.token_url, stored.client_id) == (self.login.token_url, self.login.client_id) else None
+
+    def keep(self, granted: Mapping[str, Any], old_refresh_token: str = "") -> Stored:
+        """Store a token response. The caller holds the file's lock."""
+        access, refresh = granted.get("access_token"), granted.get("refresh_token") or old_refresh_token
+        if not (access and isinstance(access, str) and isinstance(refresh, str)):
+            raise ProviderError(f"The login server of {self.provider} sent no token.", retryable=True)
+        stored = Stored(self.login.token_url, self.login.client_id, access, refresh)
+        if isinstance(end := granted.get("expires_at"), int | float):
+            early = min(EARLY_SECONDS, (end - time.time()) / 2) if refresh else 0
+            stored = stored._replace(expires_at=end, renew_at=end - early)
+        self._protect(stored)
+        write_atomic(self.path, json.dumps({"version": VERSION, **stored._asdict()}, indent=2) + "\n", mode=0o600)
+        return stored
+
+    def source(self) -> TokenSource:
+        self._needed()
+        return self._token
+
+    async def _token(self, refused: str) -> str:
+        if not (stored := self._needed()).due and stored.access_token != refused:
+            return stored.access_token
+        async with self._renewing:
+            # A cancel leaves the thread to finish: a refresh token that was spent must have its successor stored.
+            return await asyncio.to_thread(self._renew, stored.access_token, bool(refused))
+
+    def _renew(self, seen: str, refused: bool) -> str:
+        from hermes_providers.oauth.server import AuthServer, Refused
+
+        with locked(self.path):
+            stored = self._needed()
+            if stored.access_token != seen and not stored.expired:  # another session or process has done it
+                return stored.access_token
+            if not stored.refresh_token:
+                raise ProviderError(f"The login of {self.provider} has ended. {self.advice}", status=401)
+            try:
+                with AuthServer(self) as server:
+                    return self.keep(server.refresh(stored.refresh_token), stored.refresh_token).access_token
+            except Refused as error:
+                raise ProviderError(f"{error} {self.advice}", status=401) from None
+            except ProviderError:
+                if refused or stored.expired:
+                    raise
+                return stored.access_token  # still good, and the next request tries again
+
+    def _needed(self) -> Stored:
+        if not (stored := self.stored()):
+            raise HermesError(f"Nobody is logged in to {self.provider}. {self.advice}")
+        return stored
+
+    def _protect(self, stored: Stored) -> None:
+        self.profile.secrets.protect(stored.access_token)
+        self.profile.secrets.protect(stored.refresh_token)
