@@ -32,7 +32,8 @@ class HonchoService(Service):
             max_retries=0,
         )
         guest_peer, conversation = self._guest_peer(), self._conversation_name()
-        self._user = guest_peer or safe_name(options.peer_name) or f"user-default-{conversation}"
+        owner = options.peer_name or f"user-default-{conversation}"
+        self._user = guest_peer or safe_name(owner) or guest_name(owner)
         # A peer can draw on every session that it is in, so no two users share the agent's peer.
         self._agent = safe_name(f"{options.ai_peer}-{guest_peer}")
         self._observer = guest_peer or self._agent

@@ -7,7 +7,7 @@ import pytest
 
 from hermes.testing import call
 from hermes_memory.hosted import link
-from hermes_memory.hosted.service import Service
+from hermes_memory.hosted.service import Service, digest
 from tests.helpers import eventually
 from tests.memory_providers.hosted.fakes import KEY
 from tests.memory_providers.hosted.services import FACT, QUESTION, SERVICES, HostedContract, point_at, say
@@ -103,6 +103,7 @@ class TestHoncho(OnAStandIn):
             ({"peerName": "eve", "hosts": {"hermes": {"aiPeer": "bot"}}}, "", {"eve", "bot"}),
             ({"peerName": "eve", "userPeerAliases": {"7": "eve"}}, "telegram:7", {"eve", "hermes"}),
             ({"peerName": "eve", "pinUserPeer": True}, "slack:x", {"eve", "hermes"}),
+            ({"peerName": "乌龙"}, "", {digest("乌龙"), "hermes"}),
             ({"runtimePeerPrefix": "tg_"}, "telegram:7", {"tg_7", "hermes-tg_7"}),
         ],
     )
