@@ -36,12 +36,16 @@ def auth(context: click.Context) -> None:
 @auth.command()
 @click.argument("provider")
 @click.option("--api-key", metavar="KEY", help="The key. Leave it out to type it unseen, or to pipe it in.")
+@click.option("--type", "kind", type=click.Choice(["api-key", "api_key", "oauth"]), hidden=True)  # the original's
 @click.pass_obj
-def add(profile: Profile, provider: str, api_key: str | None) -> None:
+def add(profile: Profile, provider: str, api_key: str | None, kind: str | None) -> None:
     """Add a key, after those that the provider has.
 
     Example: hermes auth add anthropic
     """
+    if kind == "oauth":
+        click.get_current_context().invoke(login, provider=provider)
+        return
     provider = profile.run(known_provider(profile, provider))
     if api_key is None:
         api_key = (
@@ -107,7 +111,9 @@ def status(profile: Profile, provider: str | None, test: bool, as_json: bool) ->
         by_key = is_endpoint(choice.provider) and choice.settings.get("auth_mode") != "entra_id"
         states = [await _tried(profile, choice, key) if test and by_key else "not tested" for key in keys]
         rows = [_row(profile, key) | {"state": state} for key, state in zip(keys, states, strict=True)]
-        if own := _own_login(profile, choice):
+        if choice.provider in CLOUDS and rows and test:
+            rows[0]["state"] = await _outcome(profile, choice)
+        elif own := _own_login(profile, choice):
             rows.insert(0, own | {"state": await _outcome(profile, choice) if test else "not tested"})
         return choice.provider, rows
 
@@ -165,7 +171,8 @@ async def _outcome(profile: Profile, choice: ModelChoice, connection: Connection
 
 
 def _own_login(profile: Profile, choice: ModelChoice) -> dict[str, Any] | None:
-    if choice.provider in CLOUDS or choice.settings.get("auth_mode") == "entra_id":
+    keyless_cloud = choice.provider in CLOUDS and not keys_for(profile, choice.provider)
+    if keyless_cloud or choice.settings.get("auth_mode") == "entra_id":
         return {"provider": choice.provider, "name": "login", "ending": "", "place": "the cloud's own tools"}
     tokens = Tokens.of(profile, choice.provider) if declared(profile, choice.provider) else None
     return _login_row(tokens) if tokens and tokens.stored() else None

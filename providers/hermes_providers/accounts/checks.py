@@ -7,7 +7,8 @@ from hermes_builtins.doctor.api import Finding
 from hermes_providers.accounts.keys import all_keys, keys_for
 from hermes_providers.accounts.trying import try_model
 from hermes_providers.endpoints.catalog import is_endpoint
-from hermes_providers.endpoints.table import BY_NAME, LOGIN_ONLY
+from hermes_providers.endpoints.table import BY_NAME, CLOUDS, LOGIN_ONLY
+from hermes_providers.oauth.tokens import stored_logins
 from hermes_providers.settings import Path, listed, read_entry
 
 ANSWER_SECONDS = 60
@@ -70,8 +71,12 @@ async def _main(profile: Profile, offline: bool) -> list[Finding]:
         if "needs a key" in problem:
             return [Finding("keys", "fault", problem, f"hermes auth add {name}")]
         return [Finding("endpoint", "fault", problem, f"hermes model {LOGIN_ONLY.get(name, '')}".strip())]
-    keys = [key.name for key in keys_for(profile, name)] if is_endpoint(name) else []
+    keys = [key.name for key in keys_for(profile, name)] if is_endpoint(name) or name in CLOUDS else []
     found = Finding("keys", "ok", f"{name} uses {', '.join(keys)}." if keys else f"No key is kept for {name}.")
+    if choice.settings.get("auth_mode") == "entra_id" or (name in CLOUDS and not keys):
+        found = Finding("keys", "ok", f"{name} uses its cloud's login.")
+    elif any(tokens.provider == name for tokens in stored_logins(profile)):
+        found = Finding("keys", "ok", f"{name} has an OAuth login.")
     if offline or name == "embedded":  # that would download or load gigabytes
         return [found, Finding("endpoint", "ok", f"The model is {label(choice)}. No request was sent.")]
     try:
@@ -109,7 +114,7 @@ async def _fallbacks(profile: Profile) -> list[Finding]:
 
 def _files(profile: Profile) -> list[Finding]:
     found = []
-    for path in (profile.secrets.path, profile.home / "auth.json"):
+    for path in (profile.secrets.path, profile.home / "auth.json", *profile.home.glob("logins/*.json")):
         if path.exists() and path.stat().st_mode & 0o044 and profile.home.stat().st_mode & 0o011:
             found.append(Finding("keys", "warning", f"Other users can read {path}.", f"chmod 600 {path}"))
     return found

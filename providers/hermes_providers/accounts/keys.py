@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from hermes import HermesError, Profile
 from hermes_providers.endpoints import auth_file
 from hermes_providers.endpoints.catalog import canonical, keys_of, named_entries, pooled_keys
-from hermes_providers.endpoints.table import BY_NAME, CUSTOM, ROWS
+from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.settings import Path, read_entry
 
 
@@ -27,7 +27,7 @@ class Key(NamedTuple):
 def all_keys(profile: Profile) -> list[Key]:
     own = [f"custom:{name}" for name, entry in named_entries(profile).items() if "base_url" in entry]
     main = _main_provider(profile)
-    providers = [*(row.id for row in ROWS), *own, *[main] * (main in CUSTOM)]
+    providers = [*(row.id for row in ROWS), "bedrock", *own, *[main] * (main in CUSTOM)]
     return [key for provider in providers for key in keys_for(profile, provider, named=provider == main)]
 
 
@@ -46,6 +46,8 @@ def keys_for(profile: Profile, provider: str, named: bool = True) -> list[Key]:
             keys.append(Key(provider, entry["key_env"], held))
     row = BY_NAME.get(provider)
     found = keys_of(profile, row, named=named) if row else pooled_keys(profile, provider)
+    if (cloud := CLOUDS.get(provider)) and cloud.keys:
+        found = [(cloud.keys, token)] if (token := profile.secrets.get(cloud.keys)) else []
     keys += [Key(provider, name, value) for name, value in found if name not in {key.name for key in keys}]
     for key in keys:
         profile.secrets.protect(key.value)
@@ -71,6 +73,10 @@ def add_key(profile: Profile, provider: str, value: str) -> str:
     held = keys_for(profile, provider)
     if same := next((key for key in held if key.value == value), None):
         return f"{provider} has this key already, as {same.name}."
+    if cloud := CLOUDS.get(provider):  # one key at most
+        if not cloud.keys:
+            raise HermesError(f"{provider} takes no API key, only its cloud's login. Run `hermes model {provider}`.")
+        return f"Saved {cloud.keys} in {profile.secrets.set(cloud.keys, value)}."
     if row := BY_NAME.get(provider):
         name = free_variable(profile, row.prefix, "" if held else row.key_names[0])
         return f"Saved {name} in {profile.secrets.set(name, value)}."

@@ -25,6 +25,7 @@ from hermes_providers.wires.incoming import Json
 from hermes_providers.wires.outgoing import Outgoing
 
 SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_FILE_VARIABLES = ("VERTEX_CREDENTIALS_PATH", "GOOGLE_APPLICATION_CREDENTIALS")
 _LOG_IN = "Run `gcloud auth application-default login`, or set VERTEX_CREDENTIALS_PATH to a service account's key."
 _REFUSED = "Check that the Vertex AI API is on in this project, and that the account has the role Vertex AI User."
 
@@ -80,14 +81,14 @@ def _credentials(profile: Profile) -> tuple[Any, str]:
     import google.auth
     from google.auth.exceptions import GoogleAuthError
 
-    if not (named := variable(profile, "VERTEX_CREDENTIALS_PATH", "GOOGLE_APPLICATION_CREDENTIALS")):
+    if not (source := next((name for name in _FILE_VARIABLES if variable(profile, name)), "")):
         try:
             credentials, project = google.auth.default(SCOPES)
         except GoogleAuthError as error:
             raise HermesError(f"The provider vertex found no Google login ({error.args[0]}). {_LOG_IN}") from None
         return credentials, project or credentials.quota_project_id or ""
-    if not (path := Path(named).expanduser()).is_file():
-        raise HermesError(f"There is no file {path}, which is named as the Google login. {_LOG_IN}")
+    if not (path := Path(variable(profile, source)).expanduser()).is_file():
+        raise HermesError(f"There is no file {path}, which {source} names. {_LOG_IN}")
     try:
         info = json.loads(read_text(path))
         for name in ("private_key", "refresh_token", "client_secret"):
@@ -95,7 +96,7 @@ def _credentials(profile: Profile) -> tuple[Any, str]:
         with warnings.catch_warnings(action="ignore"):  # it warns of files from strangers; this is the user's own
             credentials, project = google.auth.load_credentials_from_dict(info, SCOPES)
     except (GoogleAuthError, ValueError, AttributeError, TypeError):
-        raise HermesError(f"{path} is not a Google credentials file. {_LOG_IN}") from None
+        raise HermesError(f"{path}, which {source} names, is not a Google credentials file. {_LOG_IN}") from None
     return credentials, project or credentials.quota_project_id or ""
 
 

@@ -73,7 +73,8 @@ BY_NAME = {name: row for row in ROWS for name in (row.id, *row.aliases.split())}
 
 # Providers with a cloud's own login, each a plugin. A `url` here only says whose host it is.
 _CLOUDS = (
-    Row("bedrock", "https://amazonaws.com", "BEDROCK", aliases="aws aws-bedrock amazon-bedrock", prices="aws"),
+    Row("bedrock", "https://amazonaws.com", "BEDROCK", "AWS_BEARER_TOKEN_BEDROCK", "aws aws-bedrock amazon-bedrock",
+        prices="aws"),
     Row("vertex", "https://aiplatform.googleapis.com", "VERTEX", aliases="vertex-ai google-vertex",
         model="google/gemini-3.8-flash", prices="google"),
 )  # fmt: skip

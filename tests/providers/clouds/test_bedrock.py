@@ -188,7 +188,8 @@ async def test_credentials_from_a_program_are_fetched_once(home, server):
 
 def test_setup_lists_models_with_an_api_key(home, server):
     (home.path / "config.yaml").unlink()
-    (home.path / ".env").write_text("AWS_BEARER_TOKEN_BEDROCK=bedrock-api-key\n")
+    assert "AWS_BEARER_TOKEN_BEDROCK" in invoke(home, "auth", "add", "bedrock", input="bedrock-api-key").output
+    assert "takes no API key" in str(invoke(home, "auth", "add", "vertex", input="a-key").exception)
     server.pages = {
         "/inference-profiles?maxResults=1000": {"inferenceProfileSummaries": [], "nextToken": "a/b"},
         "/inference-profiles?maxResults=1000&nextToken=a%2Fb": {
@@ -201,6 +202,7 @@ def test_setup_lists_models_with_an_api_key(home, server):
     assert LLAMA in shown and "200,000 tokens" in shown and "works" in invoke(home, "auth", "status", "--test").output
     assert home.profile().config.get("model") == {"provider": "bedrock", "default": CLAUDE}
     assert server.seen[0].headers["authorization"] == "Bearer bedrock-api-key"
+    assert invoke(home, "auth", "logout", "aws").exit_code == 0 and (home.path / ".env").read_text() == KEYS
 
 
 @pytest.mark.parametrize(("section", "region"), [({"region": ""}, "us-east-2"), ({"region": "eu-west-3"}, "eu-west-3")])

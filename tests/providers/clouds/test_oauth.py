@@ -105,7 +105,7 @@ def test_a_device_login_slows_down_when_told_and_a_refusal_keeps_the_old_one(hom
     before, waits = logged_in.read_text(), []
     monkeypatch.setattr("time.sleep", waits.append)
     authority.verdicts = [None, "slow", None, False]
-    assert "access_denied" in str(invoke(home, "auth", "login", "nous").exception)
+    assert "access_denied" in str(invoke(home, "auth", "add", "nous", "--type", "oauth").exception)
     assert waits == [0.01, 0.01, 5.01, 5.01] and logged_in.read_text() == before
 
 

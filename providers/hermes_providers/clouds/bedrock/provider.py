@@ -14,6 +14,7 @@ from hermes_providers.clouds.bedrock.transport import SignedTransport
 from hermes_providers.clouds.common import CloudConnection, checked_region, own_url, variable
 from hermes_providers.clouds.sections import Bedrock, Guardrail
 from hermes_providers.endpoints.resolve import settings_for, tuning
+from hermes_providers.endpoints.table import CLOUDS
 from hermes_providers.hosts import below
 from hermes_providers.wires.incoming import Json
 
@@ -35,7 +36,7 @@ def connect(profile: Profile, choice: ModelChoice) -> "BedrockConnection":
     region = checked_region(region, "bedrock.region", "us-east-1")
     if not url or re.fullmatch(r"https://bedrock-runtime\.[a-z0-9-]+\.amazonaws\.com", url):
         url = f"https://bedrock-runtime.{region}.amazonaws.com"  # the original writes this beside the region
-    key = settings.get("api_key") or variable(profile, settings.get("key_env") or "AWS_BEARER_TOKEN_BEDROCK")
+    key = settings.get("api_key") or variable(profile, settings.get("key_env") or CLOUDS["bedrock"].keys)
     if "${" in key:
         raise HermesError(f"The api_key of bedrock is {key}, which is not set. Set it, or remove the api_key.")
     profile.secrets.protect(key)
