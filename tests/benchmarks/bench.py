@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import statistics
 import subprocess
@@ -14,10 +15,12 @@ from typing import NamedTuple
 
 import click
 
-from tests.benchmarks.installs import CHECKOUT, GUESTS, install
+from tests.benchmarks.installs import CHECKOUT, GUESTS, install, install_npm
 
 ORIGINAL = "hermes-agent==0.19.0"
 AGENTS_SDK = "openai-agents==0.28.0"
+FORK = "async-hermes-agent==0.20.4.1"
+PI = "@mariozechner/pi-coding-agent@0.73.1"
 RUN_SECONDS = 600
 # All else is at its default. These keep the original off the network and from side requests, which only helps it.
 SETTINGS = {
@@ -40,15 +43,20 @@ class Run(NamedTuple):
 class Contender:
     """A program with a home and a workspace of its own, which has run once: no figure includes a first start."""
 
+    reading_tool = "read_file"
+
     def __init__(self, bench, name, *command):
         self.name, self.command, self.endpoint = name, command, bench.endpoint
         self.folder = Path(tempfile.mkdtemp(dir=bench.scratch))
         self.home, self.workspace = self.folder / ".hermes", self.folder / "workspace"
         self.home.mkdir()
         self.workspace.mkdir()
-        config = {"model": self.endpoint.config | {"api_key": "unused"}, **SETTINGS}
-        (self.home / "config.yaml").write_text(json.dumps(config, indent=2))
+        self.configure()
         self.run("-z", "ping", script=["pong"])
+
+    def configure(self, **settings):
+        config = {"model": self.endpoint.config | {"api_key": "unused"}, **SETTINGS, **settings}
+        (self.home / "config.yaml").write_text(json.dumps(config, indent=2))
 
     def run(self, *arguments, script):
         """Run to the end of `script`, whose last step is the answer. Any other outcome stops the benchmark."""
@@ -75,8 +83,21 @@ class Contender:
         return Run(cpu, elapsed - serving, peak, endpoint.requests, endpoint.sizes)
 
 
+class Pi(Contender):
+    reading_tool = "read"
+
+    def configure(self):
+        models = [{"id": "scripted", "contextWindow": self.endpoint.config["context_length"]}]
+        provider = {"baseUrl": self.endpoint.url, "api": "openai-completions", "apiKey": "unused", "models": models}
+        (folder := self.folder / ".pi/agent").mkdir(parents=True)
+        (folder / "models.json").write_text(json.dumps({"providers": {"local": provider}}))
+
+    def run(self, _, prompt, script):
+        return super().run("--offline", "--model", "local/scripted", "--print", prompt, script=script)
+
+
 class Bench:
-    """`ours()`, `original()` and `agents_sdk()` each give a contender with a new home."""
+    """`ours()`, `original()` and the like each give a contender with a new home."""
 
     def __init__(self, endpoint, scratch, cache, rounds):
         self.endpoint, self.scratch, self.cache, self.rounds = endpoint, scratch, cache, rounds
@@ -97,6 +118,14 @@ class Bench:
     def agents_sdk(self):
         python = install(self.cache, AGENTS_SDK) / "python"
         return Contender(self, "OpenAI Agents SDK", python, GUESTS / "sdk_agent.py", self.endpoint.url)
+
+    def fork(self):
+        python = install(self.cache, FORK) / "python"
+        return Contender(self, "async-hermes-agent", python, GUESTS / "fork_agent.py", self.endpoint.url)
+
+    def pi(self):
+        program = install_npm(self.cache, PI) / "pi"
+        return Pi(self, "pi", shutil.which("node"), "--require", GUESTS / "loopback_only.cjs", program)
 
     def medians(self, sample, *contenders):
         """For each contender, the median of each number that `sample(contender)` returns.

@@ -32,6 +32,17 @@ def install(cache, requirement, *more):
     return python.parent
 
 
+def install_npm(cache, package):
+    """The folder of its programs."""
+    folder = cache / hashlib.sha256(package.encode()).hexdigest()[:12]
+    if not (programs := folder / "node_modules/.bin").exists():
+        if not shutil.which("npm"):
+            raise click.ClickException(f"{package} needs Node and npm. Install them, or name other benchmarks.")
+        click.echo(f"Installing {package}...", err=True)
+        _run("npm", "install", "--ignore-scripts", "--prefix", folder, package)
+    return programs
+
+
 def _run(*command):
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:

@@ -11,10 +11,10 @@ from pathlib import Path
 import click
 
 from hermes import Reply, ToolCall
+from tests.benchmarks.bench import FORK
 from tests.benchmarks.installs import CHECKOUT, GUESTS, install
 from tests.benchmarks.table import Row, compare, ratio
 
-FORK = "async-hermes-agent==0.20.4.1"
 PROMPTS, FLAT = 100, 1.1
 
 

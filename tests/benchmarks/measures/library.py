@@ -1,6 +1,6 @@
 """The same small program on our library and on the OpenAI Agents SDK."""
 
-from tests.benchmarks.measures.steps import per_step
+from tests.benchmarks.reading import per_step
 from tests.benchmarks.table import compare
 
 

@@ -14,8 +14,7 @@ ENGINES = ("bubblewrap", "landlock")
 
 def contender_with(bench, **sandbox):
     contender = bench.ours()
-    config = contender.home / "config.yaml"
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"sandbox": sandbox}))
+    contender.configure(sandbox=sandbox)
     return contender
 
 

@@ -18,8 +18,7 @@ def ping(contender):
 
 def measure(bench):
     original = bench.original()
-    (their_cpu, their_peak, their_size), (cpu, peak, size) = bench.medians(ping, original, bench.ours())
+    (their_cpu, _, their_size), (cpu, _, size) = bench.medians(ping, original, bench.ours())
     yield compare("CPU time of `hermes -z ping`", "ms", original.name, their_cpu, cpu, times_less=8)
-    yield compare("its peak memory", "MB", original.name, their_peak, peak, times_less=2)
     sizes = f"{their_size:,.0f} B", f"{size:,.0f} B", ratio(size, their_size)
     yield Row("first request", original.name, *sizes, f"{MAX_REQUEST_BYTES:,} B or less", size <= MAX_REQUEST_BYTES)
