@@ -144,7 +144,7 @@ class Hooks:
 
     async def _try(self, impl: pluggy.HookImpl, deadline: float | None, kwargs: Mapping[str, Any]) -> Any:
         try:
-            async with asyncio.timeout(deadline):
+            async with asyncio.timeout(deadline) if deadline else contextlib.nullcontext():
                 return await self.call(impl, **kwargs)
         except TimeoutError:
             self._report(f"Plugin {impl.plugin_name} took over {deadline:g} s in {impl.function.__name__}; skipped.")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
@@ -35,15 +35,16 @@ class _PluginFolder(str):
 
 
 class _Manager(pluggy.PluginManager):
-    """Passes over a module's unmarked names at once: pluggy's own look at each is slow."""
+    """Reads the marks of a module's functions at once: pluggy's own look at each name is slow."""
 
     def parse_hookspec_opts(self, module_or_class: Any, name: str) -> Any:
         marked = hasattr(getattr(module_or_class, name, None), "hermes_spec")
         return super().parse_hookspec_opts(module_or_class, name) if marked else None
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
-        unmarked = inspect.ismodule(plugin) and not hasattr(vars(plugin).get(name), "hermes_impl")
-        return None if unmarked or name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
+        if type(plugin) is ModuleType and type(found := vars(plugin).get(name)) is not MethodType:
+            return vars(found).get("hermes_impl") if type(found) is FunctionType else None
+        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
 
 
 @define
