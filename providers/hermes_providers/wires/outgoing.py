@@ -58,19 +58,22 @@ def paired(messages: Sequence[Message]) -> list[Message]:
 
     for message in messages:
         if isinstance(message, CallFinished):
-            at = next((at for at, (id, _) in enumerate(waiting) if id == message.call_id), None)
-            if at is not None:
-                id = waiting.pop(at)[1].id
-                result.append(message if id == message.call_id else evolve(message, call_id=id))
+            for at, (id, call) in enumerate(waiting):
+                if id == message.call_id:
+                    result.append(message if id == call.id else evolve(message, call_id=call.id))
+                    del waiting[at]
+                    break
             continue
         if waiting:
             give_up()
         if isinstance(message, Reply):
-            for call in (call for call in message.calls if call.name.strip()):
-                fresh = call.id and call.id not in used
-                waiting.append((call.id, call if fresh else evolve(call, id=f"{call.id}_again{len(used)}")))
-                used.add(waiting[-1][1].id)
-            calls = tuple(call for _, call in waiting)
+            calls: tuple[ToolCall, ...] = ()
+            for call in message.calls:
+                if call.name.strip():
+                    sent = call if call.id and call.id not in used else evolve(call, id=f"{call.id}_again{len(used)}")
+                    waiting.append((call.id, sent))
+                    used.add(sent.id)
+                    calls += (sent,)
             if len(calls) < len(message.calls):  # its opaque parts count calls by position
                 message = evolve(message, calls=calls, opaque=None)
             elif calls != message.calls:
