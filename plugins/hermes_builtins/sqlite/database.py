@@ -1,19 +1,23 @@
-"""The SQLite file: its schema, and one connection on a thread of its own, off the event loop."""
+"""The SQLite file: its schema, and one connection, whose slow work runs on a thread of its own."""
 
 import asyncio
 import re
 import sqlite3
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hermes import HermesError
 from hermes.files import locked
+from hermes.hooks import log
 
 T = TypeVar("T")
 
 BUSY_SECONDS = 30
+CHECKPOINT_PAGES = 1000
+BRIEF_IN_A_ROW = 32  # then a write goes to the thread, which lets other tasks run and the WAL be checkpointed
 # WAL needs memory that every process shares, which these file systems cannot give.
 NO_SHARED_MEMORY = re.compile(r"virtiofs|9p|v9fs|nfs\d?|cifs|smb\w*|vboxsf|drvfs|fakeowner|ceph|lustre|fuse(\..*)?")
 
@@ -61,7 +65,7 @@ def connect(path: Path, mount_table: Path = Path("/proc/mounts")) -> sqlite3.Con
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         mounts = mount_table.read_text(errors="replace") if mount_table.exists() else ""
         journal = "delete" if NO_SHARED_MEMORY.fullmatch(file_system_of(path.resolve(), mounts)) else "wal"
@@ -76,7 +80,7 @@ def connect(path: Path, mount_table: Path = Path("/proc/mounts")) -> sqlite3.Con
 
 
 def _in_memory() -> sqlite3.Connection:
-    db = sqlite3.connect(":memory:", isolation_level=None)
+    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
     db.executescript("".join(MIGRATIONS))
     return db
 
@@ -94,34 +98,94 @@ def _upgrade(db: sqlite3.Connection, path: Path, journal: str) -> None:
         db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT;")
 
 
+class _Busy(Exception):
+    pass
+
+
 class Database:
+    """Handing a few rows to the thread costs more than the rows. So `brief` work runs at once, where nothing can make
+    it wait: the thread is idle, no other process holds the file, and no commit syncs the disk."""
+
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="hermes-sqlite")
         self._db: sqlite3.Connection | None = None
+        self._in_use = threading.Lock()
+        self._latest: Future[Any] | None = None
+        self._brief_left = 0
+        self._patient = self._syncs = True
 
-    async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work, False)
+    async def read(self, work: Callable[[sqlite3.Connection], T], brief: bool = False) -> T:
+        return await self._do(work, False, brief)
 
-    async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def write(self, work: Callable[[sqlite3.Connection], T], brief: bool = False) -> T:
         """Run `work` in one transaction."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, work, True)
+        return await self._do(work, True, brief)
+
+    def write_later(self, work: Callable[[sqlite3.Connection], object]) -> None:
+        """For work that someone else does again if this fails."""
+
+        def note_failure(done: Future[object]) -> None:
+            if error := done.exception():
+                log.debug("A write to %s was put off: %s", self.path, error)
+
+        self._submit(work, True).add_done_callback(note_failure)
 
     async def aclose(self) -> None:
         if self._db:
-            await self.read(lambda db: db.close())
+            await asyncio.wrap_future(self._thread.submit(self._close))
         self._thread.shutdown()
 
-    def _run(self, work: Callable[[sqlite3.Connection], T], transaction: bool) -> T:
+    def _close(self) -> None:
+        with self._in_use:
+            self._brief_left = 0
+            if self._db:
+                self._db.close()
+
+    async def _do(self, work: Callable[[sqlite3.Connection], T], transaction: bool, brief: bool) -> T:
+        if brief and self._brief_left and self._latest and self._latest.done() and self._in_use.acquire(blocking=False):
+            try:
+                self._brief_left -= 1
+                return self._run(work, transaction, patient=False)
+            except _Busy:
+                self._brief_left = 0
+            finally:
+                self._in_use.release()
+        return await asyncio.wrap_future(self._submit(work, transaction))
+
+    def _submit(self, work: Callable[[sqlite3.Connection], T], transaction: bool) -> Future[T]:
+        def run() -> T:
+            with self._in_use:
+                return self._run(work, transaction, patient=True)
+
+        self._latest = submitted = self._thread.submit(run)
+        return submitted
+
+    def _connection(self, patient: bool) -> sqlite3.Connection:
+        if not self._db:
+            self._db = connect(self.path) if self.path else _in_memory()
+            self._syncs = _pragma(self._db, "journal_mode") == "delete"
+        if patient != self._patient:
+            self._db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000 * patient}")
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES * patient}")
+            self._patient = patient
+        return self._db
+
+    def _run(self, work: Callable[[sqlite3.Connection], T], transaction: bool, patient: bool) -> T:
         try:
-            db = self._db = self._db or (connect(self.path) if self.path else _in_memory())
+            db = self._connection(patient)
             if not transaction:
                 return work(db)
+            if patient and not self._syncs:
+                self._brief_left = BRIEF_IN_A_ROW
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 return work(db)
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_BUSY and not patient:
+                raise _Busy from error
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise HermesError(
                     f"The session store {self.path} is damaged ({error}). It is left as it is. "
                     "Run `hermes recover` to keep a copy and save what can be read."

@@ -29,14 +29,14 @@ def is_behind(db: Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM entries WHERE id > (SELECT entry FROM indexed) LIMIT 1").fetchone())
 
 
-def catch_up(db: Connection, at_hand: Mapping[str, Entry] | None = None) -> None:
-    """Index what is new. `at_hand` has entries by their stored form, which need no decoding."""
+def catch_up(db: Connection, at_hand: Mapping[tuple[str, int], Entry] | None = None) -> None:
+    """Index what is new. `at_hand` has entries by session and sequence number, which need no decoding."""
     sizes: defaultdict[int, float] = defaultdict(float)
-    for number, seq, body in db.execute(
-        "SELECT number, seq, body FROM entries CROSS JOIN sessions ON sessions.id = session"
+    for number, session, seq, body in db.execute(
+        "SELECT number, session, seq, body FROM entries CROSS JOIN sessions ON sessions.id = session"
         " WHERE entries.id > (SELECT entry FROM indexed) ORDER BY entries.id"
     ):
-        if isinstance(entry := (at_hand or {}).get(body) or decode_entry(body), Rewound):
+        if isinstance(entry := (at_hand or {}).get((session, seq)) or decode_entry(body), Rewound):
             _remove(db, row_id(number, max(entry.to, TITLE_SEQ) + 1), row_id(number, seq))
         found = list(passages(entry))
         long = sum(role == "assistant" for role, _ in found) > 1

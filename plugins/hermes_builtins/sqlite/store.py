@@ -54,7 +54,7 @@ class SqliteStore:
             db.execute("UPDATE sessions SET epoch = ?, holder = ? WHERE id = ?", (epoch, holder, session_id))
             return epoch
 
-        return await self._db.write(work)
+        return await self._db.write(work, brief=True)
 
     def _free_epoch(self, db: Connection, session_id: str) -> int:
         epoch, holder = _session_row(db, session_id, "epoch, holder")
@@ -67,7 +67,7 @@ class SqliteStore:
     async def release(self, session_id: str, epoch: int) -> None:
         self._drafts.pop(session_id, None)
         sql = "UPDATE sessions SET holder = '' WHERE id = ? AND epoch = ?"
-        await self._db.write(lambda db: db.execute(sql, (session_id, epoch)).close())
+        await self._db.write(lambda db: db.execute(sql, (session_id, epoch)).close(), brief=True)
 
     async def append(
         self,
@@ -77,15 +77,17 @@ class SqliteStore:
         taken: Sequence[int] = (),
         writes: Sequence[State] = (),
     ) -> None:
-        def work(db: Connection) -> None:
+        def work(db: Connection) -> bool:
             current, holder = _session_row(db, session_id, "epoch, holder")
             if current != epoch or not holder:
                 raise SessionBusy(f"Session {session_id} is no longer held by this process. Resume it.")
-            _insert(db, session_id, records)
+            is_index_due = _insert(db, session_id, records)
             db.executemany("DELETE FROM inbox WHERE id = ? AND session = ?", [(id, session_id) for id in taken])
             _write_state(db, writes)
+            return is_index_due
 
-        await self._db.write(work)
+        if await self._db.write(work, brief=len(records) < LARGE_WRITE):
+            self._db.write_later(_index)
         for record in records:
             if isinstance(record.entry, Reply | TurnEnded):
                 self._drafts.pop(session_id, None)
@@ -138,13 +140,13 @@ class SqliteStore:
                 _set_preview(db, session_id, mail.content)
             return True
 
-        posted = await self._db.write(work)
+        posted = await self._db.write(work, brief=True)
         self._changes.tell("inbox", session_id)
         return posted
 
     async def inbox(self, session_id: str) -> list[Mail]:
         sql = "SELECT body, steer, id FROM inbox WHERE session = ? ORDER BY id"
-        rows = await self._db.read(lambda db: db.execute(sql, (session_id,)).fetchall())
+        rows = await self._db.read(lambda db: db.execute(sql, (session_id,)).fetchall(), brief=True)
         return [Mail(cast(Any, body and decode_entry(body)), bool(steer), id) for body, steer, id in rows]
 
     async def watch_inbox(self, session_id: str) -> AsyncGenerator[list[Mail], None]:
@@ -159,7 +161,7 @@ class SqliteStore:
 
     async def get_state(self, namespace: str, key: str) -> State:
         sql = "SELECT value, version FROM state WHERE namespace = ? AND key = ?"
-        row = await self._db.read(lambda db: db.execute(sql, (namespace, key)).fetchone())
+        row = await self._db.read(lambda db: db.execute(sql, (namespace, key)).fetchone(), brief=True)
         return State(namespace, key, json.loads(row[0]), row[1]) if row else State(namespace, key, None)
 
     async def list_state(self, namespace: str, prefix: str = "") -> list[State]:
@@ -168,7 +170,7 @@ class SqliteStore:
         return [State(namespace, key, json.loads(value), version) for key, value, version in rows]
 
     async def set_state(self, *writes: State) -> None:
-        await self._db.write(lambda db: _write_state(db, writes))
+        await self._db.write(lambda db: _write_state(db, writes), brief=len(writes) < LARGE_WRITE)
 
     async def sessions(self, limit: int = 20, where: Mapping[str, str] | None = None) -> list[SessionInfo]:
         return await self._db.read(lambda db: list_sessions(db, limit, where or {}))
@@ -220,7 +222,8 @@ def create_session(db: Connection, session_id: str, records: Sequence[Record]) -
         (session_id, *texts, time, time),
     ).rowcount
     if created:
-        _insert(db, session_id, records)
+        if _insert(db, session_id, records):
+            _index(db, session_id, records)
         if reply := next((entry for _, _, entry in records if isinstance(entry, Reply)), None):
             _set_preview(db, session_id, reply)  # an imported session may have replies alone
     return bool(created)
@@ -232,7 +235,8 @@ def _session_row(db: Connection, session_id: str, columns: str) -> Any:
     return row
 
 
-def _insert(db: Connection, session_id: str, records: Sequence[Record]) -> None:
+def _insert(db: Connection, session_id: str, records: Sequence[Record]) -> bool:
+    """Returns whether it is time to index."""
     rows = [(session_id, seq, time, encode_entry(entry)) for seq, time, entry in records]
     db.executemany("INSERT INTO entries (session, seq, time, body) VALUES (?, ?, ?, ?)", rows)
     (newest,) = db.execute("SELECT last_insert_rowid()").fetchone()
@@ -246,10 +250,13 @@ def _insert(db: Connection, session_id: str, records: Sequence[Record]) -> None:
             db.execute("UPDATE sessions SET model = ? WHERE id = ?", (storable(entry.setup.model), session_id))
         elif isinstance(entry, Rewound):
             db.execute("UPDATE sessions SET updated = ? WHERE id = ?", (records[-1].time, session_id))
-    if newest % INDEX_EVERY < len(rows) or len(rows) >= LARGE_WRITE:
-        from hermes_builtins.sqlite.index import catch_up
+    return bool(newest % INDEX_EVERY < len(rows) or len(rows) >= LARGE_WRITE)
 
-        catch_up(db, {row[-1]: record.entry for row, record in zip(rows, records, strict=True)})
+
+def _index(db: Connection, session_id: str = "", records: Sequence[Record] = ()) -> None:
+    from hermes_builtins.sqlite.index import catch_up
+
+    catch_up(db, {(session_id, seq): entry for seq, _, entry in records})
 
 
 def _set_preview(db: Connection, session_id: str, message: UserMessage | Reply) -> None:

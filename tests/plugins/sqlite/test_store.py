@@ -1,9 +1,10 @@
+import asyncio
 import sqlite3
 from contextlib import aclosing, closing
 
 import pytest
 
-from hermes import Delta, HermesError, Note, Opened, Record, Reply, Setup
+from hermes import Delta, HermesError, Note, Opened, Record, Reply, Setup, State
 from hermes.entries import decode_entry
 from hermes.testing.store_contract import StoreContract
 from hermes_builtins.sqlite.database import connect
@@ -70,3 +71,23 @@ async def test_a_late_and_slow_follower_gets_a_replys_pieces_before_the_reply(ho
             store.relay("late", second := Delta("text", "b"))
             await store.append("late", epoch, [reply := Record(3, 0, Reply("ab"))])
             assert [await anext(log) for _ in range(4)] == [first, note, second, reply]
+
+
+async def test_a_write_that_must_wait_for_another_process_leaves_the_loop_free(tmp_path):
+    async with aclosing(SqliteStore(tmp_path / "state.db")) as store:
+        await store.set_state(State("test", "first", 1))
+        with closing(sqlite3.connect(tmp_path / "state.db", isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            writing = asyncio.create_task(store.set_state(State("test", "second", 2)))
+            await asyncio.sleep(0.05)
+            assert not writing.done()
+            other.execute("COMMIT")
+        await writing
+        assert [state.value for state in await store.list_state("test")] == [1, 2]
+
+
+async def test_many_small_writes_do_not_grow_the_wal_without_end(tmp_path):
+    async with aclosing(SqliteStore(tmp_path / "state.db")) as store:
+        for version in range(3000):
+            await store.set_state(State("test", "key", f"{version} " * 2000, version))
+        assert (tmp_path / "state.db-wal").stat().st_size < 8_000_000
