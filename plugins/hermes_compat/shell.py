@@ -6,16 +6,14 @@ import json
 import os
 import re
 import shlex
-import signal
-import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from hermes import HermesError, Profile, Session
 from hermes.config import expand
 from hermes.convert import did_you_mean
+from hermes_builtins.system.api import APART, kill_tree
 from hermes_compat.consent import Consent
 from hermes_compat.events import SHELL_HOOKS, hooks_for, plugin_of
 from hermes_compat.events.firing import Events
@@ -151,7 +149,7 @@ async def _run(session: Session, hook: ShellHook, event: bytes) -> tuple[int, st
                 stderr=stderr,
                 cwd=session.workspace,
                 env=profile.environ | profile.secrets.file_values,
-                start_new_session=True,
+                **APART,
             )
         except (OSError, ValueError) as error:
             raise HermesError(f"it cannot start ({error}).") from None
@@ -161,8 +159,7 @@ async def _run(session: Session, hook: ShellHook, event: bytes) -> tuple[int, st
             raise HermesError(f"it took over {hook.timeout:g} s.") from None
         finally:
             if child.returncode is None:
-                with suppress(ProcessLookupError):
-                    child.kill() if sys.platform == "win32" else os.killpg(child.pid, signal.SIGKILL)
+                kill_tree(child.pid)
                 await child.wait()
         stdout.seek(0)
         stderr.seek(0)

@@ -2,7 +2,7 @@
 
 import base64
 import os
-import select
+import queue
 import shlex
 import subprocess
 import threading
@@ -13,6 +13,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from hermes import ToolError
+from hermes_builtins.system.api import APART
 
 BASH_ARGUMENTS = ["-c", 'read -rd ""; eval "$REPLY"']  # no word that a command's `pkill -f server` would match
 ANSWER_SECONDS = 60
@@ -46,11 +47,12 @@ class Channel:
         pipe = subprocess.PIPE
         # In a session of its own, the client outlives a killed Hermes for long enough to pass on the end of stdin.
         self._client = subprocess.Popen(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd="/", env=environment, start_new_session=True
+            argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd="/", env=environment, **APART
         )
-        assert self._client.stdin and self._client.stdout
-        self._input, self._output = self._client.stdin, self._client.stdout
-        os.set_blocking(self._input.fileno(), False)
+        # Threads carry the bytes, as only they can wait on a pipe on every system. Empty bytes are the end.
+        self._requests, self._answers = queue.SimpleQueue[bytes](), queue.SimpleQueue[bytes | None]()
+        for carry in (self._write, self._read):
+            threading.Thread(target=carry, daemon=True).start()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -78,9 +80,10 @@ class Channel:
         self.closed.set()
         if not self._lock.acquire(timeout=1):  # somebody still waits for an answer
             self._client.terminate()
+            self._answers.put(b"")
             self._lock.acquire()
         try:
-            self._input.close()
+            self._requests.put(b"")
             with suppress(subprocess.TimeoutExpired):
                 self._client.wait(LINGER_SECONDS if self._lingers else CLOSE_SECONDS)
             if self._lingers:
@@ -89,7 +92,6 @@ class Channel:
             else:
                 self._client.kill()
                 self._client.wait()
-            self._output.close()
         finally:
             self._lock.release()
 
@@ -97,29 +99,35 @@ class Channel:
         with self._lock:
             if self._ended:
                 raise Lost(self._last_words())
-            unsent, answer, end = memoryview(request), bytearray(), len(self.mark) + 4
-            poll = select.poll()
-            poll.register(self._output, select.POLLIN)
-            poll.register(self._input, select.POLLOUT)
+            answer, end = bytearray(), len(self.mark) + 4
+            self._requests.put(request)
             while answer[-end:-3] != self.mark + b"=":
-                if not (ready := dict(poll.poll(seconds * 1000))):
+                try:
+                    piece = self._answers.get(timeout=seconds)
+                except queue.Empty:
                     self._ended = True
                     self._client.terminate()
-                    raise Lost(f"No answer came for {seconds:g} s.")
-                if self._output.fileno() in ready:
-                    if not (piece := self._output.read(CHUNK)):
-                        self._ended = True
-                        self._listener.join(1)
-                        raise Lost(self._last_words())
-                    answer += piece
-                    continue
-                try:
-                    unsent = unsent[self._input.write(unsent[:CHUNK]) or 0 :]
-                except BrokenPipeError:
-                    unsent = unsent[:0]
-                if not unsent:
-                    poll.unregister(self._input)
+                    raise Lost(f"No answer came for {seconds:g} s.") from None
+                if piece == b"":
+                    self._ended = True
+                    self._listener.join(1)
+                    raise Lost(self._last_words())
+                answer += piece or b""
             return Reply(int(answer[-3:]), bytes(answer[:-end]))
+
+    def _write(self) -> None:
+        assert self._client.stdin
+        with suppress(OSError), self._client.stdin as pipe:  # the reader reports a client that has gone
+            while unsent := memoryview(self._requests.get()):
+                while unsent := unsent[pipe.write(unsent[:CHUNK]) :]:
+                    self._answers.put(None)  # a long request that is getting through is not silence
+
+    def _read(self) -> None:
+        assert self._client.stdout
+        with self._client.stdout as pipe:
+            while piece := pipe.read(CHUNK):
+                self._answers.put(piece)
+        self._answers.put(b"")
 
     def _last_words(self) -> str:
         return "\n".join(self.said) or "The connection ended."

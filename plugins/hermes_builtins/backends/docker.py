@@ -8,6 +8,7 @@ from functools import cached_property
 
 from hermes_builtins.backends.channel import Lost
 from hermes_builtins.backends.containers import WORKSPACE, ContainerBackend, Wish
+from hermes_builtins.system.api import user_ids
 
 # Package managers need these to own files, and to change to a user of their own.
 CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID"]
@@ -95,9 +96,9 @@ class DockerBackend(ContainerBackend):
             options.append("--http-proxy=false")  # it would pass on these variables, with any password in them
         if not settings.docker_network:
             options.append("--network=none")
-        if settings.docker_run_as_host_user:
-            options += [f"--user={os.getuid()}:{os.getgid()}", "--env=HOME=/root"]
-            options += ["--userns=keep-id"] * (is_podman and os.getuid() != 0)
+        if settings.docker_run_as_host_user and (ids := user_ids()):
+            options += [f"--user={ids[0]}:{ids[1]}", "--env=HOME=/root"]
+            options += ["--userns=keep-id"] * (is_podman and ids[0] != 0)
         return [*options, *settings.docker_extra_args, "--entrypoint=bash", settings.docker_image]
 
     def _mounts(self) -> list[str]:

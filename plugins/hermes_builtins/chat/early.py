@@ -8,6 +8,8 @@ import termios
 import threading
 from typing import Any
 
+assert sys.platform != "win32"
+
 _STREAMS = ("stdin", "stdout", "stderr")
 _ERASE = b"\r\x1b[K"
 

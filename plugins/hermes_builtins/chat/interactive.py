@@ -29,7 +29,7 @@ async def run_interactive(first: Session, values: Mapping[str, Any], outcome: Ou
     else:
         from hermes_builtins.chat.inline.chat import InlineChat
 
-        chat = InlineChat(link, drafts, values["early"].close)
+        chat = InlineChat(link, drafts, values["early"].close if values["early"] else str)
         try:
             code, left = await chat.run(), {chat.status.session_id: chat.status}
         finally:

@@ -62,8 +62,6 @@ async def _single_query(profile: Profile, values: Values, message: UserMessage |
 
 
 def _interact(profile: Profile, values: Values, outcome: Outcome) -> int:
-    from hermes_builtins.chat.early import EarlyPrompt
-
     interface = values["interface"] or profile.config.section("display.interface", str).strip().lower() or "cli"
     if interface not in ("cli", "tui"):
         raise HermesError(f"{profile.config.where('display.interface')}: display.interface must be cli or tui.")
@@ -71,7 +69,11 @@ def _interact(profile: Profile, values: Values, outcome: Outcome) -> int:
         from hermes_builtins.chat.thin import run_thin
 
         return profile.run(run_thin(profile, url, values))
-    early = EarlyPrompt("> " if profile.name == "default" else f"{profile.name}> ") if interface == "cli" else None
+    early: Any = None
+    if sys.platform != "win32" and interface == "cli":
+        from hermes_builtins.chat.early import EarlyPrompt
+
+        early = EarlyPrompt("> " if profile.name == "default" else f"{profile.name}> ")
     try:
         profile.check()
         if not any(values[name] for name in ("provider", "model", "resume", "continue_")):

@@ -53,6 +53,6 @@ def write_usage(path: Path, profile: Profile, outcome: Outcome) -> None:
         report["failure"] = outcome.reason
     text = json.dumps(report, indent=2) + "\n"
     if path.exists() and not path.is_file():  # a pipe or /dev/stderr cannot be replaced
-        path.write_text(text)
+        path.write_text(text, "utf-8")
     else:
         write_atomic(path, text)

@@ -1,5 +1,6 @@
 """A snapshot of the workspace before each turn's first change, and `/rollback`."""
 
+import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 import click
@@ -21,7 +22,7 @@ def chat_options() -> Iterable[click.Option]:
 
 @hookimpl
 async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
-    if written := [path for path in map(str, call.access.writes) if path.startswith("/")]:
+    if written := [path for path in map(str, call.access.writes) if path.startswith("/") or os.path.isabs(path)]:
         from hermes_builtins.checkpoints.taking import Taker
 
         await call.session.local(Taker).before_change(written)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from hermes_builtins.checkpoints.archive import Archive, Tree
 from hermes_builtins.checkpoints.options import Options
+from hermes_builtins.system.api import PLAIN_READING
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -69,7 +70,7 @@ class Scan:
         try:
             if stat.S_ISLNK(mode):
                 return archive.put(os.fsencode(os.readlink(self._root + path)))
-            with open(os.open(self._root + path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            with open(os.open(self._root + path, PLAIN_READING), "rb") as file:
                 return archive.put(file.read())
         except OSError:  # unreadable or gone: a rollback leaves it alone
             self._skipped.append(path)

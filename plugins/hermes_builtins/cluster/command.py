@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, cast
 
@@ -11,6 +10,7 @@ import click
 from hermes import HermesError, Profile
 from hermes_builtins.cluster.api import Cluster
 from hermes_builtins.logs.api import announce, log_notices
+from hermes_builtins.system.api import on_stop
 
 if TYPE_CHECKING:
     from hermes_builtins.cluster.client import Temporal
@@ -39,8 +39,7 @@ async def _work(profile: Profile, slots: int | None, monitor: str | None) -> Non
     slots, stop = slots or temporal.options.slots, asyncio.Event()
     doer = Doer(profile, await profile.hooks.named("cluster_work", profile=profile), slots)
     running = await doer.worker(temporal)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, lambda: os._exit(1) if stop.is_set() else stop.set())
+    on_stop(lambda: os._exit(1) if stop.is_set() else stop.set())
     async with AsyncExitStack() as stack:
         if monitor:
             from hermes_builtins.cluster.health import serving

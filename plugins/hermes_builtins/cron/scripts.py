@@ -3,17 +3,16 @@
 import asyncio
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from hermes import HermesError, Profile
 from hermes.secrets import is_secret_name
 from hermes_builtins.cron.editing import script_path
 from hermes_builtins.cron.options import Options
+from hermes_builtins.system.api import APART, find_bash, kill_tree
 
 KEPT_BYTES = 50_000
 
@@ -24,11 +23,12 @@ async def run_script(profile: Profile, name: str, folder: Path) -> str:
     environ = {key: value for key, value in profile.environ.items() if not is_secret_name(key)}
     for key in profile.config.section("terminal.env_passthrough", list[str]):
         environ |= {key: value} if (value := profile.secrets.get(key)) else {}
-    program = "bash" if path.suffix.lower() in (".sh", ".bash") else sys.executable
+    if not (program := find_bash(environ) if path.suffix.lower() in (".sh", ".bash") else sys.executable):
+        raise HermesError(f"The script {name} needs bash, which is not installed.")
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = await asyncio.create_subprocess_exec(
             program, path, cwd=folder, env=environ, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
-            start_new_session=True,
+            **APART,
         )  # fmt: skip
         try:
             code = await asyncio.wait_for(process.wait(), seconds)
@@ -36,8 +36,7 @@ async def run_script(profile: Profile, name: str, folder: Path) -> str:
             raise HermesError(f"The script {name} was ended after {seconds:g} s.") from None
         finally:
             if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                kill_tree(process.pid)
                 await process.wait()
         texts = []
         for file in (stdout, stderr):

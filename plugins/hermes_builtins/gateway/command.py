@@ -1,7 +1,5 @@
 """`hermes gateway`."""
 
-import os
-import signal
 import subprocess
 import sys
 
@@ -17,6 +15,7 @@ from hermes_builtins.gateway.keys import check_keys
 from hermes_builtins.gateway.profiles import HERMES
 from hermes_builtins.gateway.units import Unit, unit_of
 from hermes_builtins.logs.api import log_notices
+from hermes_builtins.system.api import APART, replace_process, send_request
 
 
 @click.group(invoke_without_command=True)
@@ -44,7 +43,7 @@ def run(profile: Profile, replace: bool, served: bool) -> None:
         again = profile.run(Host(profile, served).run())
     if again:  # in the same process, which a service manager then need not know of
         options = ["-p", profile.name, *["--safe-mode"] * profile.safe_mode, "gateway", "run", *["--served"] * served]
-        os.execve(sys.executable, [*HERMES, *options], profile.environ)
+        replace_process([*HERMES, *options], profile.environ)
 
 
 @gateway.command()
@@ -65,7 +64,7 @@ def setup(profile: Profile, name: str | None) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Copy keys that the service could not read to .env, without asking.")
 @click.pass_obj
 def install(profile: Profile, yes: bool) -> None:
-    """Have systemd or launchd keep this profile's gateway running. Example: hermes gateway install"""
+    """Have the system keep this profile's gateway running. Example: hermes gateway install"""
     profile.check()
     check_keys(profile, unit := unit_of(profile), yes)
     advice = unit.install()
@@ -114,7 +113,7 @@ def restart(context: click.Context) -> None:
     profile: Profile = context.obj
     profile.check()
     if before := running(profile.home):
-        os.kill(before["pid"], signal.SIGUSR1)
+        send_request(profile.home, before["pid"], restart=True)
         failure = "It did not come back. Try `hermes gateway run` to see why."
         wait_for(lambda: (running(profile.home) or before)["started"] != before["started"], failure)
     context.invoke(start)
@@ -134,7 +133,7 @@ def _start_detached(profile: Profile, unit: Unit) -> None:
     unit.log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with unit.log.open("ab") as log:
         child = subprocess.Popen(
-            unit.command, env=profile.environ, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            unit.command, env=profile.environ, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
         )
     failure = f"It did not start. See {unit.log}."
     wait_for(lambda: running(profile.home) or child.poll() is not None, failure)
@@ -147,7 +146,7 @@ def _end_process(profile: Profile) -> None:
     failure = "Another program holds this profile's gateway.lock. If it is the original's gateway, stop that."
     wait_for(lambda: running(profile.home) or not is_locked(profile.home), failure)
     if found := running(profile.home):
-        os.kill(found["pid"], signal.SIGTERM)
+        send_request(profile.home, found["pid"], restart=False)
         wait_for(
             lambda: not is_locked(profile.home), f"Process {found['pid']} does not stop. Kill it; nothing is lost."
         )

@@ -1,8 +1,6 @@
 """Finding a running gateway, and signalling it. It holds a lock while it lives, so a stale pid is never used."""
 
 import json
-import os
-import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 
 from hermes import HermesError, Profile, Session
 from hermes.files import read_text, take_lock
+from hermes_builtins.system.api import send_request
 
 LOCK, STATUS = "gateway.lock", "gateway.status"
 WAIT_SECONDS = 60
@@ -59,5 +58,5 @@ async def restart_slash(session: Session, _: str) -> str:
     session.profile.check()  # with a broken config it would not come back
     if not (status := running(session.profile.home)):
         raise HermesError("The gateway is not running. Start it with `hermes gateway start`.")
-    os.kill(status["pid"], signal.SIGUSR1)
+    send_request(session.profile.home, status["pid"], restart=True)
     return "The gateway is restarting. Turns carry on afterwards."

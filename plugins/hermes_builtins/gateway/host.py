@@ -3,8 +3,6 @@
 import asyncio
 import json
 import os
-import signal
-import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from hermes.hooks import describe, invoke, log
 from hermes_builtins.gateway.control import LOCK, STATUS, running
 from hermes_builtins.gateway.profiles import other_profiles
 from hermes_builtins.logs.api import announce
+from hermes_builtins.system.api import on_input_line, on_requests
 
 FIRST_WAIT, LONGEST_WAIT = 1, 300
 Service = Callable[[], Awaitable[None]]
@@ -46,31 +45,25 @@ class Host:
         self._started, self._stopping = time.time(), False
 
     async def run(self) -> bool:
-        """Until a signal. True if that asks for a restart."""
-        profile, loop = self._profile, asyncio.get_running_loop()
+        """Until it is asked to stop. True if it is to restart."""
+        profile = self._profile
         if not (services := await profile.hooks.named("services", profile=profile)):
             raise HermesError(f"No plugin that is on has a service. Check plugins.disabled in {profile.config.path}.")
         services |= {} if self._served else other_profiles(profile)
-        signals: asyncio.Queue[int] = asyncio.Queue()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-            loop.add_signal_handler(number, signals.put_nowait, number)
+        restarts: asyncio.Queue[bool] = asyncio.Queue()
+        on_requests(profile.home, restarts.put_nowait)
         if self._served:
-
-            def orphaned() -> None:
-                loop.remove_reader(sys.stdin)
-                signals.put_nowait(signal.SIGTERM)
-
-            loop.add_reader(sys.stdin, orphaned)
+            on_input_line(lambda _: restarts.put_nowait(False))
         self._failures = dict.fromkeys(services, "")
         self._write_status()
         tasks = [asyncio.create_task(self._keep_up(name, service)) for name, service in services.items()]
         announce(profile, f"Running: {', '.join(services)}." + " Ctrl+C stops." * (not self._served))
-        received = await signals.get()
+        again = await restarts.get()
         self._stopping = True
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        return received == signal.SIGUSR1 and signals.empty()
+        return again and restarts.empty()
 
     async def _keep_up(self, name: str, service: Service) -> None:
         wait = FIRST_WAIT

@@ -12,6 +12,7 @@ from hermes.cli import warn
 from hermes.profile import find_home
 from hermes.secrets import is_secret_name
 from hermes_builtins.logs.api import announce, wants_json
+from hermes_builtins.system.api import APART
 
 STOPPING_SECONDS = 30
 HERMES = (sys.executable, "-P", "-m", "hermes")
@@ -42,7 +43,7 @@ async def _serve(profile: Profile, name: str) -> None:
     }
     arguments = ("-p", name, *["--safe-mode"] * profile.safe_mode, "gateway", "run", "--served")
     child = await asyncio.create_subprocess_exec(
-        *HERMES, *arguments, stdin=PIPE, stderr=PIPE, env=environ, start_new_session=True, limit=2**22
+        *HERMES, *arguments, stdin=PIPE, stderr=PIPE, env=environ, limit=2**22, **APART
     )
     assert child.stdin and child.stderr
     last = ""

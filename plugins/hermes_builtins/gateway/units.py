@@ -1,19 +1,48 @@
-"""The gateway as a systemd user service or a launchd agent."""
+"""The gateway as a systemd user service, a launchd agent or a scheduled task."""
 
 import hashlib
-import os
+import json
 import plistlib
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 from hermes import HermesError, Profile
 from hermes.files import write_atomic
+from hermes_builtins.gateway.control import running, wait_for
 from hermes_builtins.gateway.profiles import HERMES
+from hermes_builtins.system.api import send_request, user_ids
 
 # What a service cannot do without, and holds no secret.
 PASSED = ("PATH", "LANG", "LC_ALL", "PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+
+# By default a task ends after three days, waits for mains power, and runs at a low priority.
+TASK = """<?xml version="1.0" encoding="UTF-16"?>
+<Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task">
+  <RegistrationInfo><Description>Hermes gateway ({profile})</Description></RegistrationInfo>
+  <Triggers><LogonTrigger><UserId>{user}</UserId></LogonTrigger></Triggers>
+  <Principals>
+    <Principal id="User">
+      <UserId>{user}</UserId><LogonType>InteractiveToken</LogonType><RunLevel>LeastPrivilege</RunLevel>
+    </Principal>
+  </Principals>
+  <Settings>
+    <MultipleInstancesPolicy>IgnoreNew</MultipleInstancesPolicy>
+    <DisallowStartIfOnBatteries>false</DisallowStartIfOnBatteries>
+    <StopIfGoingOnBatteries>false</StopIfGoingOnBatteries>
+    <ExecutionTimeLimit>PT0S</ExecutionTimeLimit>
+    <Priority>5</Priority>
+  </Settings>
+  <Actions Context="User">
+    <Exec>
+      <Command>{program}</Command><Arguments>{arguments}</Arguments><WorkingDirectory>{folder}</WorkingDirectory>
+    </Exec>
+  </Actions>
+</Task>
+"""
 
 
 class Unit:
@@ -46,7 +75,7 @@ class Unit:
     def _call(self, *command: str, check: bool = True) -> None:
         if not shutil.which(command[0], path=self.profile.environ.get("PATH")):
             raise HermesError(f"This system has no {command[0]}. Have your own supervisor run `hermes gateway run`.")
-        done = subprocess.run(command, env=self.profile.environ, capture_output=True, text=True)
+        done = subprocess.run(command, env=self.profile.environ, capture_output=True, errors="replace")
         if check and done.returncode:
             raise HermesError(
                 f"`{' '.join(command)}` failed: {done.stderr.strip()}\n"
@@ -105,7 +134,9 @@ class Launchd(Unit):
     def __init__(self, profile: Profile) -> None:
         super().__init__(profile)
         self.path = self.user_home / "Library" / "LaunchAgents" / f"{self.name}.plist"
-        self._domain = f"gui/{os.getuid()}"
+        ids = user_ids()
+        assert ids
+        self._domain = f"gui/{ids[0]}"
 
     def install(self) -> str:
         self.log.parent.mkdir(mode=0o700, exist_ok=True)
@@ -126,8 +157,56 @@ class Launchd(Unit):
         self._call("launchctl", "bootout", f"{self._domain}/{self.name}", check=False)
 
 
+class ScheduledTask(Unit):
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile)
+        self.path = profile.home / "gateway-task" / f"{self.name}.xml"
+        self._plan = self.path.with_suffix(".json")
+
+    def text(self) -> str:
+        environ, windowless = self.profile.environ, Path(sys.executable).with_name("pythonw.exe")
+        fields = {
+            "profile": self.profile.name,
+            "user": "\\".join(environ[name] for name in ("USERDOMAIN", "USERNAME") if name in environ),
+            "program": subprocess.list2cmdline([windowless if windowless.exists() else sys.executable]),
+            "arguments": subprocess.list2cmdline(["-P", "-m", f"{__package__}.task", self._plan]),
+            "folder": str(self.user_home),
+        }
+        return TASK.format_map({name: escape(value) for name, value in fields.items()})
+
+    def install(self) -> str:
+        plan = {"version": 1, "command": self.command, "environ": self.environ, "log": str(self.log)}
+        write_atomic(self._plan, json.dumps(plan))
+        write_atomic(draft := self.path.with_suffix(".new"), self.text().encode("utf-16"))
+        try:
+            self._schtasks("/Create", "/XML", str(draft), "/F")
+            draft.replace(self.path)  # only now does it count as installed
+        finally:
+            draft.unlink(missing_ok=True)
+        return f"Its output: {self.log}"
+
+    def uninstall(self) -> None:
+        self.stop()
+        self._schtasks("/Delete", "/F")
+        self.path.unlink()
+        self._plan.unlink(missing_ok=True)
+
+    def start(self) -> None:
+        self._schtasks("/Run")
+
+    def stop(self) -> None:
+        if found := running(self.profile.home):  # /End is a kill, and may not reach the task's child
+            send_request(self.profile.home, found["pid"], restart=False)
+            with suppress(HermesError):
+                wait_for(lambda: not running(self.profile.home), "")
+        self._schtasks("/End", check=False)
+
+    def _schtasks(self, action: str, *words: str, check: bool = True) -> None:
+        self._call("schtasks", action, "/TN", self.name, *words, check=check)
+
+
 def unit_of(profile: Profile) -> Unit:
-    return Launchd(profile) if sys.platform == "darwin" else Systemd(profile)
+    return {"darwin": Launchd, "win32": ScheduledTask}.get(sys.platform, Systemd)(profile)
 
 
 def _quoted(word: str) -> str:

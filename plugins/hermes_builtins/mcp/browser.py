@@ -10,6 +10,7 @@ from hermes import HermesError
 from hermes.cli import warn
 from hermes.hooks import invoke
 from hermes_builtins.mcp.server import Server
+from hermes_builtins.system.api import on_input_line
 
 LOGIN_SECONDS = 300
 MAX_VISITS = 3
@@ -32,7 +33,7 @@ class Browser:
         self.redirect_uri = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/callback"
         server.browser, server.entry = self, server.entry._replace(connect_timeout=LOGIN_SECONDS)
         if sys.stdin.isatty():
-            asyncio.get_running_loop().add_reader(sys.stdin, lambda: self._take(sys.stdin.readline().strip()))
+            on_input_line(lambda line: self._take(line.strip()))
         try:
             await server.connect()
             if not self.done:
@@ -53,7 +54,7 @@ class Browser:
         if sys.stdin.isatty():
             warn("If the browser runs on another machine, paste here the address that it ends on.")
         environ = self.server.profile.environ  # with no screen, a text browser would take over the terminal
-        if sys.platform == "darwin" or environ.keys() & {"BROWSER", "DISPLAY", "WAYLAND_DISPLAY"}:
+        if sys.platform != "linux" or environ.keys() & {"BROWSER", "DISPLAY", "WAYLAND_DISPLAY"}:
             self._opening = asyncio.create_task(invoke(webbrowser.open, url))
 
     async def answer(self) -> dict[str, str]:

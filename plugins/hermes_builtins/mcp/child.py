@@ -1,25 +1,23 @@
-"""A stdio server's process. Its whole process group ends with the connection, or with Hermes."""
+"""A stdio server's process. Its whole process tree ends with the connection, or with Hermes."""
 
 import asyncio
 import os
 import shlex
 import shutil
-import signal
 import sys
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 
 from hermes import HermesError
 from hermes_builtins.mcp.server import Server
+from hermes_builtins.system.api import NEEDED_VARIABLES, ProcessTree
 
-INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR")
+INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", *NEEDED_VARIABLES)
 MAX_MESSAGE_BYTES = 32_000_000
 GRACE_SECONDS = 1
-# Leads the group. Its input ends when Hermes does, however that dies.
-GUARD = "trap '' TERM HUP; read _; kill -TERM 0; sleep 1; kill -KILL 0"
 
 
 class Child:
@@ -68,22 +66,20 @@ def command_lines(server: Server) -> list[list[str]]:
 
 @asynccontextmanager
 async def running(server: Server, command_line: list[str]) -> AsyncIterator[Child]:
-    spawn = asyncio.create_subprocess_exec
-    guard = await spawn(
-        "/bin/sh", "-c", GUARD, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={"PATH": os.defpath}, process_group=0
-    )
+    tree = await ProcessTree.open()
     child = None
     try:
-        process = await spawn(
+        process = await asyncio.create_subprocess_exec(
             *command_line,
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
             env=environment(server),
             cwd=server.entry.cwd or None,
-            process_group=guard.pid,
             limit=MAX_MESSAGE_BYTES,
+            **tree.keywords,
         )
+        tree.adopt(process.pid)
         child = Child(process)
         logging = asyncio.create_task(_keep_log(server, child))
         yield child
@@ -92,21 +88,15 @@ async def running(server: Server, command_line: list[str]) -> AsyncIterator[Chil
             if child:
                 child.stdin.close()
                 if not await child.exited(GRACE_SECONDS if child.polite else 0.05):
-                    _signal(guard.pid, signal.SIGTERM)
+                    tree.terminate()
                     await child.exited(GRACE_SECONDS if child.polite else 0.1)
         finally:
-            _signal(guard.pid, signal.SIGKILL)
-            await guard.communicate(b"\n")
+            await tree.aclose()
             if child:
                 await child.exited(GRACE_SECONDS)
                 await asyncio.wait([logging], timeout=GRACE_SECONDS)
                 logging.cancel()
                 child.process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
-
-
-def _signal(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
 
 
 async def _keep_log(server: Server, child: Child) -> None:

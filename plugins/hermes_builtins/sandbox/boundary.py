@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from hermes import Profile
 from hermes_builtins.sandbox import places
 from hermes_builtins.sandbox.repository import git_folders
+from hermes_builtins.system.api import real_path, user_ids
 
 if TYPE_CHECKING:
     from hermes_builtins.sandbox.options import SandboxSettings
@@ -126,7 +127,7 @@ class Boundary:
 
     def level(self, path: str) -> Level:
         rules, home = self.rules, self.home
-        if sys.platform == "darwin":  # its file systems ignore case
+        if sys.platform in ("darwin", "win32"):  # their file systems ignore case
             rules, home, path = {key.lower(): level for key, level in rules.items()}, home.lower(), path.lower()
         nearest = path
         while nearest not in rules:
@@ -148,13 +149,15 @@ class Boundary:
             return self.home + path[1:]
         if path.startswith("{cache}"):
             return (self._environ.get("XDG_CACHE_HOME") or f"{self.home}/.cache") + path.removeprefix("{cache}")
-        return path if path.startswith("/") else f"{self.workspace}/{path}"
+        return path if path.startswith("/") or os.path.isabs(path) else f"{self.workspace}/{path}"
 
     def real(self, path: str) -> str:
         return self._resolve(self.expand(path))[0]
 
     def _resolve(self, path: str, depth: int = 0) -> tuple[str, tuple[str, ...]]:
         """The real path, and the links on the way. Unlike `realpath`, it looks at each folder once."""
+        if sys.platform == "win32" and path not in self._resolved:  # only a sandbox needs the links
+            self._resolved[path] = real_path(path), ()
         if path not in self._resolved:
             above, _, name = path.rpartition("/")
             folder, links = self._resolve(above or "/", depth)
@@ -226,8 +229,10 @@ class Boundary:
                 yield file.name
 
     def _sockets(self) -> Iterator[str]:
+        if not (ids := user_ids()):
+            return
         yield from places.SOCKETS
-        runtime = self._environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+        runtime = self._environ.get("XDG_RUNTIME_DIR") or f"/run/user/{ids[0]}"
         yield from (f"{runtime}/{name}" for name in places.RUNTIME_SOCKETS)
         for name in places.SOCKET_VARIABLES:
             if found := re.match(r"(?:unix:path=|unix://)?(/[^,;]+)", self._environ.get(name, "")):

@@ -4,6 +4,7 @@ import os
 
 from hermes_builtins.sandbox.boundary import Boundary, Level, children, lineage
 from hermes_builtins.sandbox.places import ACCELERATORS
+from hermes_builtins.system.api import user_ids
 
 # Its own user namespace is what keeps a command, even root's, out of other processes' /proc/PID/environ and root.
 BASE = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
@@ -17,7 +18,8 @@ def frozen_folders(boundary: Boundary) -> set[str]:
 
 
 def arguments(boundary: Boundary) -> list[str]:
-    words = [*BASE, *(FOR_ROOT if os.getuid() == 0 else ()), *(() if boundary.network else ("--unshare-net",))]
+    is_root = (ids := user_ids()) and ids[0] == 0
+    words = [*BASE, *(FOR_ROOT if is_root else ()), *(() if boundary.network else ("--unshare-net",))]
     mounts, covered = _mounts(boundary), []
     if mounts.pop("/") == Level.WRITE:
         words[words.index("--ro-bind")] = "--bind"

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hermes_builtins.sandbox import bubblewrap, places, seatbelt
 from hermes_builtins.sandbox.boundary import Boundary, Level
+from hermes_builtins.system.api import user_ids
 
 TRIAL_SECONDS = 10
 
@@ -35,8 +36,10 @@ class Engine(NamedTuple):
 
 
 def choose(wanted: str, boundary: Boundary, search_path: str) -> Engine:
+    if not (ids := user_ids()):
+        return Engine(wanted, problem="Hermes has none for Windows, but has in WSL2")
     names = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
-    if os.getuid() == 0 and os.path.exists(boundary.workspace) and os.stat(boundary.workspace).st_uid != 0:
+    if ids[0] == 0 and os.path.exists(boundary.workspace) and os.stat(boundary.workspace).st_uid != 0:
         names.reverse()  # in bubblewrap, root has no power over other users' files
     problems = []
     for name in names if wanted == "auto" else [wanted]:
@@ -82,10 +85,10 @@ def _make_caches(boundary: Boundary, search_path: str) -> None:
 
 def _spare_temp(boundary: Boundary, frozen: set[str]) -> list[str]:
     """Where no file can be made in the temp folder itself, programs are pointed to a folder in it."""
-    if boundary.temp not in frozen:
+    if boundary.temp not in frozen or not (ids := user_ids()):
         return []
-    spare = f"{boundary.temp}/hermes-{os.getuid()}"
+    spare = f"{boundary.temp}/hermes-{ids[0]}"
     os.makedirs(spare, mode=0o700, exist_ok=True)
-    if os.lstat(spare).st_uid != os.getuid():
+    if os.lstat(spare).st_uid != ids[0]:
         raise PermissionError(f"{spare} belongs to another user. Remove it, or set TMPDIR to another folder.")
     return ["/usr/bin/env", f"TMPDIR={spare}"]

@@ -16,6 +16,7 @@ from hermes.hooks import invoke
 from hermes_builtins.sandbox.boundary import Boundary, Level, cover, lineage, within
 from hermes_builtins.sandbox.options import SandboxSettings
 from hermes_builtins.sandbox.repository import git_folders, remotes, runnables
+from hermes_builtins.system.api import real_path
 from hermes_builtins.terminal.api import workplace
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Guard:
 
     @cached_property
     def _workspace(self) -> str:
-        return os.path.realpath(workplace(self._session).start_directory)
+        return real_path(workplace(self._session).start_directory)
 
     def _boundary(self) -> Boundary:
         if not self._last or self._last[0] is not self._settings or not self._last[1].current:

@@ -9,6 +9,7 @@ import errno
 import os
 import stat
 import struct
+import sys
 
 from hermes_builtins.sandbox.boundary import Boundary, Level, cover, lineage
 from hermes_builtins.sandbox.places import ACCELERATORS
@@ -78,6 +79,8 @@ def _grants(boundary: Boundary) -> dict[str, int]:
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
+    if sys.platform != "linux":
+        raise NotImplementedError
     try:
         fd = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except (FileNotFoundError, PermissionError):
@@ -97,6 +100,8 @@ def _drop_capabilities() -> None:
 
 def _refuse_network() -> None:
     """A seccomp filter that allows only Unix sockets. Landlock's own network rules leave out most protocols."""
+    if sys.platform != "linux":
+        raise NotImplementedError
     if (machine := os.uname().machine) not in SOCKET_CALLS:
         raise OSError(errno.ENOSYS, f"sandbox.network: false needs bubblewrap on {machine}")
     architecture, socket_call = SOCKET_CALLS[machine]

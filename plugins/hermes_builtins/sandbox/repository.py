@@ -18,10 +18,10 @@ def git_folders(workspace: str, home: str) -> list[str]:
     A command can write a `.git` file, so what one names is believed only if that agrees.
     """
     top = workspace
-    while not os.path.lexists(f"{top}/.git") and top not in ("/", home):
+    while not os.path.lexists(f"{top}/.git") and top not in (os.path.dirname(top), home):
         top = os.path.dirname(top)
     git = f"{top}/.git"
-    if top in ("/", home) or os.path.islink(git):
+    if top in (os.path.dirname(top), home) or os.path.islink(git):
         return []
     if os.path.isdir(git):
         return [git]
@@ -58,5 +58,5 @@ def remotes(folders: list[str]) -> list[str]:
 def _text(path: str) -> str:
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return ""
-    with Path(path).open(errors="replace") as file:
+    with Path(path).open(encoding="utf-8", errors="replace") as file:
         return file.read(1_000_000).replace("\0", "")

@@ -1,12 +1,12 @@
 """`hermes serve`."""
 
 import asyncio
-import signal
 from contextlib import suppress
 
 import click
 
 from hermes import Profile
+from hermes_builtins.system.api import on_stop
 
 
 @click.command()
@@ -22,8 +22,7 @@ def serve(profile: Profile, host: str | None, port: int | None) -> None:
 
     async def until_stopped() -> None:
         serving = asyncio.create_task(serve_api(profile, host, port))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+        on_stop(serving.cancel)
         with suppress(asyncio.CancelledError):
             await serving
 

@@ -1,8 +1,6 @@
 """`quick_commands`: the user's own slash commands, which run a shell line or stand for another command."""
 
 import asyncio
-import os
-import signal
 from contextlib import suppress
 from functools import partial
 from subprocess import DEVNULL, PIPE, STDOUT
@@ -10,6 +8,7 @@ from typing import Any
 
 from hermes import HermesError, Session, SlashCommand, SlashResult
 from hermes.slash import run_slash
+from hermes_builtins.system.api import APART, kill_tree, shell_command
 from hermes_builtins.terminal.api import workplace
 
 SECONDS = 30
@@ -58,14 +57,15 @@ async def _run(name: str, session: Session, rest: str) -> SlashResult | str:
 
 async def _execute(session: Session, command: str) -> str:
     """The user wrote this line in the config, so it runs on this computer and nothing is asked."""
-    process = await asyncio.create_subprocess_shell(
-        command,
+    environ = workplace(session).environment()
+    process = await asyncio.create_subprocess_exec(
+        *shell_command(command, environ),
         stdin=DEVNULL,
         stdout=PIPE,
         stderr=STDOUT,
         cwd=session.workspace,
-        env=workplace(session).environment(),
-        start_new_session=True,
+        env=environ,
+        **APART,
     )
     assert process.stdout
     output, ending = b"", f"[ended after {SECONDS} s]"
@@ -77,8 +77,7 @@ async def _execute(session: Session, command: str) -> str:
                 ending = f"[exit {code}]" if (code := await process.wait()) else ""
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_tree(process.pid)
             await process.wait()
     text = session.profile.secrets.mask(output.decode(errors="replace")).rstrip()
     cut = "[the rest is left out]" if len(output) > OUTPUT_BYTES else ""

@@ -3,8 +3,10 @@
 # mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
+import os
 import posixpath
 import re
+import sys
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -155,7 +157,7 @@ class Workplace:
         from hermes_builtins.overflow.api import saved_folder
         from hermes_builtins.terminal.local import LocalBackend
 
-        is_saved = posixpath.dirname(path) == str(saved_folder(self._session.profile))
+        is_saved = posixpath.dirname(path.replace(os.sep, "/")) == saved_folder(self._session.profile).as_posix()
         return LocalBackend(self._session) if is_saved else self.backend
 
     @cached_property
@@ -171,6 +173,8 @@ class Workplace:
         return str(note.data["path"]) if note else self.start_directory
 
     async def change_directory(self, path: str) -> None:
+        if sys.platform == "win32":  # Git Bash says /c/Users for C:/Users
+            path = self.backend.resolve(path)
         if path != self.directory:
             await self._session.append(Note("terminal", "directory", {"version": 1, "path": path}))
 
@@ -250,4 +254,4 @@ def command_of(call: Call) -> str:
 
 
 def _join(folder: str, path: str) -> str:
-    return path if path == "~" or path.startswith("~/") else posixpath.join(folder, path)
+    return path if path == "~" or path.startswith("~/") or os.path.isabs(path) else posixpath.join(folder, path)

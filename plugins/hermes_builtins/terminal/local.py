@@ -3,16 +3,21 @@
 import errno
 import os
 import stat
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from hermes import Call, Session
 from hermes.files import write_atomic
+from hermes_builtins.system.api import real_path
 from hermes_builtins.terminal.api import FileInfo, Kind, Process, workplace
 
 if TYPE_CHECKING:
-    from hermes_builtins.terminal.spawning import Spawner
+    if sys.platform == "win32":
+        from hermes_builtins.terminal.spawning_windows import Spawner
+    else:
+        from hermes_builtins.terminal.spawning import Spawner
 
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
 
@@ -23,12 +28,12 @@ class LocalBackend:
         self._spawner: Spawner | None = None
 
     def start_directory(self) -> str:
-        return str(self._session.workspace)
+        return self._session.workspace.as_posix()
 
     def resolve(self, path: str) -> str:
         if path.startswith("~"):
             path = (self._session.profile.environ.get("HOME") or str(Path.home())) + path[1:]
-        return os.path.realpath(path)
+        return real_path(path)
 
     async def spawn(
         self,
@@ -39,7 +44,10 @@ class LocalBackend:
         stderr: Callable[[bytes], None],
         stdin: Literal["closed", "pipe", "pty"],
     ) -> Process:
-        from hermes_builtins.terminal.spawning import Spawner
+        if sys.platform == "win32":
+            from hermes_builtins.terminal.spawning_windows import Spawner
+        else:
+            from hermes_builtins.terminal.spawning import Spawner
 
         environment = workplace(self._session).environment()
         self._spawner = self._spawner or Spawner(environment)

@@ -1,11 +1,11 @@
-"""Starting scripts on this machine, and making sure that they end."""
+"""Starting scripts on Linux and macOS, and making sure that they end."""
 
 import asyncio
 import os
-import shutil
 import signal
 import socket
 import subprocess
+import sys
 import termios
 import threading
 import time
@@ -16,6 +16,9 @@ from functools import partial
 
 from hermes import Call, ToolError
 from hermes.hooks import invoke
+from hermes_builtins.system.api import find_bash
+
+assert sys.platform != "win32"
 
 GRACE_SECONDS = 1
 CHUNK = 65_536
@@ -32,8 +35,7 @@ LOADER = "IFS= read -r -d '' -u {fd} __hermes_script || exit; exec {fd}<&-; eval
 
 class Spawner:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        bash = shutil.which("bash", path=environment.get("PATH")) or shutil.which("bash", path=os.defpath)
-        if not bash:
+        if not (bash := find_bash(environment)):
             raise ToolError("Commands need bash, which is not installed or not on PATH. Ask the user to install it.")
         self._bash = bash
         self._running: set[LocalProcess] = set()

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes import HermesError
+from hermes_builtins.system.api import APART
 
 LOG_TAIL_BYTES = 1000
 
@@ -33,9 +34,7 @@ async def serve(path: Path, window: int, template: str) -> AsyncIterator[Server]
     with tempfile.TemporaryFile() as log:
         pipe = asyncio.subprocess.PIPE
         # In a session of its own, so that Ctrl+C ends the turn and leaves the model loaded.
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, stderr=log, start_new_session=True
-        )
+        process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=log, **APART)
         assert process.stdin and process.stdout
         try:
             settings = {"path": str(path), "key": key, "window": window, "template": template}

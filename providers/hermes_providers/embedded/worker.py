@@ -34,7 +34,10 @@ def _params(path: str, key: str, window: int, template: str) -> Any:
 
 def _threads() -> int:
     """All of a few cores, or half of many: those are usually hyper-threads, which slow llama.cpp down."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
     return max(min(cores, 4), cores // 2)
 
 

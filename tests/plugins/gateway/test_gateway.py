@@ -1,23 +1,26 @@
 import os
 import plistlib
+import shlex
 import shutil
 import subprocess
 import sys
 from subprocess import DEVNULL
+from xml.etree import ElementTree
 
 import pytest
 
 from hermes.testing import call
 from hermes_builtins.chats.contract import until
 from hermes_builtins.gateway.control import is_locked, running
+from hermes_builtins.gateway.units import ScheduledTask
 from tests.helpers import invoke, wait_until
 
 
 @pytest.fixture
 def manager(home):
-    """Stand-ins for systemctl and launchctl. The file that this returns lists their calls."""
+    """Stand-ins for systemctl, launchctl and schtasks. The file that this returns lists their calls."""
     (folder := home.path.parent / "b%in").mkdir()
-    for name in ("systemctl", "launchctl"):
+    for name in ("systemctl", "launchctl", "schtasks"):
         (folder / name).write_text(f'#!/bin/sh\necho "$@" >> "{folder}/calls"\n')
         (folder / name).chmod(0o755)
     home.environ["PATH"] = f"{folder}{os.pathsep}{home.environ['PATH']}"
@@ -44,6 +47,38 @@ def test_install_writes_a_launchd_agent_on_macos(home, manager, endpoint, monkey
     agent = plistlib.loads((home.path.parent / "Library/LaunchAgents/hermes-kernel-gateway.plist").read_bytes())
     assert agent["ProgramArguments"][0] == sys.executable and agent["ProgramArguments"][-2:] == ["gateway", "run"]
     assert agent["EnvironmentVariables"]["HERMES_HOME"] == str(home.path)
+
+
+@pytest.fixture
+def on_windows(home, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.gateway.command.unit_of", ScheduledTask)
+    home.environ |= {"USERDOMAIN": "R&D", "USERNAME": "Zoë"}
+
+
+def test_install_writes_a_scheduled_task_that_runs_the_gateway(home, manager, endpoint, on_windows):
+    assert invoke(home, "gateway", "install").exit_code == 0
+    [path] = home.path.glob("gateway-task/*.xml")
+    task = ElementTree.fromstring(path.read_bytes())
+    assert task.findtext(".//{*}LogonTrigger/{*}UserId") == "R&D\\Zoë"
+    assert task.findtext(".//{*}ExecutionTimeLimit") == "PT0S"
+    action = shlex.split(f"{task.findtext('.//{*}Command')} {task.findtext('.//{*}Arguments')}")
+    with subprocess.Popen(action, env={"HOME": str(home.workspace)}) as supervisor:
+        try:
+            wait_until(lambda: "is running" in invoke(home, "gateway", "status").output)
+            assert invoke(home, "gateway", "uninstall").exit_code == 0
+            assert supervisor.wait(30) == 0
+        finally:
+            supervisor.kill()
+            invoke(home, "gateway", "stop")
+    assert "Running: " in (home.path / "logs/gateway.log").read_text() and not list(path.parent.iterdir())
+    calls = [line.split()[:3] for line in manager.read_text().splitlines()]
+    assert calls == [[action, "/TN", "hermes-kernel-gateway"] for action in ("/Create", "/End", "/Delete")]
+
+
+def test_a_task_that_windows_refuses_is_not_installed(home, manager, endpoint, on_windows):
+    manager.with_name("schtasks").write_text("#!/bin/sh\necho Access is denied. >&2; exit 1\n")
+    assert "Access is denied" in str(invoke(home, "gateway", "install").exception)
+    assert "installed" not in invoke(home, "gateway", "status").output
 
 
 def test_setup_stores_the_originals_variables(home):

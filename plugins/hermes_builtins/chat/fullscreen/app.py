@@ -29,6 +29,7 @@ from hermes_builtins.chat.shared.bar import prompt_of
 from hermes_builtins.chat.shared.drafts import Drafts, edited
 from hermes_builtins.chat.shared.prints import prints_as_notices
 from hermes_builtins.chat.signals import on_stop_signals
+from hermes_builtins.system.api import HANGUP
 
 FRAME_SECONDS, TICK_SECONDS = 0.03, 0.125
 MORE_KEYS = """\
@@ -99,7 +100,7 @@ class FullScreen(App[int]):
         try:
             # Textual and `on_mount` both take over the streams, and let go of them in the other order.
             with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr), self._cleanup:
-                self._cleanup.enter_context(on_stop_signals(self._signalled, signal.SIGHUP))
+                self._cleanup.enter_context(on_stop_signals(self._signalled, HANGUP))
                 return await self.run_async() or self.return_code or 0
         finally:
             await asyncio.gather(*self._leaving, *(page.link.aclose() for page in self.pages))

@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import os
-import select
 import signal
 import sys
 from collections.abc import Callable
@@ -41,6 +40,7 @@ from hermes_builtins.chat.shared.bar import activity, banner, prompt_of, status_
 from hermes_builtins.chat.shared.drafts import Drafts, edited
 from hermes_builtins.chat.shared.prints import prints_as_notices
 from hermes_builtins.chat.signals import on_stop_signals
+from hermes_builtins.system.api import HANGUP, typed_ahead
 
 if TYPE_CHECKING:
     from hermes_builtins.chat.inline.scrollback import Scrollback
@@ -106,7 +106,7 @@ class InlineChat:
     async def run(self) -> int:
         """Returns the exit code."""
         try:
-            with prints_as_notices(self.see), on_stop_signals(self._signalled, signal.SIGHUP):
+            with prints_as_notices(self.see), on_stop_signals(self._signalled, HANGUP):
                 self.link.start(self.see)
                 if not self.status.display.compact:
                     name, facts = banner(self.status)
@@ -181,8 +181,7 @@ class InlineChat:
         self._app.create_background_task(self._tick())
         keys = self._take_over()
         # The Enter of a line that the terminal itself took would be read as Ctrl+J.
-        while select.select([0], [], [], 0)[0] and (line := os.read(0, 4096)):
-            keys += line.decode(errors="replace").replace("\n", "\r")
+        keys += typed_ahead().decode(errors="replace").replace("\n", "\r")
         Vt100Parser(self._app.key_processor.feed).feed_and_flush(keys)
 
     async def _tick(self) -> None:

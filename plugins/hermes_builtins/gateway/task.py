@@ -1,0 +1,27 @@
+"""What Windows's scheduled task runs. A task cannot set variables, keep a log, or restart a program that fails."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from hermes_builtins.system.api import APART
+
+PAUSE_SECONDS = 5
+
+
+def supervise(plan: Path) -> None:
+    stored = json.loads(plan.read_bytes())
+    environ, log_path = {**os.environ, **stored["environ"], "PYTHONUTF8": "1"}, Path(stored["log"])
+    log_path.parent.mkdir(parents=True, exist_ok=True)
+    with log_path.open("ab") as log:
+        while subprocess.call(
+            stored["command"], env=environ, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
+        ):
+            time.sleep(PAUSE_SECONDS)
+
+
+if __name__ == "__main__":
+    supervise(Path(sys.argv[1]))

@@ -1,0 +1,29 @@
+"""Process trees, signals, the keyboard, the shell and paths, under the same names on every system.
+
+posix.py describes each, and windows.py has its counterpart. Locks are in `hermes.files`, as the kernel needs them.
+"""
+
+import sys
+
+if sys.platform == "win32":
+    from hermes_builtins.system import windows as _this
+else:
+    from hermes_builtins.system import posix as _this
+
+APART, HANGUP, NEEDED_VARIABLES, PLAIN_READING = _this.APART, _this.HANGUP, _this.NEEDED_VARIABLES, _this.PLAIN_READING
+
+ProcessTree = _this.ProcessTree
+kill_tree = _this.kill_tree
+replace_process = _this.replace_process
+
+on_stop = _this.on_stop
+on_requests = _this.on_requests
+send_request = _this.send_request
+
+on_input_line = _this.on_input_line
+typed_ahead = _this.typed_ahead
+
+find_bash = _this.find_bash
+shell_command = _this.shell_command
+real_path = _this.real_path
+user_ids = _this.user_ids
