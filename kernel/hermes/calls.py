@@ -12,6 +12,7 @@ from attrs import evolve
 from hermes.convert import did_you_mean
 from hermes.entries import CallFinished, CallStarted, CallStatus, ToolCall, Verdict
 from hermes.errors import HermesError, ToolError, Waiting
+from hermes.history import History
 from hermes.hooks import describe, invoke, log
 from hermes.schema import check_arguments
 from hermes.tools import Access, Call, ToolResult
@@ -54,9 +55,8 @@ async def run_nested(session: "Session", name: str, arguments: Mapping[str, Any]
     return await _finish(call, await _judge_and_run(call))
 
 
-def abandoned(session: "Session") -> list[CallFinished]:
+def abandoned(history: History) -> list[CallFinished]:
     """Results for the calls that a turn leaves open as it ends, so that the history stays valid."""
-    history = session.history
     return [
         CallFinished(id, call.name, _failure(UNCERTAIN if id in history.started else NOT_RUN).content, "interrupted")
         for id, call in history.open_calls.items()

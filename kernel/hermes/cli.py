@@ -15,7 +15,6 @@ from hermes.errors import HermesError
 from hermes.hooks import merged
 from hermes.plugins import DISTRIBUTION
 from hermes.profile import Profile, find_home
-from hermes.secrets import is_secret_name
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -31,36 +30,6 @@ def warn(text: str) -> None:
 
 def say(text: str) -> None:
     click.echo(printable(text))
-
-
-def agreed(question: str, yes: bool = False, default: bool = False) -> bool:
-    """Ask, unless the user said `yes` beforehand. The end of the input is a no."""
-    try:
-        return yes or click.confirm(printable(question), default, err=True)
-    except click.Abort as error:
-        if isinstance(error.__context__, KeyboardInterrupt):
-            raise
-        warn("\nThere was no answer. Add -y to agree beforehand.")
-        return False
-
-
-def confirm(question: str, yes: bool = False) -> None:
-    if not agreed(question, yes):
-        raise HermesError("Nothing was changed.")
-
-
-def ask_for_variable(name: str, description: str = "", default: str = "", yes: bool = False) -> str:
-    """A key's or variable's value, or nothing if it is skipped. With `yes`, only a terminal is asked."""
-    if yes and not sys.stdin.isatty():
-        return default
-    question = printable(f"{name}{description and f', {description}'} ({default or 'Enter skips'})")
-    try:
-        hidden = is_secret_name(name) and sys.stdin.isatty()
-        return str(click.prompt(question, default, hidden, show_default=False, err=True)).strip()
-    except click.Abort as error:
-        if isinstance(error.__context__, KeyboardInterrupt):
-            raise
-        return default
 
 
 class _Root(click.Group):

@@ -35,7 +35,7 @@ async def run(session: "Session", go_on: bool) -> TurnEnded | None:
         ending = TurnEnded("failed", reason=session.profile.secrets.mask(str(error)))
     if ending:
         await session.append()
-        await session.append(*calls.abandoned(session), ending, taken=await inbox.cancels(session))
+        await session.append(*calls.abandoned(session.history), ending, taken=await inbox.cancels(session))
         if session.hooks.impls("learn"):
             session.spawn(session.hooks.collect("learn", session=session, ending=ending))
     return ending

@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile, Session
-from hermes.cli import agreed, confirm, say
+from hermes.cli import say
 from hermes.files import locked, read_text, write_atomic
+from hermes_builtins.asking.api import agreed, confirm
 
 Pair = tuple[str, str]  # an event and a command
 FILE = "shell-hooks-allowlist.json"

@@ -7,9 +7,8 @@ from attrs import evolve
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hermes import Answer, CallFinished, Compacted, ProviderError, Reply, Session, Verdict, tool
+from hermes import Answer, CallFinished, Compacted, History, ProviderError, Reply, Session, Verdict, tool
 from hermes.entries import decode_entry, encode_entry
-from hermes.history import History
 from hermes.testing import ScriptedModel, call
 from tests.helpers import plugin
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from hermes import Answer, ModelInfo
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from hermes_memory.files import editing, parse
 from tests.helpers import plugin
 

@@ -24,9 +24,9 @@ from hermes import (
     hookimpl,
 )
 from hermes.hooks import invoke, log
-from hermes.slash import run_slash, slash_commands
 from hermes_builtins.acp.updates import KINDS, Updates, about, said, shown, text
 from hermes_builtins.approvals.api import describe_question
+from hermes_builtins.slash.api import run_slash, slash_commands
 from hermes_builtins.terminal.api import workplace
 
 Stop = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]

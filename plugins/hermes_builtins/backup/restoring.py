@@ -18,8 +18,9 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import agreed, say, warn
+from hermes.cli import say, warn
 from hermes.files import write_atomic
+from hermes_builtins.asking.api import agreed
 from hermes_builtins.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
 
 MAX_BYTES, MAX_MEMBERS, NAMES_SHOWN = 100 * 2**30, 1_000_000, 15

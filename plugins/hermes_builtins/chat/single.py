@@ -9,10 +9,10 @@ import click
 
 from hermes import Session, SlashResult, TurnEnded, UserMessage
 from hermes.cli import printable, warn
-from hermes.slash import run_slash, slash_commands
 from hermes_builtins.chat.outcome import Outcome
 from hermes_builtins.chat.screen import Screen
 from hermes_builtins.chat.signals import on_stop_signals
+from hermes_builtins.slash.api import run_slash, slash_commands
 
 
 async def run_single(session: Session, message: UserMessage | None, values: Mapping[str, Any], outcome: Outcome) -> int:

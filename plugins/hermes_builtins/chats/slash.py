@@ -4,9 +4,9 @@ import re
 
 from hermes import HermesError, Session, SlashCommand, SlashResult
 from hermes.convert import did_you_mean
-from hermes.slash import run_slash
 from hermes_builtins.chats.lanes import Lanes, Message
 from hermes_builtins.chats.options import options_of
+from hermes_builtins.slash.api import run_slash
 
 # These touch nothing but the user's own sessions and memory. So do the commands that run a skill.
 FOR_EVERYONE = frozenset({

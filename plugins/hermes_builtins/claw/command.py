@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import confirm, say
+from hermes.cli import say
+from hermes_builtins.asking.api import confirm
 from hermes_builtins.claw.plan import Plan
 from hermes_builtins.claw.settings import plan_settings
 from hermes_builtins.claw.source import Source, usual_folder

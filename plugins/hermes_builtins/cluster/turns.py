@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from hermes import (
-    CallFinished,
     Entry,
     HermesError,
     History,
@@ -20,7 +19,7 @@ from hermes import (
     TurnEnded,
     UserMessage,
 )
-from hermes.calls import UNCERTAIN
+from hermes.calls import abandoned
 from hermes_builtins.background.api import Work, work_of
 from hermes_builtins.cluster.frontend import NAMESPACE, put
 
@@ -50,10 +49,7 @@ async def _fail(store: Store, id: str, reason: str) -> None:
     try:
         history, waiting = History(await store.read(id)), await store.inbox(id)
         ending = TurnEnded("failed", reason=f"A worker could not open the session. {reason}")
-        entries: list[Entry] = [
-            CallFinished(call.id, call.name, UNCERTAIN, "interrupted") for call in history.open_calls.values()
-        ]
-        entries += [ending] * history.in_turn
+        entries: list[Entry] = [*abandoned(history), *[ending] * history.in_turn]
         entries += [
             entry for mail in waiting if isinstance(mail.content, UserMessage) for entry in (mail.content, ending)
         ]

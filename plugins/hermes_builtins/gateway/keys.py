@@ -1,7 +1,8 @@
 """A service does not see the shell's variables, and may start before the keyring is unlocked."""
 
 from hermes import HermesError, Profile
-from hermes.cli import agreed, say, warn
+from hermes.cli import say, warn
+from hermes_builtins.asking.api import agreed
 from hermes_builtins.gateway.profiles import service_prefixes
 from hermes_builtins.gateway.units import Unit
 

@@ -10,9 +10,10 @@ import click
 from packaging.utils import canonicalize_name
 
 from hermes import HermesError, Profile
-from hermes.cli import confirm, say
+from hermes.cli import say
 from hermes.convert import did_you_mean
 from hermes.plugins import AT_START, ON_DEMAND, PluginInfo
+from hermes_builtins.asking.api import confirm
 from hermes_builtins.installer import authoring, folders
 from hermes_builtins.installer.installing import Installer
 from hermes_builtins.installer.lock import read_lock

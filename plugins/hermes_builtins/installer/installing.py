@@ -6,9 +6,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hermes import HermesError, Profile
-from hermes.cli import ask_for_variable, confirm, say, warn
+from hermes.cli import say, warn
 from hermes.files import locked, read_text
 from hermes.plugins import AT_START, ON_DEMAND
+from hermes_builtins.asking.api import ask_for_variable, confirm
 from hermes_builtins.installer import folders
 from hermes_builtins.installer.candidates import Candidate, examined, stage
 from hermes_builtins.installer.lock import Entry, Lock, lock_path, python_tag, read_lock, write_lock

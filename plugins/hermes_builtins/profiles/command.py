@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import confirm, say
+from hermes.cli import say
+from hermes_builtins.asking.api import confirm
 from hermes_builtins.profiles import homes
 from hermes_builtins.profiles.aliases import add_alias, aliases_of
 from hermes_builtins.profiles.archives import export_profile, import_profile

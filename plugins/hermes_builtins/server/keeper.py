@@ -79,6 +79,6 @@ class Keeper:
         session, self.has_work = self.session, False
         with suppress(HermesError):
             if session.history.in_turn:
-                await session.append(*abandoned(session), TurnEnded("failed", reason=reason))
+                await session.append(*abandoned(session.history), TurnEnded("failed", reason=reason))
                 return
         session.store.relay(session.id, Delta("notice", reason, BROKEN))

@@ -5,8 +5,19 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from hermes import CallFinished, Hit, Message, Profile, Record, Reply, Session, SessionInfo, ToolError, UserMessage
-from hermes.history import History
+from hermes import (
+    CallFinished,
+    History,
+    Hit,
+    Message,
+    Profile,
+    Record,
+    Reply,
+    Session,
+    SessionInfo,
+    ToolError,
+    UserMessage,
+)
 from hermes.profile import find_home
 from hermes_builtins.sessions.searching import search
 

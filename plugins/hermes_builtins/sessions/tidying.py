@@ -9,7 +9,8 @@ from collections import Counter
 import click
 
 from hermes import Profile, SessionBusy, SessionInfo
-from hermes.cli import confirm, say, warn
+from hermes.cli import say, warn
+from hermes_builtins.asking.api import confirm
 from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.sessions.wording import count, name_of, when
 

@@ -11,8 +11,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from hermes import Entry, HermesError, Hit, Profile, SessionInfo
-from hermes.history import History
+from hermes import Entry, HermesError, History, Hit, Profile, SessionInfo
 from hermes_builtins.ranking.api import Meaning, passages
 
 # Meaning is compared in the latest sessions, and in older ones that share a word with the question.

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from json import dumps
 from typing import Any
 
-from hermes import CallFinished, Compacted, Message, Record, Reply, SessionInfo, UserMessage
-from hermes.history import History
+from hermes import CallFinished, Compacted, History, Message, Record, Reply, SessionInfo, UserMessage
 from hermes_builtins.sessions.reading_rows import SUMMARY_MARKS
 
 _SESSION_COLUMNS = """session_key chat_id chat_type thread_id display_name origin_json model_config parent_session_id

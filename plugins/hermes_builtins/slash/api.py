@@ -1,8 +1,11 @@
-"""What a frontend shares with the slash commands: the `display` settings, and what a session has used."""
+"""For frontends: running slash commands, the `display` settings, and what a session has used."""
 
+import re
 from typing import NamedTuple
 
-from hermes import Session
+from hermes import HermesError, Session, SlashCommand, SlashResult
+from hermes.convert import did_you_mean
+from hermes.hooks import describe, invoke, log
 
 
 class Display(NamedTuple):
@@ -46,3 +49,32 @@ async def used_by(session: Session) -> Used:
     from hermes_builtins.slash.reports import Tally
 
     return await session.local(Tally).total()
+
+
+async def slash_commands(session: Session) -> dict[str, SlashCommand]:
+    """The commands by name and by alias."""
+    found: dict[str, SlashCommand] = {}
+    for _, offered in await session.hooks.collect("slash_commands", session=session):
+        for command in offered:
+            for name in (command.name, *command.aliases):
+                found.setdefault(name.lower(), command)
+    return found
+
+
+async def run_slash(session: Session, line: str) -> SlashResult | None:
+    """Run a line that is a slash command. None for any other, such as one that starts with a path."""
+    if not (match := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", line.strip(), re.DOTALL)):
+        return None
+    name, known = match[1].lower(), await slash_commands(session)
+    if name not in known:
+        raise HermesError(
+            f"There is no command /{name}.{did_you_mean(f'/{name}', (f'/{n}' for n in known))} See /help."
+        )
+    try:
+        result = await invoke(known[name].run, session, match[2] or "")
+    except HermesError:
+        raise
+    except Exception as error:
+        log.debug("/%s failed", name, exc_info=error)
+        raise HermesError(f"/{name} failed: {describe(error)}") from error
+    return result if isinstance(result, SlashResult) else SlashResult(str(result or ""))

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from hermes import CallFinished, Compacted, HermesError, Reply, Session
 from hermes.convert import did_you_mean
 from hermes.hooks import invoke
-from hermes.slash import slash_commands
 from hermes_builtins.background.api import work_of
 from hermes_builtins.compaction.api import tokens_in_use
-from hermes_builtins.slash.api import Used, used_by
+from hermes_builtins.slash.api import Used, slash_commands, used_by
 from hermes_builtins.slash.conversation import title_of
 from hermes_builtins.usage.api import spent_beside
 from hermes_providers.api import Prices

@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import confirm, say, warn
+from hermes.cli import say, warn
 from hermes.plugins import DISTRIBUTION
 from hermes.secrets import Secrets
+from hermes_builtins.asking.api import confirm
 from hermes_builtins.upkeep.installation import installation, uv
 
 

@@ -9,7 +9,8 @@ import click
 from attrs import evolve
 
 from hermes import HermesError, ModelChoice, Profile
-from hermes.cli import confirm, say, warn
+from hermes.cli import say, warn
+from hermes_builtins.asking.api import confirm
 from hermes_providers.accounts.checks import configured, problem_with
 from hermes_providers.accounts.keys import Key, add_key, all_keys, checked_key, keys_for, place_of, remove_key
 from hermes_providers.accounts.trying import known_provider, try_model

@@ -5,7 +5,8 @@ import json
 import click
 
 from hermes import HermesError, ModelChoice, Profile
-from hermes.cli import confirm, say, warn
+from hermes.cli import say, warn
+from hermes_builtins.asking.api import confirm
 from hermes_providers.accounts.checks import fallbacks, label, problem_with
 from hermes_providers.accounts.trying import known_provider
 from hermes_providers.endpoints.catalog import checked_url

@@ -1,8 +1,8 @@
 import pytest
 
 from hermes import ProviderError, Reply, Verdict
-from hermes.slash import run_slash
 from hermes_builtins.approvals.api import describe_question
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import plugin
 
 

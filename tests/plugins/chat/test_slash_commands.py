@@ -3,10 +3,9 @@ import asyncio
 import pytest
 
 from hermes import HermesError, ModelChoice, Reply, Session, Usage, UserMessage
-from hermes.slash import run_slash, slash_commands
 from hermes.testing import call
 from hermes_builtins.background.api import Work, work_of
-from hermes_builtins.slash.api import display_of, used_by
+from hermes_builtins.slash.api import display_of, run_slash, slash_commands, used_by
 from tests.helpers import eventually, lay_out, plugin
 
 

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes import Delta, ProviderError, Session, Tool, UserMessage, Verdict, tool
-from hermes.slash import run_slash
 from hermes.testing import call
 from hermes_builtins.chats import access, courier, lanes
 from hermes_builtins.chats.api import Attachment, SlowDown, Undeliverable
@@ -17,6 +16,7 @@ from hermes_builtins.chats.contract import PNG, until
 from hermes_builtins.chats.records import records_of
 from hermes_builtins.chats.splitting import split
 from hermes_builtins.platforms.markup import utf16_length
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import eventually, invoke, plugin
 from tests.plugins.chats.desk import Desk, serving
 from tests.sites import Site

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from hermes import HermesError, tool
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import lay_out, plugin
 
 

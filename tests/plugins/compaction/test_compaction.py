@@ -4,8 +4,8 @@ import random
 import pytest
 
 from hermes import CallFinished, Compacted, ContextOverflow, HermesError, ProviderError, Reply, Usage, UserMessage, tool
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import plugin
 
 

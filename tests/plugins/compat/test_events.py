@@ -3,9 +3,9 @@
 import pytest
 
 from hermes import Answer, ProviderError
-from hermes.slash import run_slash
 from hermes.testing import call
 from hermes_builtins.kanban.api import Boards
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import plugin
 
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from hermes import Profile
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import install
 
 ECHO = """

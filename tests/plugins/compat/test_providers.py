@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import install
 
 MEMORY = """

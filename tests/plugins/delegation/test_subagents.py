@@ -7,10 +7,9 @@ import pytest
 
 from hermes import Answer, Mail, ProviderError, Reply, Usage, Verdict
 from hermes.questions import open_questions
-from hermes.slash import run_slash
 from hermes.testing import call
 from hermes_builtins.background.api import work_of
-from hermes_builtins.slash.api import used_by
+from hermes_builtins.slash.api import run_slash, used_by
 from tests.helpers import Terminal, eventually, invoke, plugin, wait_until
 
 

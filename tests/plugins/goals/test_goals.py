@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from hermes import HermesError, ProviderError
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import wait_until
 
 NOT_YET, DONE = '{"done": false, "reason": "No title yet."}', 'Sure:\n```json\n{"done": true, "reason": "Fine."}\n```'

@@ -5,8 +5,8 @@ import pytest
 
 from hermes import HermesError
 from hermes.hooks import invoke
-from hermes.slash import run_slash
 from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import Terminal, eventually, lay_out
 
 SKILL = "---\nname: setup\ndescription: Set up a Python project.\n---\nInstall with pip.\n"

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from hermes.slash import run_slash
 from hermes.testing import call
 from hermes_builtins.mcp import Servers, calling, offering
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import eventually, wait_until
 from tests.plugins.mcp.servers import SMALL, alive, mcp_tools, notes, small, use
 

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from hermes import Answer
-from hermes.slash import run_slash
 from hermes_builtins.learning.api import REVIEW
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import plugin
 
 TEXT = "---\nname: deploy\ndescription: Ship it.\n---\n\nUse the red button.\n"

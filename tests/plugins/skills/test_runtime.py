@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes import CallFinished, UserMessage
-from hermes.slash import run_slash
 from hermes.testing import call
 from hermes_builtins.skills.api import list_skills, load_skill
 from hermes_builtins.skills.document import summary
 from hermes_builtins.skills.viewing import reminder
+from hermes_builtins.slash.api import run_slash
 from tests.helpers import plugin
 
 pytestmark = pytest.mark.usefixtures("unbundled")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hermes import Session
 from hermes.hooks import invoke
-from hermes.slash import slash_commands
 from hermes_builtins.chat.live.link import Choice
+from hermes_builtins.slash.api import slash_commands
 
 MOST_PATHS = 200
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from hermes import CallFinished, HermesError, Session, SlashResult, UserMessage
 from hermes.hooks import describe, invoke, log
-from hermes.slash import run_slash
 from hermes_builtins.chat.live.attached import Attached
 from hermes_builtins.chat.live.attachments import with_attachments
 from hermes_builtins.chat.live.completion import complete
 from hermes_builtins.chat.live.link import KEYS, Choice, Draft, Event, Link, Notice, Said, Signal
 from hermes_builtins.chat.live.transcript import clean
+from hermes_builtins.slash.api import run_slash
 
 BUSY_TIP = "Your message interrupts the turn. After /busy queue it would wait, and after /busy steer join the turn."
 PATIENCE_SECONDS = 1

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hermes import HermesError, Profile
-from hermes.cli import agreed, confirm, say, warn
+from hermes.cli import say, warn
 from hermes.files import locked
 from hermes_builtins.approvals.api import visible
+from hermes_builtins.asking.api import agreed, confirm
 from hermes_builtins.cron.api import jobs_locked
 from hermes_builtins.profiles import homes
 from hermes_builtins.profiles.distributions import settling, state

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from hermes import HermesError, Profile
-from hermes.cli import agreed, ask_for_variable, say, warn
+from hermes.cli import say, warn
 from hermes.convert import Invalid, dotted, from_typed
+from hermes_builtins.asking.api import agreed, ask_for_variable
 from hermes_builtins.installer.api import install_plugin, installed_sources
 from hermes_builtins.profiles.distributions.manifest import Variable
 from hermes_builtins.profiles.homes import opened

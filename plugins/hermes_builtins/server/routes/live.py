@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field
 from hermes import Delta, HermesError, History, Mail, Record, Reply, Rewound, TurnEnded, UserMessage
 from hermes.entries import KINDS
 from hermes.hooks import invoke
-from hermes.slash import run_slash, slash_commands
 from hermes_builtins.background.api import Work, work_of
 from hermes_builtins.compaction.api import tokens_in_use
 from hermes_builtins.server.api import ApiError
@@ -20,7 +19,7 @@ from hermes_builtins.server.messages import Attachment, Content, Reader, not_emp
 from hermes_builtins.server.replies import EventStream, Json, sse
 from hermes_builtins.server.routes.common import header, served
 from hermes_builtins.server.routes.sessions import log_of
-from hermes_builtins.slash.api import used_by
+from hermes_builtins.slash.api import run_slash, slash_commands, used_by
 
 router = APIRouter(prefix="/api", tags=["live sessions"])
 
