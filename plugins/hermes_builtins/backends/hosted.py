@@ -41,8 +41,11 @@ class HostedBackend(ContainerBackend):
             raise ToolError(str(error)) from None
         keys = {name: value for name in self.variable_names if (value := self.profile.secrets.get(name))}
         self.check(keys)
+        if self._chosen_folder and not self._chosen_folder.is_dir():
+            raise Lost(f"terminal.sync_folder names {self._chosen_folder}, which is not a folder.")
         settings, lease = self.settings, LEASE_SECONDS
-        code = f'mkdir -p {WORKSPACE} && cd {WORKSPACE} && read -t {lease} -rd "" && lease={lease} && eval "$REPLY"'
+        start = f"hermes_lease={lease}; mkdir -p {WORKSPACE} && cd {WORKSPACE}"
+        code = f'{start} && read -t {lease} -rd "" && eval "$REPLY"'
         self._own_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         plan = Plan(
             self.name,

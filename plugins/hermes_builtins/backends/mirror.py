@@ -41,7 +41,7 @@ class Mirror:
         if self.folder == self._home or self.folder in self._home.parents:
             raise HermesError("It holds Hermes's home, with its keys. Set terminal.sync_folder to a project's folder.")
         far, left_out = self._far_files(channel)
-        before = self._agreed(channel)
+        before = self._agreed(channel) if self.folder.is_dir() else {}  # a lost folder is filled again, not obeyed
         agreed, sending, fetching, removing = dict(before), [], [], []
         for name in sorted({*far, *before, *self._near_names()} - left_out):
             try:

@@ -3,8 +3,8 @@
 # stdin:  requests. Each is a line of bash that calls a function below and ends in NUL; some have data after them.
 # stdout: what the request printed, then "$mark=" and its status in three digits.
 # stderr: what jobs print, as lines "$mark JOB STREAM BASE64". They are short, so two writers never mix.
-# When stdin ends, for whatever reason, so do the jobs. They also end if $lease is set and no request comes
-# for that many seconds.
+# When stdin ends, for whatever reason, so do the jobs. They also end if $hermes_lease is set and no
+# request comes for that many seconds.
 
 set +euC
 exec 5>&2
@@ -192,7 +192,7 @@ finish() {
 
 trap finish EXIT
 trap exit HUP PIPE TERM
-while IFS= read -r -d '' ${lease:+-t$lease} request; do
+while IFS= read -r -d '' ${hermes_lease:+-t$hermes_lease} request; do
   eval "$request" 2>&1
   printf %s=%03d $mark $?
 done

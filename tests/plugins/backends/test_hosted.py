@@ -40,6 +40,15 @@ def test_a_run_brings_files_back_and_leaves_nothing_running(home, endpoint, clou
     wait_until(lambda: not cloud.running)
 
 
+async def test_each_turn_sees_edits_made_here_and_ends_with_its_own_here(home, connect, model):
+    session = (await connect(sync_folder=".")).session
+    for text in ("one", "two"):
+        (home.workspace / "in").write_text(text)
+        model.script(call("terminal", command="cat in >> out"), "Done.")
+        await session.send("go")
+    assert (home.workspace / "out").read_text() == "onetwo"
+
+
 def test_the_sandbox_stops_after_kill_9_and_keeps_its_files(home, endpoint, cloud):
     home.configure(terminal={"backend": cloud.name})
     endpoint.script(call("terminal", command="echo kept > made; sleep 300"), call("terminal", command="true"), "Done.")

@@ -1,6 +1,7 @@
 """The copy of a sandbox's workspace, against the real far side: a bash in another folder."""
 
 import os
+import shutil
 
 import pytest
 
@@ -53,6 +54,14 @@ def test_changes_go_both_ways_but_only_removals_here_count(near, far, sync):
         assert texts(far) == {"a": "2", "-é b/it's": "3", "new/run": "4"}
         assert texts(near) == texts(far) | {"gone there": "1"}
     assert (near / "new/run").stat().st_mode & 0o7777 == 0o755
+
+
+def test_a_lost_folder_is_filled_again(near, far, sync):
+    lay_out(far, {"a": "1"})
+    sync()
+    shutil.rmtree(near)
+    sync()
+    assert texts(near) == texts(far) == {"a": "1"}
 
 
 @pytest.mark.parametrize("is_new", [False, True])
@@ -117,6 +126,7 @@ def test_a_file_over_the_limit_is_named_and_left_alone(home, near, far, sync, mo
         (False, {}, "hermes extras install daytona"),
         (True, {}, "hermes config set DAYTONA_API_KEY"),
         (True, {"DAYTONA_API_KEY": "key", "DAYTONA_API_URL": "http://127.0.0.1:1"}, "DAYTONA_V2_API_URL"),
+        (True, {"DAYTONA_API_KEY": "key", "TERMINAL_SYNC_FOLDER": "typo"}, "typo, which is not a folder"),
     ],
 )
 async def test_what_is_missing_is_named(home, open_session, monkeypatch, installed, variables, advice):
