@@ -25,15 +25,15 @@ def publish(index, version):
 
 def run(folder, kills, seed=1):
     home, chance, landed = TemporaryHome(Path(folder)), random.Random(seed), Counter()
-    index, installed = use_local_index(home, Path(folder)), 1
+    index, installed, version = use_local_index(home, Path(folder)), 1, 1
     publish(index, 1)
     began = time.monotonic()
     assert home.run("plugins", "install", "demo", "-y").returncode == 0
     whole = time.monotonic() - began
     with ScriptedEndpoint() as endpoint:
         home.configure(model=endpoint.config)
-        for version in range(2, kills + 2):
-            publish(index, version)
+        while landed.total() < kills:
+            publish(index, version := version + 1)
             sites = {*home.path.glob("plugins/.sites/*")}
             with home.start("plugins", "install", "demo", "-y", process_group=0) as process:
                 time.sleep(chance.uniform(0.2, 1.2) * whole)
@@ -45,7 +45,11 @@ def run(folder, kills, seed=1):
             assert versions in ([installed] * 2, [version] * 2), versions
             building = {*home.path.glob("plugins/.sites/*")} - sites
             stage = "after the switch" if versions[0] == version else "building or trying" if building else "resolving"
-            landed[stage], installed = landed[stage] + 1, versions[0]
+            installed = versions[0]
+            if process.returncode == -9:
+                landed[stage] += 1
+            else:
+                whole *= 0.9  # it had ended, so aim earlier
     assert home.run("plugins", "install", "demo", "-y").returncode == 0
     assert len([*home.path.glob("plugins/.sites/*")]) <= 2
     return landed

@@ -59,7 +59,7 @@ def one_turn(folder, chance, landed):
         assert marks[str(step)] in {"ok": [1], "interrupted": [0, 1]}[result["status"]], (step, result, marks)
 
 
-def run(kills, folder, seed=1):
+def run(folder, kills, seed=1):
     """Returns how many kills landed after each kind of entry."""
     chance, landed = random.Random(seed), Counter()
     while landed.total() < kills:
@@ -69,6 +69,6 @@ def run(kills, folder, seed=1):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for place, count in run(int(sys.argv[1]), scratch).most_common():
+        for place, count in run(scratch, int(sys.argv[1])).most_common():
             print(f"{count:5} kills after {place}")
     print("No finished step was lost, no side effect repeated, and every request was valid.")

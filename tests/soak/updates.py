@@ -28,9 +28,9 @@ def run(folder, kills, seed=1):
     ship(source, 1)
     assert home.run("profile", "install", str(source), "-y").returncode == 0
     lay_out(bot, {"skills/mine/SKILL.md": "mine"})
-    journal = bot / ".distribution/journal.json"
-    for version in map(str, range(2, kills + 2)):
-        ship(source, version)
+    journal, version = bot / ".distribution/journal.json", installed
+    while landed.total() < kills:
+        ship(source, version := str(int(version) + 1))
         with home.start("profile", "update", "bot", "-y") as process:
             process.stdout.readline()  # it has fetched, and is about to write
             early = chance.random() < 0.4
@@ -42,7 +42,8 @@ def run(folder, kills, seed=1):
         assert home.run("-p", "bot", "config", "path").returncode == 0
         found = {path.read_text().split()[0] for path in (bot / "SOUL.md", *bot.glob("skills/s*/notes.md"))}
         assert found in ({installed}, {version}) and (bot / "skills/mine/SKILL.md").read_text() == "mine", found
-        landed[stage or ("after the end" if found == {version} else "before the journal")] += 1
+        if process.returncode == -9:
+            landed[stage or ("after the end" if found == {version} else "before the journal")] += 1
         [installed] = found
         assert json.loads(home.run("profile", "info", "bot", "--json").stdout)["version"] == installed
     return landed
