@@ -54,7 +54,7 @@ def _forget_lent_variables(profile: Profile) -> None:
 
 @hookimpl
 def settings() -> Mapping[str, Any]:
-    return {"plugins.enabled": list[str], "hooks_auto_accept": bool}
+    return {"plugins.enabled": list[str], "hooks_auto_accept": bool, "agent.max_verify_nudges": int}
 
 
 @hookimpl

@@ -10,6 +10,12 @@ if TYPE_CHECKING:
 
 
 @hookimpl
+def settings() -> Mapping[str, type]:
+    """The kernel reads these, and declares nothing."""
+    return {"database.store": str, "plugins.disabled": list[str]}
+
+
+@hookimpl
 def commands() -> Mapping[str, str]:
     return {"config": "hermes_builtins.config.command:config"}
 

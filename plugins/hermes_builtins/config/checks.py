@@ -10,10 +10,9 @@ from hermes_builtins.doctor.api import Finding
 from hermes_providers.api import entry_spellings
 
 REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}")
-# Read by the kernel, or in more than one shape, so that no `settings` hook declares them.
-UNDECLARED = """_config_version database.store plugins.disabled plugins.entries hooks max_turns provider base_url
-context_length model.name agent.reasoning_effort agent.max_verify_nudges approvals.cron_mode memory.semantic
-memory.openviking file_read_max_chars context_file_max_chars"""
+# Read in more than one shape, or only by a provider that is chosen, so that no `settings` hook declares them.
+UNDECLARED = """_config_version plugins.entries hooks max_turns provider base_url context_length model.name
+agent.reasoning_effort approvals.cron_mode memory.semantic memory.openviking"""
 
 
 def doubts(profile: Profile) -> Iterator[tuple[str, str]]:

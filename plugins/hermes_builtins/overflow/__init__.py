@@ -9,8 +9,8 @@ ALWAYS_FITS = 100  # characters
 
 
 @hookimpl
-def settings() -> Mapping[str, str]:
-    return {"tool_output": "hermes_builtins.overflow.limits:OutputSettings"}
+def settings() -> Mapping[str, type | str]:
+    return {"tool_output": "hermes_builtins.overflow.limits:OutputSettings", "file_read_max_chars": int}
 
 
 @hookimpl(tryfirst=True)

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from attrs import evolve
 
@@ -23,6 +23,11 @@ Work by calling tools; do not describe what you would do. Go on until the task i
 SHORT_GUIDANCE = "Use a tool when the task needs one, with paths exactly as the user wrote them. Then answer briefly."
 SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 DATE = "%A %Y-%m-%d"
+
+
+@hookimpl
+def settings() -> Mapping[str, type]:
+    return {"context_file_max_chars": int}
 
 
 @hookimpl(specname="prompt_section")

@@ -46,7 +46,8 @@ class Turns:
         edits = [e for e in entries if isinstance(e, CallStarted) and e.name in ("write_file", "patch")]
         paths = sorted({str(edit.arguments.get("path", "")) for edit in edits if edit.call_id in done})
         attempt = sum(isinstance(entry, Reply) and not entry.calls for entry in entries) - 1
-        if paths and attempt < session.profile.config.get("agent.max_verify_nudges", 3):
+        config, key = session.profile.config, "agent.max_verify_nudges"
+        if paths and attempt < (3 if config.get(key) is None else config.section(key, int)):
             given = {"coding": True, "attempt": attempt, "final_response": ending.answer, "changed_paths": paths}
             for answer in dicts(await self._fire("pre_verify", session, **given)):
                 wants_more = answer.get("action") == "continue" or answer.get("decision") == "block"

@@ -1,0 +1,36 @@
+import inspect
+
+import click
+
+from hermes.cli import _Root
+from tests.reference.markdown import table
+
+
+def walk(command, words=("hermes",)):
+    """Each command that is not hidden, with the words that call it."""
+    yield words, command
+    context = click.Context(command)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        if not (inner := command.get_command(context, name)).hidden:
+            yield from walk(inner, (*words, name))
+
+
+def lines(home):
+    yield "Commands"
+    yield "`hermes COMMAND --help` adds examples. `hermes chat` takes the options of `hermes`."
+    for words, command in walk(_Root(home.profile())):
+        if words == ("hermes", "chat"):
+            continue
+        context = click.Context(command)
+        arguments = [p.make_metavar(context) for p in command.params if isinstance(p, click.Argument)]
+        yield f"\n{'#' * min(max(len(words), 2), 3)} `{' '.join([*words, *arguments])}`\n"
+        yield " ".join(inspect.cleandoc(command.help or "").split("\n\n")[0].split())
+        if options := [p for p in command.params if isinstance(p, click.Option) and not p.hidden]:
+            yield from table(
+                ("option", "effect"), ((_spelling(option, context), option.help or "") for option in options)
+            )
+
+
+def _spelling(option, context):
+    value = "" if option.is_flag or option.count else f" {option.make_metavar(context)}"
+    return f"`{', '.join([*option.opts, *option.secondary_opts])}{value}`"

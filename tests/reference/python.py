@@ -1,0 +1,147 @@
+"""Read from the source, so that the page is the same with any Python and any extras."""
+
+import ast
+from functools import cache
+from pathlib import Path
+
+import griffe
+
+ROOT = Path(__file__).parents[2]
+SOURCES = [ROOT / name for name in ("kernel", "plugins", "providers", "memory_providers")]
+EXPORTED = ""  # all that the module's `__all__` lists
+
+# The public Python names. Add one only when a plugin or a program needs it: none can be taken back.
+PUBLIC = {
+    "hermes": EXPORTED,
+    "hermes.calls": "abandoned",
+    "hermes.cli": "main printable say warn",
+    "hermes.config": "Config expand",
+    "hermes.convert": "BOOLEANS Invalid KeyPath Spelled did_you_mean dotted from_stored from_typed plain",
+    "hermes.entries": "KINDS decode_entry encode_entry",
+    "hermes.files": "MAX_TEXT_BYTES bundled locked read_text take_lock write_atomic",
+    "hermes.hooks": "Hooks describe invoke log merged",
+    "hermes.plugins": "AT_START DISTRIBUTION Declared ON_DEMAND PluginInfo Plugins",
+    "hermes.profile": "find_home",
+    "hermes.questions": "APPROVING INDEX open_questions",
+    "hermes.schema": "check_arguments object_schema read_docstring schema_of",
+    "hermes.secrets": "Secrets is_secret_name",
+    "hermes.setup": "offered_tools",
+    "hermes.yamledit": "REMOVE edit_yaml",
+    "hermes.yamlfile": "compose load_yaml",
+    "hermes.testing": EXPORTED,
+    "hermes.testing.fixtures": "endpoint home model open_session",
+    "hermes.testing.memory_contract": "MemoryProviderContract",
+    "hermes.testing.provider_contract": "ProviderContract",
+    "hermes.testing.store_contract": "StoreContract",
+    "hermes_builtins.approvals.api": "describe_question visible",
+    "hermes_builtins.asking.api": "agreed ask_for_variable confirm",
+    "hermes_builtins.background.api": "Work work_of",
+    "hermes_builtins.chats.api": "Adapter Attachment Event File Inbox Incoming Outgoing Platform SlowDown "
+    "Undeliverable blocks send_to_chat setting",
+    "hermes_builtins.cluster.api": "Cluster Work run_anywhere",
+    "hermes_builtins.doctor.api": "Finding",
+    "hermes_builtins.kanban.api": "Task",
+    "hermes_builtins.learning.api": "Change FileChange recorded",
+    "hermes_builtins.ranking.api": "Meaning best_matches rank",
+    "hermes_builtins.server.api": "ApiError Asks Conversations Event Routes Run bearer make_app serve",
+    "hermes_builtins.setup.api": "Step",
+    "hermes_builtins.skills.api": "Skill Trial list_skills load_skill run_scenario",
+    "hermes_builtins.slash.api": "run_slash slash_commands",
+    "hermes_builtins.terminal.api": "Backend FileInfo Kind Process Workplace command_of output_of workplace",
+    "hermes_builtins.terminal.contract": "BackendContract",
+    "hermes_builtins.usage.api": "Insights Spent",
+    "hermes_builtins.web.api": "Page SearchBackend ask_service check_url fetch",
+    "hermes_memory.api": "ProviderSetup Setting",
+    "hermes_providers.api": "Effort Endpoint Login Prices TokenSource Wire Wires login_token",
+    "hermes_sdk": EXPORTED,
+    "batch_runner": EXPORTED,
+    "hermes_state": EXPORTED,
+    "hermes_state_postgres": EXPORTED,
+    "mini_swe_runner": EXPORTED,
+    "run_agent": EXPORTED,
+    "trajectory_compressor": EXPORTED,
+}
+# Members that one of our modules calls in another, and that are no part of the promise.
+MACHINERY = {
+    "Config": "__init__",
+    "Hooks": "__init__ over own_only",
+    "Plugins": "__init__ over start",
+    "Runtime": "borrowed",
+    "Session": "__init__ asking",
+    "Workplace": "__init__",
+}
+
+
+@cache
+def _modules():
+    loader = griffe.GriffeLoader(search_paths=SOURCES, allow_inspection=False)
+    for package in sorted({name.partition(".")[0] for name in PUBLIC}):
+        loader.load(package)
+    return loader.modules_collection
+
+
+def names_of(module):
+    return PUBLIC[module].split() or sorted(_modules()[module].exports)
+
+
+def lines(_):
+    yield "Python names"
+    yield "Their docstrings say what they do; [hooks](../hooks.md) have a page of their own."
+    for module in PUBLIC:
+        yield f"\n## {module}\n\n```text"
+        for name in names_of(module):
+            yield from _declared(_modules()[module][name], name)
+        yield "```"
+
+
+def _declared(thing, name):
+    thing = thing.final_target if thing.is_alias else thing
+    if thing.is_function:
+        yield _signature(thing, name)
+    elif not thing.is_class:
+        yield name
+    else:
+        members, hidden = thing.all_members, MACHINERY.get(name, "").split()
+        fields = [member for member in members.values() if member.is_attribute and _is_field(member)]
+        takes = _parameters(members["__init__"]) if "__init__" in members else map(_field, fields)
+        yield f"class {name}({'' if '__init__' in hidden else ', '.join(takes)})".removesuffix("()")
+        if name.endswith("Contract"):  # to be subclassed, as its module's docstring says
+            return
+        methods = [member for member in members.values() if member.is_function]
+        names = {*members, *_set_on_self(thing)} - {member.name for member in (*fields, *methods)} - {*hidden}
+        if attributes := sorted(name for name in names if not name.startswith("_")):
+            yield f"    .{' .'.join(attributes)}"
+        yield from (f"    {_signature(m, m.name)}" for m in methods if m.name[0] != "_" and m.name not in hidden)
+
+
+def _set_on_self(cls):
+    """griffe passes over `self.a, self.b = ...`."""
+    for node in ast.walk(ast.parse(cls.source)):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self":
+            yield node.attr
+
+
+def _is_field(member):
+    owner = member.parent
+    is_record = owner.decorators or "NamedTuple" in map(str, owner.bases)
+    return is_record and "__init__" not in owner.members and member.annotation and "property" not in member.labels
+
+
+def _field(member):
+    value = str(member.value or "")
+    has_default = value and (not value.startswith("field(") or "default=" in value or "factory=" in value)
+    return member.name.lstrip("_") + "=..." * bool(has_default)
+
+
+def _signature(function, name):
+    return f"{'async ' * ('async' in function.labels)}def {name}({', '.join(_parameters(function))})"
+
+
+def _parameters(function):
+    kinds, starred = griffe.ParameterKind, False
+    for each in (each for each in function.parameters if each.name not in ("self", "cls") and each.name[0] != "_"):
+        if each.kind is kinds.keyword_only and not starred:
+            yield "*"
+        starred |= each.kind in (kinds.keyword_only, kinds.var_positional)
+        stars = {kinds.var_positional: "*", kinds.var_keyword: "**"}.get(each.kind, "")
+        yield stars + each.name + "=..." * (each.default is not None and not stars)

@@ -1,0 +1,26 @@
+from hermes import Session
+from hermes.setup import offered_tools
+from hermes.testing import ScriptedModel
+from tests.reference.markdown import table
+
+
+def lines(home):
+    yield "Tools"
+    yield "Those of a new home, with optional parameters in brackets. The pages of the [browser](../browser.md),"
+    yield "[Kanban](../kanban.md), [voice](../voice.md) and [memory services](../memory-services.md) list theirs."
+    profile = home.profile(scripted=ScriptedModel())
+    tools = sorted(profile.run(_offered(profile, home)), key=lambda tool: (tool.toolset, tool.name))
+    rows = (
+        (f"`{tool.name}`", tool.toolset, _parameters(tool)) for tool in tools if tool.plugin not in ("browser", "voice")
+    )
+    yield from table(("tool", "toolset", "parameters"), rows)
+
+
+async def _offered(profile, home):
+    async with await Session.open(profile, workspace=home.workspace) as session:
+        return await offered_tools(session)
+
+
+def _parameters(tool):
+    required = tool.parameters.get("required", ())
+    return ", ".join(name if name in required else f"[{name}]" for name in tool.parameters.get("properties", ()))
