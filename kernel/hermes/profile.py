@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 def find_home(environ: Mapping[str, str], name: str | None = None) -> Path:
     """The home of the profile called `name`, or of the active one."""
-    default = Path(environ["LOCALAPPDATA"], "hermes") if sys.platform == "win32" else Path("~/.hermes")
+    default = Path(environ.get("LOCALAPPDATA", "~/AppData/Local"), "hermes") if sys.platform == "win32" else "~/.hermes"
     home = Path(environ.get("HERMES_HOME") or default).expanduser().absolute()
     if home.parent.name == "profiles" and not name:
         return home
