@@ -42,8 +42,9 @@ async def converse(home, profile, endpoint):
         await session.run()
         await session.store.set_title(session.id, "Garden plan")
     async with await Session.open(profile, workspace=home.workspace, id="parked") as session:
+        session.attended = True
         endpoint.script(call("clarify", question="Which tree?"))
-        await session.send("Plant a tree.")
+        assert await session.send("Plant a tree.") is None
         await session.post("And water it.")
     records = await records_of(profile)
     await records.write(*records.outgoing(Address("telegram", "42"), "The frost is coming."))

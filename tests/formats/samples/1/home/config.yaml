@@ -1,4 +1,4 @@
-model: {provider: custom, default: scripted, base_url: http://127.0.0.1:44467/v1, context_length: 200000}
+model: {provider: custom, default: scripted, base_url: http://127.0.0.1:39351/v1, context_length: 200000}
 approvals: {unattended: park}
 learning: {enabled: false}
 nous: {client_id: sample}
