@@ -11,7 +11,7 @@ from itertools import accumulate, product
 from hermes import Profile
 from hermes_builtins.ranking.api import COMMON_WORDS
 from hermes_builtins.sessions.searching import search
-from tests.benchmarks.measures.start import ping
+from tests.benchmarks.measures.start import fastest_ping
 from tests.benchmarks.table import Row, ratio
 
 SESSIONS, MESSAGES, QUESTIONS = 50_000, 20, 200
@@ -52,7 +52,7 @@ def measure(bench):
         yield Row(
             f"{name} search in a million messages", "", "", f"{value:.0f} ms", "", f"under {limit} ms", value < limit
         )
-    (before, *_), (after, *_) = bench.medians(ping, empty, full)
+    (before, *_), (after, *_) = bench.medians(fastest_ping, empty, full)
     figures = f"{before:.0f} ms", f"{after:.0f} ms", ratio(after, before)
     yield Row(
         "CPU time of `hermes -z ping` beside them", "an empty store", *figures, "within 10%", after < before * 1.1

@@ -16,6 +16,12 @@ def ping(contender):
     return fmean(run.cpu for run in runs) * 1000, max(run.peak_bytes for run in runs) / 1e6, runs[0].sizes[0]
 
 
+def fastest_ping(contender):
+    """For a difference that is smaller than a start varies by: noise only ever adds time."""
+    runs = [contender.run("-z", "ping", script=["pong"]) for _ in range(5)]
+    return min(run.cpu for run in runs) * 1000, runs[0].sizes[0]
+
+
 def measure(bench):
     original = bench.original()
     (their_cpu, _, their_size), (cpu, _, size) = bench.medians(ping, original, bench.ours())
