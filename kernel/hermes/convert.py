@@ -58,7 +58,7 @@ def plain(data: Any) -> Any:
 
 
 def from_stored(data: Any, kind: type[T]) -> T:
-    ready: T | None = _as_it_is(data, kind)
+    ready: T | None = None if _stored_converter.cache_info().currsize else _as_it_is(data, kind)
     return _stored_converter().structure(data, kind) if ready is None else ready
 
 

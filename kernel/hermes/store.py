@@ -76,7 +76,7 @@ class Store(Protocol):
         """Add records, remove `taken` mail and write state, all or nothing. `SessionBusy` on a stale epoch."""
 
     async def read(self, session_id: str, after: int = 0) -> list[Record]:
-        """Records past `after`. With -N, the last N are enough, though a store may give them all."""
+        """Records past `after`. With -N, the last N."""
 
     def follow(self, session_id: str, after: int = 0) -> AsyncGenerator[Record | Delta, None]:
         """Records past `after`, then each new record and relayed delta, in their order and without end.

@@ -120,7 +120,7 @@ class StoreSessionDB(ABC):
         store = await self._writable()
         if await self._is_elsewhere(session_id):
             raise HermesError(f"Session {session_id} is in the original's database, which is never written.")
-        if found := bool(await store.read(session_id)):
+        if found := bool(await store.read(session_id, -1)):
             await store.delete(session_id)
         return found
 

@@ -36,7 +36,7 @@ class SessionDB(StoreSessionDB):
 
     async def lend(self, session_id: str = "") -> Runtime:
         runtime, store = await super().lend(), await self._opened()
-        if session_id and not await store.read(session_id):
+        if session_id and not await store.read(session_id, -1):
             for row in await self._originals({"id": session_id}):
                 id, title, records = checked_session(runtime.profile, row)
                 if await store.create(id, records) and title:

@@ -52,6 +52,7 @@ class StoreContract:
         await store.append("s", await store.claim("s"), records)
         assert await other.read("s") == [OPENED, *records]
         assert await other.read("s", after=2) == records[1:]
+        assert await other.read("s", after=-2) == records
         assert await other.read("unknown") == []
 
     async def test_an_id_is_taken_once(self, store: Store) -> None:

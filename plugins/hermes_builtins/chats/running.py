@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import cast
 
-from hermes import Opened, Question, Session, SessionBusy, State, Store, UserMessage, hookimpl
+from hermes import Question, Session, SessionBusy, State, Store, UserMessage, hookimpl
 from hermes.hooks import describe, log
 from hermes.questions import open_questions
 from hermes_builtins.background.api import work_of
@@ -14,6 +14,7 @@ from hermes_builtins.chats.questions import Questions
 from hermes_builtins.chats.records import Records, records_of
 from hermes_builtins.chats.reporting import Reporter, is_typed_elsewhere
 from hermes_builtins.cluster.api import run_anywhere
+from hermes_builtins.sessions.api import parent_of
 
 RETRY_SECONDS = 1
 
@@ -110,7 +111,7 @@ class Runner:
     async def _ask_for_children(self) -> None:
         store = self.session.store
         for id, record in await open_questions(store):
-            if cast(Opened, (await store.read(id))[0].entry).parent == self.session.id:
+            if await parent_of(store, id) == self.session.id:
                 await self._user.put(store, id, cast(Question, record.entry))
 
 

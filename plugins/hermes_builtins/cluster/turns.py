@@ -28,7 +28,7 @@ NO_SETTINGS: dict[str, Any] = {"frontend": "", "attended": False, "options": {},
 
 
 async def carry(profile: Profile, id: str) -> None:
-    while await (await profile.store()).read(id):  # unless it was deleted
+    while await (await profile.store()).read(id, -1):  # unless it was deleted
         with suppress(SessionBusy):  # a frontend's command holds it, or a frozen worker still does
             try:
                 session = await Session.resume(profile, id)

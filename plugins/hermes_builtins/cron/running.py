@@ -89,7 +89,7 @@ class Run:
         named = job["model"] if isinstance(job.get("model"), dict) else job
         settings = {"base_url": job["base_url"]} if job.get("base_url") else {}
         model = ModelChoice(named.get("provider") or job.get("provider") or "", named.get("model") or "", settings)
-        if await (await profile.store()).read(id):
+        if await (await profile.store()).read(id, -1):
             session = await Session.resume(profile, id, model=model)
         else:
             options = {"toolsets": toolsets} if (toolsets := jobs.names_in(job.get("enabled_toolsets"))) else {}

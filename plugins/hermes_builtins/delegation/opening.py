@@ -87,7 +87,7 @@ def other_profile(parent: Profile, name: str) -> Profile:
 async def open_child(parent: Session, profile: Profile, id: str, task: Task) -> Session:
     """Open the child's session, or resume it, and post its task once."""
     model, plugins = model_for(parent, task), {"parent": Inherited(parent)}
-    if await (await profile.store()).read(id):
+    if await (await profile.store()).read(id, -1):
         child = await Session.resume(profile, id, model=model, plugins=plugins)
     else:
         options, workspace = _options_for(parent, task), parent.workspace

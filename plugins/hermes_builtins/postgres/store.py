@@ -114,9 +114,10 @@ class PostgresStore:
             await self._presence.announce(db, "log", session_id, records[-1].seq, any(map(_ends_reply, records)))
 
     async def read(self, session_id: str, after: int = 0, until: int = 2**31 - 1) -> list[Record]:
-        query = "SELECT seq, time, body FROM entries WHERE session = %s AND seq > %s AND seq <= %s ORDER BY seq"
-        rows = await self._db.rows(query, [storable(session_id), after, until])
-        return [Record(seq, time, decode_entry(body)) for seq, time, body in rows]
+        query = "SELECT seq, time, body FROM entries WHERE session = %s AND seq > %s AND seq <= %s"
+        values = [storable(session_id), after, until, -after if after < 0 else None]
+        rows = await self._db.rows(f"{query} ORDER BY seq DESC LIMIT %s", values)
+        return [Record(seq, time, decode_entry(body)) for seq, time, body in reversed(rows)]
 
     async def follow(self, session_id: str, after: int = 0) -> AsyncGenerator[Record | Delta, None]:
         await self._presence.ensure()

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from hermes import History, Profile, Record, SessionInfo
+from hermes import History, Opened, Profile, Record, SessionInfo, Store
 
 
 class Sessions(Protocol):
@@ -60,3 +60,10 @@ def replacing(path: Path) -> AbstractContextManager[IO[bytes]]:
     from hermes_builtins.sessions import output
 
     return output.replacing(path)
+
+
+async def parent_of(store: Store, session_id: str) -> str:
+    """The parent's id, or nothing. Only a session with no message yet is read, and its log is short."""
+    if listed := await store.sessions(1, {"id": session_id}):
+        return listed[0].parent
+    return next((entry.parent for _, _, entry in await store.read(session_id) if isinstance(entry, Opened)), "")

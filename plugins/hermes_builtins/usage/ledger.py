@@ -8,7 +8,8 @@ from datetime import date
 
 from attrs import asdict
 
-from hermes import HermesError, Opened, Profile, Reply, Request, Session, State, ToolCall, Usage
+from hermes import HermesError, Profile, Reply, Request, Session, State, ToolCall, Usage
+from hermes_builtins.sessions.api import parent_of
 from hermes_builtins.usage.api import Spent
 
 NAMESPACE, VERSION = "usage", 1
@@ -24,10 +25,8 @@ async def root_of(session: Session) -> str:
     lineage = session.local(_Lineage)
     if not lineage.root:
         chain = [session.id, session.parent]
-        while (records := await session.store.read(chain[-1])) and isinstance(opened := records[0].entry, Opened):
-            if not opened.parent or opened.parent in chain:
-                break
-            chain.append(opened.parent)
+        while (parent := await parent_of(session.store, chain[-1])) and parent not in chain:
+            chain.append(parent)
         lineage.root = chain[-1]
     return lineage.root
 

@@ -82,7 +82,7 @@ async def list_sessions(
 async def create_session(request: Request, body: NewSession | None = None) -> Json:
     conversations, body = served(request), body or NewSession.model_validate({})
     store, id = await conversations.profile.store(), new_session_id(body.id or "")
-    if await store.read(id):
+    if await store.read(id, -1):
         raise ApiError(409, "session_exists", f"A session with the id {id} exists. Choose another id.")
     prompt = conversations.profile.secrets.mask(body.system_prompt or "")
     opening = {
