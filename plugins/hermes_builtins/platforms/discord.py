@@ -98,14 +98,18 @@ class Discord(Adapter):
     def _read(self, message: discord.Message) -> Incoming:
         me = self._client.user
         assert me
-        text, named = re.subn(rf"<@!?{me.id}>", "", message.content)
+        role = message.guild and message.guild.self_role  # it has the bot's name, so people pick it by mistake
+        text, named = re.subn(rf"<@(!?{me.id}{f'|&{role.id}' if role else ''})>", "", message.content)
+        forwarded = message.message_snapshots  # such a message has no content of its own
+        text += "".join(f"\n[Forwarded] {each.content}" for each in forwarded)
+        files = [file for each in (message.attachments, *(f.attachments for f in forwarded)) for file in each]
         quoted = message.reference and message.reference.resolved
         quoted = quoted if isinstance(quoted, discord.Message) else None
         return _placed(message.id, message.channel, message.author)._replace(
             text=text.strip(),
             mentioned=bool(named or (quoted and quoted.author.id == me.id)),
             context=quoting(quoted.content if quoted else ""),
-            attachments=[Attachment(a.filename, a.content_type or "", a.size, a.read) for a in message.attachments],
+            attachments=[Attachment(a.filename, a.content_type or "", a.size, a.read) for a in files],
         )
 
     async def send(self, message: Outgoing) -> str:

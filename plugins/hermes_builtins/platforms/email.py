@@ -21,6 +21,7 @@ from hermes_builtins.platforms.letters import is_authentic, is_automatic, read_l
 
 SECONDS, MAX_MAIL_BYTES = 60, 50_000_000
 LOCAL = ("localhost", "127.0.0.1", "::1")  # the only hosts that a password may reach without TLS
+SEVEN_BIT = policy.SMTP.clone(cte_type="7bit")  # a server need not take more, and smtplib does not ask it
 
 
 class Email(Adapter):
@@ -38,7 +39,8 @@ class Email(Adapter):
         imap = self._imap = await invoke(self._open_imap)
         folder, position = await invoke(imap.select_folder, "INBOX"), await inbox.position()
         if not position or position["validity"] != folder[b"UIDVALIDITY"]:  # what is there already is old
-            await inbox.remember(position := {"validity": folder[b"UIDVALIDITY"], "next": folder[b"UIDNEXT"]})
+            first = folder.get(b"UIDNEXT") or max(await invoke(imap.search), default=0) + 1  # a server may omit it
+            await inbox.remember(position := {"validity": folder[b"UIDVALIDITY"], "next": first})
         while True:
             await invoke(imap.noop)
             for uid in sorted(await invoke(imap.search, ["UID", f"{position['next']}:*"])):
@@ -84,7 +86,7 @@ class Email(Adapter):
         return None
 
     async def send(self, message: Outgoing) -> str:
-        mail, thread = EmailMessage(), message.thread
+        mail, thread = EmailMessage(SEVEN_BIT), message.thread
         root, _, subject = thread.partition(" ") if thread.startswith("<") else ("", "", thread)
         id = f"<{message.key or urandom(12).hex()}@{self._address.rpartition('@')[2]}>"  # a repeat has the same
         first_line = message.file.name if message.file else message.text.strip().splitlines()[0][:70]
@@ -99,6 +101,8 @@ class Email(Adapter):
         if file := message.file:
             main, _, sub = file.media_type.partition("/")
             mail.add_attachment(file.data, maintype=main, subtype=sub, filename=file.name)
+        # To fold a line, Python encodes a long id as it would a subject, and then no mail program finds the thread.
+        mail.policy = SEVEN_BIT.clone(max_line_length=998)
         await invoke(self._submit, mail)
         return id
 
@@ -114,15 +118,11 @@ class Email(Adapter):
             if not secure and host not in LOCAL:
                 smtp.starttls(context=tls)
             smtp.login(self._address, self._password)
-            smtp.send_message(mail)
-        except smtplib.SMTPRecipientsRefused as error:
-            if all(code >= 500 for code, _ in error.recipients.values()):
-                raise Undeliverable(f"The mail server refuses {mail['To']}.") from None
-            raise
-        except smtplib.SMTPDataError as error:
-            if error.smtp_code >= 500:
-                raise Undeliverable(f"The mail server refuses it: {error.smtp_error!r}") from None
-            raise
+            _hand_over(smtp, mail)
+            with suppress(OSError):  # the mail is accepted, and must not be sent again
+                smtp.quit()
+        except smtplib.SMTPAuthenticationError as error:
+            raise HermesError(f"{host} refuses the login: {_said(error)} Check EMAIL_PASSWORD.") from None
         finally:
             smtp.close()
 
@@ -132,3 +132,25 @@ class Email(Adapter):
                 self._imap.socket().shutdown(socket.SHUT_RDWR)  # first, to wake a thread that is reading
             with suppress(OSError):
                 await invoke(self._imap.shutdown)
+
+
+def _hand_over(smtp: smtplib.SMTP, mail: EmailMessage) -> None:
+    """What can never pass must be `Undeliverable`, or it would hold up all later mail to that address."""
+    try:
+        smtp.send_message(mail)
+    except smtplib.SMTPNotSupportedError:
+        raise Undeliverable(f"The mail server takes only ASCII addresses, and not {mail['To']}.") from None
+    except smtplib.SMTPRecipientsRefused as error:
+        if all(code >= 500 for code, _ in error.recipients.values()):
+            raise Undeliverable(f"The mail server refuses {mail['To']}.") from None
+        raise
+    except (smtplib.SMTPDataError, smtplib.SMTPSenderRefused) as error:
+        # The size is announced along with the sender, so that is where a mail is refused as too large.
+        if error.smtp_code == 552 or (error.smtp_code >= 500 and isinstance(error, smtplib.SMTPDataError)):
+            raise Undeliverable(f"The mail server refuses it: {_said(error)}") from None
+        raise
+
+
+def _said(error: smtplib.SMTPResponseException) -> str:
+    words = error.smtp_error
+    return f"{error.smtp_code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"

@@ -1,8 +1,11 @@
 """Matrix, in rooms without encryption. The sync token is kept only after its messages are stored."""
 
+import asyncio
 import io
+import json
 import os
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,6 +17,7 @@ from hermes import HermesError, Profile
 from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outgoing, SlowDown, Undeliverable
 
 SYNC_MILLISECONDS, TYPING_MILLISECONDS = 30_000, 6000
+MAX_CONTENT_BYTES = 60_000  # an event takes 65,536, with what the server adds
 FILES = {"image": "m.image", "audio": "m.audio", "video": "m.video"}
 ENCRYPTED = "I cannot read encrypted messages. Invite me to a room with encryption turned off."
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
@@ -41,6 +45,8 @@ class Matrix(Adapter):
         client.access_token = self._get("ACCESS_TOKEN")
         answer = await (client.whoami() if client.access_token else client.login(self._get("PASSWORD"), "Hermes"))
         if isinstance(answer, nio.ErrorResponse):
+            if (status := _status(answer)) not in (400, 401, 403):
+                raise HermesError(f"The homeserver answers HTTP {status}. Try again later, or check MATRIX_HOMESERVER.")
             names = "MATRIX_ACCESS_TOKEN" if client.access_token else "MATRIX_USER_ID and MATRIX_PASSWORD"
             raise HermesError(f"The homeserver refuses the login: {answer.message}. Check {names}.")
         client.user_id = answer.user_id
@@ -49,9 +55,12 @@ class Matrix(Adapter):
         client, since, is_first = self._client, await inbox.position(), True
         while True:
             # The first sync of a process brings the rooms' members too.
-            sync = _checked(await client.sync(0 if is_first else SYNC_MILLISECONDS, None, since, is_first))
+            sync = await _patiently(client.sync, 0 if is_first else SYNC_MILLISECONDS, None, since, is_first)
             for room_id in sync.rooms.invite:
-                await client.join(room_id)
+                try:
+                    await _patiently(client.join, room_id)
+                except HermesError as error:
+                    self._profile.notify(f"Could not join {room_id}. {error}. Invite the bot again.")
             for room_id, joined in sync.rooms.join.items() if since else ():  # what came before the first start is old
                 events = joined.timeline.events
                 if joined.timeline.limited:
@@ -63,11 +72,12 @@ class Matrix(Adapter):
             is_first = False
 
     async def _between(self, room_id: str, since: str, start: str | None) -> list[Any]:
-        """What a sync left out, back to the last one."""
+        """What a sync left out, back to the last one. An empty page need not be the last."""
         missed: list[Any] = []
         while start:
-            page = _checked(await self._client.room_messages(room_id, start, since, limit=100))
-            missed, start = [*missed, *page.chunk], page.end if page.chunk else None
+            page = await _patiently(partial(self._client.room_messages, limit=100), room_id, start, since)
+            missed += page.chunk
+            start = None if page.end == start else page.end
         return missed[::-1]
 
     async def _take(self, room: Any, event: dict[str, Any], inbox: Inbox) -> None:
@@ -142,14 +152,29 @@ def _map(value: Any) -> dict[str, Any]:
 
 
 def _formatted(text: str) -> dict[str, Any]:
-    html = _MARKDOWN.render(text).strip()
-    return {"msgtype": "m.text", "body": text, "format": "org.matrix.custom.html", "formatted_body": html}
+    """Plain, if an edit could not hold the HTML too. A table's is many times as long as its text."""
+    html, plain = _MARKDOWN.render(text).strip(), {"msgtype": "m.text", "body": text}
+    if len(json.dumps([text, text, html], ensure_ascii=False).encode(errors="replace")) > MAX_CONTENT_BYTES:
+        return plain
+    return plain | {"format": "org.matrix.custom.html", "formatted_body": html}
+
+
+async def _patiently(request: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+    while True:
+        try:
+            return _checked(await request(*arguments))
+        except SlowDown as pause:
+            await asyncio.sleep(pause.seconds)
+
+
+def _status(answer: Any) -> int:
+    return int(answer.transport_response.status) if answer.transport_response else 500
 
 
 def _checked(answer: Any) -> Any:
     if not isinstance(answer, nio.ErrorResponse):
         return answer
-    status = answer.transport_response.status if answer.transport_response else 500
-    if status == 429:
-        raise SlowDown((answer.retry_after_ms or 5000) / 1000)
+    if (status := _status(answer)) == 429:
+        header = answer.transport_response.headers.get("Retry-After", "")  # the body's field is deprecated
+        raise SlowDown(int(header) if header.isdecimal() else (answer.retry_after_ms or 5000) / 1000)
     raise (Undeliverable if status in (400, 403, 404, 413) else HermesError)(f"The homeserver says: {answer.message}")

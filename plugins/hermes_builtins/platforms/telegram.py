@@ -60,6 +60,7 @@ class Telegram(Adapter):
                 continue
             except error.Conflict:
                 raise HermesError("Another program polls this bot. Stop it, or use another token.") from None
+            offset = None  # all before it is confirmed now, and after a quiet week the ids begin anew, maybe lower
             for update in updates:
                 await self._take(update, inbox)
                 offset = update.update_id + 1
@@ -80,7 +81,7 @@ class Telegram(Adapter):
         return placed._replace(user_name=user.full_name, chat_name=chat.title or "")
 
     def _read(self, message: Message, user: User) -> Incoming:
-        written = message.text or message.caption or ""
+        written = message.text or message.caption or _in_words(message)
         text, named = re.subn(rf"@{re.escape(self._bot.username)}\b", "", written, flags=re.I)
         quoted = message.reply_to_message
         quoted = None if quoted and quoted.forum_topic_created else quoted  # all in a topic "reply" to its start
@@ -111,18 +112,25 @@ class Telegram(Adapter):
                 yield Attachment(getattr(item, "file_name", None) or usual_name, kind, item.file_size or 0, fetch)
 
     async def send(self, message: Outgoing) -> str:
-        bot, chat, file = self._bot, message.chat, message.file
-        more: dict[str, Any] = {"message_thread_id": _topic(message.thread)}
         with _errors():
-            if not file:
-                rows = [[InlineKeyboardButton(label, callback_data=value)] for label, value in message.buttons]
-                more["reply_markup"] = InlineKeyboardMarkup(rows) if rows else None
-                sent = await _marked_up(message.text, lambda text, mode: bot.send_message(chat, text, mode, **more))
-                return str(sent.message_id)
+            try:
+                return str((await self._send(message.chat, message)).message_id)
+            except error.ChatMigrated as moved:  # a group that becomes a supergroup gets a new id
+                return str((await self._send(str(moved.new_chat_id), message)).message_id)
+
+    async def _send(self, chat: str, message: Outgoing) -> Message:
+        bot, file = self._bot, message.file
+        more: dict[str, Any] = {"message_thread_id": _topic(message.thread)}
+        if not file:
+            rows = [[InlineKeyboardButton(label, callback_data=value)] for label, value in message.buttons]
+            more["reply_markup"] = InlineKeyboardMarkup(rows) if rows else None
+            return await _marked_up(message.text, lambda text, mode: bot.send_message(chat, text, mode, **more))
+        with suppress(error.BadRequest):  # too long or too wide for a photo, or the user takes no voice notes
             if file.media_type in PHOTOS and len(file.data) <= MAX_PHOTO_BYTES:
-                with suppress(error.BadRequest):  # too long or too wide for a photo
-                    return str((await bot.send_photo(chat, file.data, filename=file.name, **more)).message_id)
-            return str((await bot.send_document(chat, file.data, filename=file.name, **more)).message_id)
+                return await bot.send_photo(chat, file.data, filename=file.name, **more)
+            if file.data.startswith(b"OggS") and b"OpusHead" in file.data[:64]:
+                return await bot.send_voice(chat, file.data, filename=file.name, **more)
+        return await bot.send_document(chat, file.data, filename=file.name, **more)
 
     async def edit(self, id: str, message: Outgoing) -> None:
         def edit(text: str, mode: str | None) -> Awaitable[object]:
@@ -141,6 +149,16 @@ class Telegram(Adapter):
 
     async def aclose(self) -> None:
         await self._bot.shutdown()
+
+
+def _in_words(message: Message) -> str:
+    """A message with neither text nor a file would get no answer."""
+    if place := message.location:
+        name = f"{message.venue.title}, {message.venue.address}: " if message.venue else ""
+        return f"[Location] {name}{place.latitude}, {place.longitude}"
+    if contact := message.contact:
+        return f"[Contact] {' '.join(filter(None, (contact.first_name, contact.last_name, contact.phone_number)))}"
+    return f"[Sticker] {message.sticker.emoji or ''}" if message.sticker else ""
 
 
 def _topic(thread: str) -> int | None:

@@ -62,12 +62,13 @@ class Fake:
 
 class Telegram(Fake):
     user, chat, nowhere, token = "7", "7", "404", "123:telegram-token"
-    poll_flood = False
+    old_group, poll_flood, takes_voice = "-9", False, True
     BOT = ("id", 1), ("is_bot", True), ("first_name", "Bot"), ("username", "test_bot")
 
     def __init__(self):
         super().__init__()
         self.updates, self.arrived, self.flood, self.before_answer = [], asyncio.Event(), 0, None
+        self.offsets = []
 
     @property
     def variables(self):
@@ -102,13 +103,14 @@ class Telegram(Fake):
             if self.poll_flood:
                 self.poll_flood = False
                 return self.refuse(429, "Too Many Requests: retry after 1", retry_after=1)
-            self.updates = [each for each in self.updates if each["update_id"] >= int(given.get("offset", 0))]
+            self.offsets.append(offset := int(given.get("offset", 0)))
+            self.updates = [each for each in self.updates if each["update_id"] >= offset]
             if not self.updates:
                 self.arrived.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.arrived.wait(), int(given["timeout"]))
             return {"ok": True, "result": self.updates[:100]}
-        if method in ("sendMessage", "editMessageText", "sendPhoto", "sendDocument"):
+        if method in ("sendMessage", "editMessageText", "sendPhoto", "sendVoice", "sendDocument"):
             return await self.write(method, given)
         file = {"file_id": "f", "file_unique_id": "u", "file_path": given.get("file_id")}
         return {"ok": True, "result": {"getMe": dict(self.BOT), "getFile": file}.get(method, True)}
@@ -124,6 +126,10 @@ class Telegram(Fake):
             return self.refuse(429, "Too Many Requests: retry after 1", retry_after=1)
         if given["chat_id"] == self.nowhere:
             return self.refuse(400, "Bad Request: chat not found")
+        if given["chat_id"] == self.old_group:
+            return self.refuse(400, "Bad Request: group chat was upgraded to a supergroup", migrate_to_chat_id=-1009)
+        if method == "sendVoice" and not self.takes_voice:
+            return self.refuse(400, "Bad Request: VOICE_MESSAGES_FORBIDDEN")
         if utf16_length(text) > 4096:
             return self.refuse(400, "Bad Request: message is too long")
         sent = self.message(given["chat_id"])
@@ -132,7 +138,7 @@ class Telegram(Fake):
                 return self.refuse(400, "Bad Request: message is not modified")
             old["text"] = text
         else:
-            file = given.get("photo") or given.get("document")
+            file = given.get("photo") or given.get("voice") or given.get("document")
             facts = {"id": sent["message_id"], "chat": given["chat_id"], "data": file and file.file.read()}
             self.out.append(given | facts | {"text": text, "raw": given.get("text")})
         if self.before_answer:

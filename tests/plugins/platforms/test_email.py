@@ -15,7 +15,9 @@ from pathlib import Path
 
 import pytest
 
+from hermes import HermesError
 from hermes.testing import call
+from hermes_builtins.chats.api import File, Outgoing, Undeliverable
 from hermes_builtins.chats.contract import PlatformContract, until
 from hermes_builtins.platforms.letters import is_authentic
 from tests.helpers import wait_until
@@ -97,6 +99,7 @@ class Correspondent:
         return "550 No such user" if address == self.nowhere else "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        self.raw = envelope.content
         self.out.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
 
@@ -117,6 +120,7 @@ class TestEmail(PlatformContract):
         from aiosmtpd.smtp import SMTP
 
         person, logins = Correspondent(dovecot), {"auth_require_tls": False, "hostname": "localhost"}
+        logins["data_size_limit"] = 2_000_000
         logins["auth_callback"] = lambda _, __, password: password == b"mail-password"
         smtp = await asyncio.get_running_loop().create_server(lambda: SMTP(person, **logins), "127.0.0.1", 0)
         given = {"ADDRESS": person.bot, "PASSWORD": "mail-password", "IMAP_HOST": "127.0.0.1", "IMAP_PORT": dovecot}
@@ -144,6 +148,27 @@ class TestEmail(PlatformContract):
             await until(lambda: len(service.out) == 2)
         assert (asked["Subject"], asked["In-Reply-To"]) == ("Re: Plans", "<first@x>")
         assert model.requests[0].messages[0].text == "paint" and model.results[0]["user_response"] == "blue"
+
+    async def test_what_can_never_pass_is_not_tried_again(self, home, service):
+        large = File("a.bin", "application/octet-stream", bytes(2_000_000))
+        async with self.connected(home) as adapter:
+            with pytest.raises(Undeliverable, match="552"):
+                await adapter.send(Outgoing(service.chat, file=large))
+            with pytest.raises(Undeliverable, match="ASCII"):
+                await adapter.send(Outgoing("zoë@example.org", text="Hello."))
+        home.environ["EMAIL_PASSWORD"] = "mistaken"
+        async with self.connected(home) as adapter:
+            with pytest.raises(HermesError, match="Check EMAIL_PASSWORD") as raised:
+                await adapter.send(Outgoing(service.chat, text="Hello."))
+        assert not isinstance(raised.value, Undeliverable)
+
+    async def test_a_long_id_stays_whole_and_all_is_seven_bit(self, home, service):
+        id, text = f"<{'A' * 60}@AB1PR01MB1234.eurprd01.prod.example.com>", "Grüße. " * 300
+        async with self.connected(home) as adapter:
+            await adapter.send(Outgoing(service.chat, f"{id} Pläne", text))
+        assert f"In-Reply-To: {id}\r\n".encode() in service.raw and service.raw.isascii()
+        assert max(map(len, service.raw.partition(b"\r\n\r\n")[2].splitlines())) <= 78
+        assert (service.out[0]["Subject"], await service.shown()) == ("Re: Pläne", [text.strip()])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 
 from hermes import HermesError
 from hermes.testing import call
-from hermes_builtins.chats.contract import PlatformContract, until
+from hermes_builtins.chats.api import File, Outgoing
+from hermes_builtins.chats.contract import MemoryInbox, PlatformContract, until
 from hermes_builtins.platforms.markup import as_slack_mrkdwn, as_telegram_html
 from tests.plugins.chats.desk import serving
 
@@ -61,6 +62,30 @@ class TestTelegram(Vendor):
         assert "".join(await service.shown()) == "🙂" * 5000 and model.requests[0].messages[0].text == "smile"
         assert {(sent["chat"], sent["message_thread_id"]) for sent in service.out} == {("-5", "3")}
 
+    async def test_the_offset_is_dropped_once_it_is_confirmed(self, home, service):
+        async with self.connected(home, MemoryInbox()):
+            await service.say("hello")
+            await until(lambda: any(service.offsets))
+            service.arrived.set()  # ends the poll with nothing
+            await until(lambda: service.offsets[-1] == 0)
+
+    async def test_a_place_a_contact_and_a_sticker_come_as_words(self, home, service):
+        sticker = {"file_id": "f", "file_unique_id": "u", "width": 1, "height": 1, "type": "regular", "emoji": "👍"}
+        async with self.connected(home, inbox := MemoryInbox()):
+            await service.say(None, location={"latitude": 52.5, "longitude": 13.4})
+            await service.say(None, contact={"first_name": "Bo", "phone_number": "+1555"})
+            await service.say(None, sticker=sticker | {"is_animated": False, "is_video": False})
+            await until(lambda: len(inbox.texts) == 3)
+        assert inbox.texts == ["[Location] 52.5, 13.4", "[Contact] Bo +1555", "[Sticker] 👍"]
+
+    async def test_speech_goes_as_a_voice_note_and_a_group_is_followed_to_its_new_id(self, home, service):
+        speech = File("speech.ogg", "application/octet-stream", b"OggS" + bytes(24) + b"OpusHead")
+        async with self.connected(home) as adapter:
+            await adapter.send(Outgoing(service.old_group, file=speech))
+            service.takes_voice = False
+            await adapter.send(Outgoing(service.chat, file=speech))
+        assert [(sent["chat"], "voice" in sent) for sent in service.out] == [("-1009", True), ("7", False)]
+
 
 class TestDiscord(Vendor):
     name, library, fake = "discord", "discord", fakes.Discord
@@ -73,6 +98,20 @@ class TestDiscord(Vendor):
                 await service.say(text, guild_id="2", channel_id="20")
             await until(lambda: service.out)
         assert service.out[0]["chat"] == "20" and model.requests[0].messages[0].text == "hi"
+
+    async def test_the_bots_role_counts_as_a_mention_and_a_forwarded_message_is_read(self, home, service):
+        role = {"id": "30", "name": "Bot", "managed": True, "tags": {"bot_id": "1"}, "colors": {"primary_color": 0}}
+        passed_on = service.message("8", "The roof leaks.") | {"timestamp": "2026-01-01T00:00:00+00:00"}
+        async with self.connected(home, inbox := MemoryInbox()):
+            await self.is_up(service)
+            await service.dispatch("GUILD_CREATE", {"id": "2", "name": "Home", "roles": [role], "member_count": 0})
+            for text in ("<@&30> hi", "<@&31> hi"):
+                await service.say(text, guild_id="2", channel_id="20")
+            source = {"type": 1, "channel_id": "20", "message_id": "5"}
+            await service.say("", message_reference=source, message_snapshots=[{"message": passed_on}])
+            await until(lambda: len(inbox.texts) == 3)
+        assert inbox.texts == ["hi", "<@&31> hi", "[Forwarded] The roof leaks."]
+        assert [message.mentioned for message in inbox.messages.values()] == [True, False, False]
 
 
 class TestSlack(Vendor):
