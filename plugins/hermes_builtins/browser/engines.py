@@ -144,6 +144,7 @@ class Engines:
         post = partial(ask_service, "Browserbase", "POST", headers={"X-BB-API-Key": key})
         made = await post(url, json=project)
         try:
+            self._profile.secrets.protect(made["connectUrl"])  # it holds a key, and Playwright's errors quote it
             yield made["connectUrl"]
         finally:
             with suppress(ToolError):  # it also ends when its connection does

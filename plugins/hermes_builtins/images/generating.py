@@ -15,13 +15,12 @@ from hermes_builtins.web.api import ask_service, fetch
 OPENAI = "https://api.openai.com/v1"
 SECONDS = 300
 SIZES = {"landscape": "1536x1024", "square": "1024x1024", "portrait": "1024x1536"}
-DALL_E_3_SIZES = {"landscape": "1792x1024", "portrait": "1024x1792"}
 
 
 @frozen
 class Options:
     base_url: str = ""
-    model: str = "gpt-image-1"
+    model: str = "gpt-image-2.6-flare"
     api_key: str = ""
     sizes: dict[str, str] = Factory(dict)
 
@@ -33,7 +32,7 @@ async def generate(call: Call) -> dict[str, Any]:
     key = options.api_key or (session.profile.secrets.get("OPENAI_API_KEY") if base_url == OPENAI else "")
     if base_url == OPENAI and not key:
         raise ToolError("No image service is set up. The user can set OPENAI_API_KEY, or image_gen.base_url.")
-    sizes = SIZES | (DALL_E_3_SIZES if options.model == "dall-e-3" else {}) | options.sizes
+    sizes = SIZES | options.sizes
     if shape not in sizes:
         raise ToolError(f"aspect_ratio is one of: {', '.join(sizes)}.")
     fields = {"model": options.model, "prompt": call.arguments["prompt"], "size": sizes[shape]}

@@ -7,7 +7,7 @@ from hermes import HermesError, Profile
 from hermes.hooks import invoke
 from hermes_builtins.installer.api import need_extra
 from hermes_builtins.voice import Loaded
-from hermes_builtins.voice.options import Stt, Whisper, uses_an_endpoint
+from hermes_builtins.voice.options import OPENAI, Stt, Whisper, uses_an_endpoint
 from hermes_builtins.voice.sound import samples_of
 from hermes_builtins.web.api import ask_service
 
@@ -25,11 +25,14 @@ async def transcribe(profile: Profile, name: str, data: bytes) -> str:
     url, headers = options.openai.request(profile, "transcriptions")
     # The endpoint goes by the ending, and chat apps name Ogg files .oga or .opus.
     files = {"file": (re.sub(r"\.(oga|opus)$", ".ogg", name, flags=re.I), data)}
-    fields = {"model": options.openai.model or "whisper-1"}
+    fields = {"model": options.openai.model or ("gpt-transcribe" if url.startswith(OPENAI) else "whisper-1")}
     answer = await ask_service(
         "The speech service", "POST", url, headers=headers, data=fields, files=files, timeout=300
     )
-    return str(answer["text"]).strip()
+    match answer:
+        case {"text": str(text)}:
+            return text.strip()
+    raise HermesError("The speech service's answer has no text. Check stt.openai.base_url.")
 
 
 async def voice_note(profile: Profile, name: str, data: bytes) -> str | None:

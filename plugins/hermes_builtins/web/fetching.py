@@ -15,6 +15,7 @@ from hermes_builtins.web.options import Options
 
 MOST_REDIRECTS = 10
 CONNECT_SECONDS = 10
+ATTEMPTS, LONGEST_PAUSE = 5, 10
 HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; HermesKernel)", "Accept": "text/markdown, text/html, */*;q=0.8"}
 
 
@@ -87,7 +88,11 @@ async def _read(response: httpx2.Response, limit: int) -> Page:
 async def ask(name: str, method: str, url: str, raw: bool, **request: Any) -> Any:
     try:
         async with httpx2.AsyncClient(timeout=60, verify=await invoke(httpx2.create_ssl_context)) as client:
-            response = await client.request(method, url, **request)
+            for attempt in range(1, ATTEMPTS + 1):
+                response = await client.request(method, url, **request)
+                if attempt == ATTEMPTS or (pause := _short_pause(response)) is None:
+                    break
+                await asyncio.sleep(pause)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise ToolError(f"{name} could not be reached: {describe(error)}") from None
     try:
@@ -98,3 +103,11 @@ async def ask(name: str, method: str, url: str, raw: bool, **request: Any) -> An
     advice = {401: " Check its key.", 403: " Check its key and settings.", 429: " Wait, or raise its quota."}
     said = " ".join(response.text[:300].split())
     raise ToolError(f"{name} answered {response.status_code}: {said}{advice.get(response.status_code, '')}")
+
+
+def _short_pause(response: httpx2.Response) -> int | None:
+    """The seconds that a rate limit asks for. Brave, which may allow one search a second, lists its windows' ends."""
+    asked = response.headers.get("Retry-After") or response.headers.get("X-RateLimit-Reset", "")
+    seconds = asked.partition(",")[0].strip()
+    is_short = response.status_code == 429 and seconds.isdecimal() and float(seconds) <= LONGEST_PAUSE
+    return int(seconds) if is_short else None

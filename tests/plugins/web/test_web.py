@@ -205,6 +205,22 @@ async def test_each_search_service(home, site, use, variables, path, answer, hea
     assert "429: slow down Wait" in (await use("web_search", query="x"))["error"]
 
 
+@pytest.mark.parametrize(
+    ("headers", "refusals", "asked"),
+    [
+        ({"Retry-After": "0"}, 1, 2),
+        ({"X-RateLimit-Reset": "0, 1419704"}, 2, 3),
+        ({"Retry-After": "0"}, 9, 5),
+        ({"Retry-After": "3600"}, 1, 1),
+    ],
+)
+async def test_a_short_rate_limit_is_waited_out(home, site, use, headers, refusals, asked):
+    (home.path / ".env").write_text(f"BRAVE_SEARCH_BASE_URL={site.url}\nBRAVE_SEARCH_API_KEY=k")
+    answers = iter([*[(429, headers, b"")] * refusals, {"web": {"results": [HIT]}}])
+    site.routes = {"/res/v1/web/search": lambda _: next(answers)}
+    assert ("data" in await use("web_search", query="x"), len(site.requests)) == (asked > refusals, asked)
+
+
 async def test_the_search_without_a_key_a_plugins_backend_and_a_wrong_name(home, use, monkeypatch):
     monkeypatch.setattr("ddgs.ddgs.DDGS.text", lambda _, query, max_results: [{"href": query, "body": max_results}])
     [hit] = (await use("web_search", query="q", limit=999))["data"]["web"]
@@ -239,6 +255,7 @@ def test_an_image_is_made_changed_and_looked_at_by_the_vision_model(home, endpoi
     endpoint.script(call("image_generate", prompt="a hat", image_url="generated/image.png"))
     endpoint.script(call("vision_analyze", image_url="generated/image-2.png", question="Hat?"), "Yes.", "Done.")
     assert home.run("-z", "go").stdout == "Done.\n"
-    assert json.loads(site.requests[0].body) == {"model": "gpt-image-1", "prompt": "a cat", "size": "1024x1024"}
+    asked = {"model": "gpt-image-2.6-flare", "prompt": "a cat", "size": "1024x1024"}
+    assert json.loads(site.requests[0].body) == asked
     assert PNG in site.requests[1].body and not site.requests[0].headers["Authorization"]
     assert endpoint.requests[-2]["model"] == "eyes" and endpoint.results[-1]["analysis"] == "Yes."
