@@ -105,6 +105,34 @@ def test_another_model_gets_only_what_it_takes_and_need_not_stream(home, server)
     )
 
 
+async def test_nova_gets_no_cache_point_right_after_a_result(home, server, start, notebook):
+    home.configure(model={"provider": "bedrock", "default": "us.amazon.nova-pro-v1:0"})
+    server.answers += [says("", [("t1", "note", '{"text": "a"}')]), says("Done.")]
+    await (await start()).send("Note it.")
+    kinds = [[next(iter(block)) for block in message["content"]] for message in server.body["messages"]]
+    assert kinds == [["text", "cachePoint"], ["toolUse"], ["toolResult"]]
+
+
+def test_another_model_gets_results_with_no_image_in_them_and_nothing_beside_them():
+    from hermes_providers.clouds.bedrock.converse import _with_results_apart
+
+    image, said = {"image": {}}, {"text": "Also this."}
+    mixed = {"role": "user", "content": [{"toolResult": {"toolUseId": "t", "content": [image]}}, said]}
+    results, between, rest = _with_results_apart([mixed])
+    assert [[*part] for block in results["content"] for part in block["toolResult"]["content"]] == [["text"]]
+    assert between["role"] == "assistant" and rest == {"role": "user", "content": [image, said]}
+
+
+@pytest.mark.parametrize("region", ["eusc-de-east-1", "us-gov-west-1"])
+async def test_a_regions_address_is_the_one_that_the_sdk_uses(home, region):
+    del home.environ["BEDROCK_BASE_URL"]
+    home.configure(bedrock={"region": region})
+    async with home.profile() as profile:
+        ours = (await profile.provider(await profile.choose_model())).endpoint.base_url
+    keys = {"aws_access_key_id": "a", "aws_secret_access_key": "b"}
+    assert ours == sessions.get_session().create_client("bedrock-runtime", region, **keys).meta.endpoint_url
+
+
 @pytest.mark.parametrize("options", [{"tools": ()}, {"tool_choice": "none", "response_schema": {"type": "object"}}])
 def test_calls_become_text_where_no_tool_may_be_used(home, server, options):
     server.answers.append(says())

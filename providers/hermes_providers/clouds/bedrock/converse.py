@@ -39,8 +39,12 @@ def body(out: Outgoing) -> Json:
     choice = source.get("tool_choice", {"type": "auto"})
     with_tools = "tools" in source and choice["type"] != "none"  # Converse has no such choice
     cache = [_CACHE_POINT] * bool(out.cache_key and re.search(_CACHES, model))
-    body: Json = {"messages": _messages(source["messages"], with_tools, bool(re.search("claude|nova", model)))}
-    body["messages"][-1]["content"] += cache
+    rich_results = bool(re.search("claude|nova", model))
+    messages = _messages(source["messages"], with_tools, rich_results)
+    body: Json = {"messages": messages if rich_results else [*_with_results_apart(messages)]}
+    # Nova refuses a cache point right after a result.
+    ends = (m for m in reversed(messages) if m["role"] == "user" and "toolResult" not in m["content"][-1])
+    (next(ends) if "nova" in model else messages[-1])["content"] += cache
     if "system" in source:
         body["system"] = [{"text": out.prompt}, *cache]
     limits = {"maxTokens": source["max_tokens"]} if "claude" in model or "max_tokens" in options else {}
@@ -74,6 +78,22 @@ def _messages(source: list[Json], with_tools: bool, with_status: bool) -> list[J
         for block in message["content"]:
             messages[-1]["content"] += _blocks(block, with_tools, with_status)
     return messages
+
+
+def _with_results_apart(messages: list[Json]) -> Iterator[Json]:
+    """Only Claude and Nova take an image in a result, and Llama takes nothing beside results in one message."""
+    for message in messages:
+        results = [block["toolResult"] for block in message["content"] if "toolResult" in block]
+        rest = [part for result in results for part in result["content"] if "image" in part]
+        rest += [block for block in message["content"] if "toolResult" not in block]
+        if not (results and rest):
+            yield message
+            continue
+        for result in results:
+            result["content"] = [part for part in result["content"] if "text" in part] or [{"text": BLANK}]
+        yield {"role": "user", "content": [{"toolResult": result} for result in results]}
+        yield {"role": "assistant", "content": [{"text": "I have the results."}]}
+        yield {"role": "user", "content": rest}
 
 
 def _blocks(block: Json, with_tools: bool, with_status: bool) -> Iterator[Json]:

@@ -5,6 +5,7 @@ from functools import partial
 from urllib.parse import quote
 
 from botocore.exceptions import BotoCoreError
+from botocore.loaders import create_loader
 
 from hermes import HermesError, ModelChoice, Profile
 from hermes_providers.api import Endpoint
@@ -35,7 +36,7 @@ def connect(profile: Profile, choice: ModelChoice) -> "BedrockConnection":
         raise HermesError(f"{str(error).rstrip('.')}. {LOG_IN}") from None
     region = checked_region(region, "bedrock.region", "us-east-1")
     if not url or re.fullmatch(r"https://bedrock-runtime\.[a-z0-9-]+\.amazonaws\.com", url):
-        url = f"https://bedrock-runtime.{region}.amazonaws.com"  # the original writes this beside the region
+        url = f"https://bedrock-runtime.{region}.{_domain(region)}"  # the original writes this beside the region
     key = settings.get("api_key") or variable(profile, settings.get("key_env") or CLOUDS["bedrock"].keys)
     if "${" in key:
         raise HermesError(f"The api_key of bedrock is {key}, which is not set. Set it, or remove the api_key.")
@@ -45,6 +46,13 @@ def connect(profile: Profile, choice: ModelChoice) -> "BedrockConnection":
     endpoint = Endpoint("bedrock", url, model, "anthropic_messages", key, key_hint=_REFUSED, **fields)
     signer = None if key else Signer(profile, section, region)
     return BedrockConnection(profile, endpoint, converse, partial(SignedTransport, signer=signer))
+
+
+def _domain(region: str) -> str:
+    """The sovereign and isolated clouds have their own."""
+    partitions = create_loader().load_data("partitions")["partitions"]
+    own = (each["outputs"]["dnsSuffix"] for each in partitions if re.match(each["regionRegex"], region))
+    return next(own, "amazonaws.com")
 
 
 def _guarded(guardrail: Guardrail) -> Json:
