@@ -69,10 +69,10 @@ class Link:
 
     async def aclose(self) -> None:
         async def wind_up() -> None:
-            while self._unsent:
-                await self._unsent[0]()
-                self._unsent.popleft()
-            await self._service.finish()
+            self._rests_until = 0
+            await self._send()
+            if not self._unsent:
+                await self._service.finish()
 
         try:
             if (self._unsent or self._service.is_connected) and not (self._is_slow and self._is_resting):

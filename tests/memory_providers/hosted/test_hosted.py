@@ -162,6 +162,20 @@ class TestSupermemory(OnAStandIn):
             await say(session, model, "Second thing")
         assert "Second" in str(service.kept) and "HTTP 413" in home.notices[0]
 
+    async def test_nor_does_it_at_the_sessions_end(self, start, model, service, home, monkeypatch):
+        from hermes_memory.supermemory.service import SupermemoryService
+
+        async def refuse_the_first(self, id, text, add=SupermemoryService._add):
+            service.status = 413 * ("First" in text)
+            await add(self, id, text)
+
+        async with await start() as session:
+            service.status = 503
+            await say(session, model, "First thing")
+            await say(session, model, "Second thing")
+            monkeypatch.setattr(SupermemoryService, "_add", refuse_the_first)
+        assert "Second" in str(service.kept) and "may lack" not in str(home.notices)
+
     @pytest.mark.parametrize("keywords", [{"options": {"memory": False}}, {"source": "review"}, {"source": "cron"}])
     async def test_turns_that_are_not_the_users_stay_here(self, start, model, service, keywords):
         async with await start(**keywords) as session:
