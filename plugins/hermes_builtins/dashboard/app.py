@@ -1,8 +1,8 @@
 """The API server's routes, the dashboard's own, and the files of the page."""
 
+import hashlib
 import hmac
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +18,8 @@ STATIC = Path(__file__).with_name("static")
 # Not `mimetypes`: on Windows it reads the registry, where .js may be plain text.
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 TICKET = "/dashboard/ticket"
+KEPT = {"Cache-Control": "max-age=31536000, immutable"}
+Sender = Callable[[object], Awaitable[Response]]
 
 
 def make_app(profile: Profile, token: str, ticket: str = "") -> FastAPI:
@@ -35,10 +37,9 @@ def make_app(profile: Profile, token: str, ticket: str = "") -> FastAPI:
 def _public(token: str, ticket: str) -> server.Routes:
     """What needs no token. The files hold nothing of the user's."""
     router = APIRouter(include_in_schema=False)
-    files = {f"/static/{path.relative_to(STATIC).as_posix()}": path for path in STATIC.rglob("*.*")}
-    files = {url: path for url, path in files.items() if path.suffix in TYPES} | {"/": STATIC / "index.html"}
-    for url, path in files.items():
-        router.add_route(url, _sender(path), ["GET"])
+    files = _files()
+    for url, send in files.items():
+        router.add_route(url, send, ["GET"])
 
     @router.post(TICKET)
     async def exchange(given: Annotated[str, Body(embed=True, alias="ticket", max_length=100)]) -> dict[str, str]:
@@ -51,10 +52,17 @@ def _public(token: str, ticket: str) -> server.Routes:
     return server.Routes(router, dict.fromkeys([*files, TICKET], lambda _: True))
 
 
-def _sender(path: Path) -> Callable[[object], Awaitable[Response]]:
-    reply = partial(Response, path.read_bytes(), media_type=TYPES[path.suffix])
+def _files() -> dict[str, Sender]:
+    """Their folder is named by their content, so a browser may keep them for good, and a new tab asks for none."""
+    found = {path.relative_to(STATIC): path.read_bytes() for path in sorted(STATIC.rglob("*")) if path.suffix in TYPES}
+    folder = f"static/{hashlib.sha256(b''.join(found.values())).hexdigest()[:12]}/"
+    page = found.pop(Path("index.html")).replace(b'"static/', f'"{folder}'.encode())
+    files = {f"/{folder}{name.as_posix()}": _sender(data, name.suffix, KEPT) for name, data in found.items()}
+    return files | {"/": _sender(page, ".html", {})}
 
+
+def _sender(data: bytes, suffix: str, headers: dict[str, str]) -> Sender:
     async def send(_: object) -> Response:
-        return reply()
+        return Response(data, headers=headers, media_type=TYPES[suffix])
 
     return send

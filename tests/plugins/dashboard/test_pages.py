@@ -220,6 +220,15 @@ def test_a_long_session_opens_at_its_end(app):
     assert app.page.locator(".said").all_inner_texts() == [f"Question {n}?" for n in range(2501 - 2 * shown, 2501)]
 
 
+def test_a_new_tab_fetches_none_of_the_app_again(app):
+    (tab := app.page.context.new_page()).goto(f"{app.url}#/chat/long")
+    expect(tab.get_by_text("Answer 2500.")).to_be_in_viewport()
+    sizes = dict(tab.evaluate("() => performance.getEntriesByType('resource').map((r) => [r.name, r.transferSize])"))
+    assert {size for url, size in sizes.items() if url.endswith((".js", ".css"))} == {0}
+    tab.locator(".said").last.hover()
+    expect(tab.locator(".said").last).to_have_attribute("title", re.compile(r"\d:\d\d"))
+
+
 def test_subagents(app):
     released = threading.Event()
 

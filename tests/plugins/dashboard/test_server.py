@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shutil
 from contextlib import asynccontextmanager
 
 import httpx2
@@ -170,3 +171,23 @@ def test_unsafe_starts_are_refused(home):
     assert "allowed_hosts" in str(invoke(home, "dashboard", "--host", "127.0.0.2").exception)
     home.environ["HERMES_DASHBOARD_TOKEN"] = "short"
     assert "16 or more" in str(invoke(home, "dashboard").exception)
+
+
+async def test_a_browser_keeps_only_the_files_and_a_changed_one_has_a_new_address(client, home, tmp_path, monkeypatch):
+    async def script_of(client):
+        return re.search(r'<script [^>]*src="([^"]+)"', (await client.get("/")).text)[1]
+
+    script = await script_of(client)
+    assert "immutable" in (await client.get(script)).headers["cache-control"]
+    for path in ("/", "/dashboard/about", "/api/sessions", f"{script}.map"):
+        assert (await client.get(path)).headers["cache-control"] == "no-store"
+    (shutil.copytree(STATIC, changed := tmp_path / "static") / "lib/dom.js").write_text("")
+    monkeypatch.setattr("hermes_builtins.dashboard.app.STATIC", changed)
+    async with client_of(home) as updated:
+        assert await script_of(updated) != script
+
+
+def test_a_turn_that_is_parked_on_a_question_is_shown_as_waiting(home):
+    entries = [UserMessage("Go"), Question("q", "c", "terminal", {}, "Sure?"), Answer("q", "yes")]
+    records = [Record(seq, seq, entry) for seq, entry in enumerate(entries, 1)]
+    assert [turns_of(home.profile(), records[:end])[0]["status"] for end in (2, 3)] == ["waiting", "running"]

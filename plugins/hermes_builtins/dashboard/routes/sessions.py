@@ -75,6 +75,7 @@ def _turn(profile: Profile, records: Sequence[Record]) -> dict[str, Any]:
     first, last = records[0], records[-1]
     steps: list[dict[str, Any]] = []
     began: dict[str, float] = {}
+    asked: set[str] = set()
     previous = first.time
 
     def step(kind: str, name: str, since: float, until: float, **more: Any) -> None:
@@ -85,11 +86,15 @@ def _turn(profile: Profile, records: Sequence[Record]) -> dict[str, Any]:
             case Reply(usage=usage):
                 tokens = {"input": usage.input, "output": usage.output, "cached": usage.cache_read}
                 step("model", entry.model, previous, time, **tokens, cost=cost_of(profile, entry))
-            case CallStarted(id) | Question(id):
+            case CallStarted(id):
                 began[id] = time
+            case Question(id):
+                began[id] = time
+                asked.add(id)
             case CallFinished(id, name, status=status):
                 step("tool", name, began.pop(id, time), time, status=status)
             case Answer(id):
+                asked.discard(id)
                 step("wait", "waiting for you", began.pop(id, time), time)
             case UserMessage():
                 pass
@@ -100,7 +105,7 @@ def _turn(profile: Profile, records: Sequence[Record]) -> dict[str, Any]:
         "time": first.time,
         "seconds": max(last.time - first.time, 0),
         "message": first.entry.text[:PREVIEW_LENGTH] if isinstance(first.entry, UserMessage) else "(continued)",
-        "status": last.entry.status if isinstance(last.entry, TurnEnded) else "running",
+        "status": last.entry.status if isinstance(last.entry, TurnEnded) else "waiting" if asked else "running",
         "steps": sorted(steps, key=lambda step: step["at"]),
         **_sums(steps),
     }

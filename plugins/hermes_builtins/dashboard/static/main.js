@@ -1,9 +1,10 @@
 // Signing in, the frame, and choosing the page. A page's module exports `show(view, context)`.
-import { get, keepToken, post } from "./lib/api.js";
+import { get, hasToken, keepToken, post } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
 import { button, empty, field, form, iconButton, toast, toasts } from "./lib/parts.js";
 import { onQuestions, pollQuestions } from "./lib/questions.js";
+import * as chat from "./pages/chat.js";
 
 const GROUPS = {
   Work: ["Chat", "Inbox", "Sessions", "Subagents", "Kanban", "Jobs"],
@@ -15,7 +16,7 @@ const THEMES = ["auto", "light", "dark"];
 const root = document.documentElement;
 let signedIn = new AbortController(), visit = new AbortController();
 
-const logo = () => h("img.logo", { src: "static/icon.svg", alt: "" });
+const logo = () => h("img.logo", { src: new URL("icon.svg", import.meta.url), alt: "" });
 
 function themeButton() {
   const label = () => [icon("theme"), `Theme: ${root.dataset.theme}`];
@@ -27,14 +28,15 @@ function themeButton() {
   return node;
 }
 
+/** `about` is a promise, so that the page's own requests need not wait for it. */
 function frame(about) {
   const { signal } = (signedIn = new AbortController());
-  const waiting = h("span.count"), main = h("main", { tabindex: -1 });
+  const waiting = h("span.count"), profile = h("span.badge"), main = h("main", { tabindex: -1 });
   const away = h(".away", { role: "alert", hidden: true }, "The server does not answer. Trying again…");
   const link = (title, page = title.toLowerCase()) =>
     h("a", { href: `#/${page}`, "data-page": page, onclick: () => showMenu(false) }, icon(page), title, page === "inbox" && waiting);
   const nav = h("nav", { "aria-label": "Pages" },
-    h(".brand", logo(), h("strong", "Hermes"), h("span.badge", { title: `Version ${about.version}` }, about.profile)),
+    h(".brand", logo(), h("strong", "Hermes"), profile),
     Object.entries(GROUPS).map(([group, titles]) => [h(".group", group), titles.map((title) => link(title))]),
     themeButton());
   const menu = iconButton("menu", "Menu", () => showMenu(menu.ariaExpanded !== "true"));
@@ -53,10 +55,12 @@ function frame(about) {
     for (const each of nav.querySelectorAll("a")) each.ariaCurrent = each.dataset.page === page ? "page" : null;
     for (const open of document.querySelectorAll("dialog")) open.close();
     showMenu(false);
-    fill(main, view).focus();
+    fill(main, view);
+    queueMicrotask(() => main.focus()); // it lays the page out, which can happen while its requests are under way
     try {
       if (!PAGES.includes(page)) throw new Error("There is no such page. Choose one from the menu.");
-      await (await import(`./pages/${page}.js`)).show(view, { id: decodeURIComponent(id), signal, about });
+      const { show } = page === "chat" ? chat : await import(`./pages/${page}.js`);
+      await show(view, { id: decodeURIComponent(id), signal, about });
     } catch (error) {
       fill(view, empty("This page cannot be shown", error.message));
     }
@@ -70,8 +74,9 @@ function frame(about) {
     fill(inboxLink, length ? `${length} waiting` : "");
     document.title = length ? `(${length}) Hermes` : "Hermes";
   });
-  pollQuestions(signal, (connected) => (away.hidden = connected));
   route();
+  pollQuestions(signal, (connected) => (away.hidden = connected));
+  return about.then((known) => (fill(profile, known.profile).title = `Version ${known.version}`));
 }
 
 function askForToken() {
@@ -81,9 +86,11 @@ function askForToken() {
   const token = field("Token", "token", { type: "password", required: true, hint: "Or open the link that `hermes dashboard` printed." });
   const signIn = form(token, "Sign in", async ({ token }) => {
     keepToken(/^[!-~]+$/.test(token.trim()) ? token.trim() : "");
-    frame(await get("dashboard/about").catch((error) => {
+    const about = get("dashboard/about");
+    await about.catch((error) => {
       throw error.status === 401 ? new Error("That is not this dashboard's token.") : error;
-    }));
+    });
+    frame(about);
   });
   fill(document.body, h(".card.sign-in.stack", h(".row", logo(), h("h1", "Hermes")), signIn), toasts);
 }
@@ -97,8 +104,9 @@ async function start() {
     const token = given.get("token") ?? (await post("dashboard/ticket", { ticket: given.get("ticket") }).catch(() => ({}))).token;
     if (token) keepToken(token);
   }
+  if (!hasToken()) return askForToken();
   try {
-    frame(await get("dashboard/about"));
+    await frame(get("dashboard/about"));
   } catch (error) {
     if (error.status !== 401) fill(document.body, empty("The dashboard cannot start", error.message));
   }

@@ -11,7 +11,8 @@ const ATTACHED = /^<attached name="([^"\n]+)">$|^The user attached a file, which
 function said(entry) {
   if (entry.origin !== "user") return folded(entry.origin === "summary" ? "Summary" : "Message from a plugin", entry.text);
   const files = [...entry.context.matchAll(ATTACHED)].map((match) => h("span.badge", match[1] ?? match[2]));
-  return h(".said", { title: when(entry.time) }, h("p.raw", entry.text), h(".row", files, pictures(entry.images)));
+  const onpointerenter = ({ target }) => (target.title = when(entry.time));
+  return h(".said", { onpointerenter }, h("p.raw", entry.text), h(".row", files, pictures(entry.images)));
 }
 
 export class Transcript {

@@ -3,6 +3,8 @@
 const RETRY_MS = 1500;
 let token = localStorage.getItem("token") ?? "";
 
+export const hasToken = () => Boolean(token);
+
 export function keepToken(value) {
   localStorage.setItem("token", (token = value));
 }

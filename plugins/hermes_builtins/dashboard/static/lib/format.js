@@ -1,13 +1,16 @@
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+// Made on first use: a tab's first formatter loads the locale's data, which is slower than all the rest of the start.
+const once = (make, made) => () => (made ??= make());
+const compact = once(() => new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }));
+const relative = once(() => new Intl.RelativeTimeFormat("en", { numeric: "auto" }));
+const calendar = once(() => new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" }));
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
 const dateOf = (time) => new Date(typeof time === "number" ? time * 1000 : time);
 
-export const count = (number) => compact.format(number);
+export const count = (number) => compact().format(number);
 export const plural = (number, word) => `${number.toLocaleString("en")} ${word}${number === 1 ? "" : "s"}`;
 export const dollars = (amount) => `$${amount.toFixed(amount && amount < 0.1 ? 4 : 2)}`;
-export const when = (time) => (time ? dateOf(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "–");
+export const when = (time) => (time ? calendar().format(dateOf(time)) : "–");
 
 /** A sum that leaves out requests with no known price says so. */
 export function cost({ cost, unpriced_requests: unpriced }) {
@@ -25,5 +28,5 @@ export function ago(time) {
   if (!time) return "–";
   const seconds = (dateOf(time) - Date.now()) / 1000;
   const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
-  return unit ? relative.format(Math.round(seconds / size), unit) : "now";
+  return unit ? relative().format(Math.round(seconds / size), unit) : "now";
 }

@@ -7,13 +7,13 @@ import { badge, button } from "../lib/parts.js";
 import { questionList, refreshQuestions } from "../lib/questions.js";
 import { proseReady } from "../lib/text.js";
 
-const ENTRIES_A_PAGE = 120;
+const ENTRIES_A_PAGE = 60;
 const NEAR_THE_END_PX = 80;
 let answerToShow = ""; // a command's, when it led to another session
 
 export async function show(view, { id, signal, about }) {
   view.className = "chat";
-  await (id ? conversation(view, id, signal) : welcome(view, about));
+  await (id ? conversation(view, id, signal) : welcome(view, await about));
 }
 
 const commandsOf = async (id) => (await get(url`api/sessions/${id}/commands`)).data;

@@ -2,7 +2,8 @@ import { read, run, watch } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { ask, badge, button, confirm, field, heading, table, titled, told } from "../lib/parts.js";
 
-export async function show(view, { signal, about }) {
+export async function show(view, context) {
+  const { signal } = context, about = await context.about;
   let names = [];
   const list = h("div");
   const change = async (...command) => (told(await run(...command)), refresh());
