@@ -89,6 +89,10 @@ class Service:
     def status_of(self, error: Exception) -> int:
         return getattr(error, "status_code", 0) or getattr(error, "status", 0) or 0
 
+    def is_busy(self, error: Exception) -> bool:
+        """Whether a conflict is only a lock that is held, so that the same request will pass later."""
+        return False
+
     async def unless_missing(self, request: Awaitable[T]) -> T | None:
         try:
             return await request
@@ -121,6 +125,8 @@ class Service:
             raise Failure(text, slow=True) from None
         except Exception as error:
             log.debug("%s failed: %s", self.title, self.profile.secrets.mask(describe(error)))
+            if self.is_busy(error):
+                raise Failure(f"{self.title} at {self.host} is busy with an earlier change. Try again soon.") from None
             raise Failure(self._explain(error, status := self.status_of(error)), status) from None
 
     def _explain(self, error: Exception, status: int) -> str:

@@ -60,6 +60,9 @@ class OpenVikingService(Service):
     def status_of(self, error: Exception) -> int:
         return _status.get()
 
+    def is_busy(self, error: Exception) -> bool:
+        return _status.get() == 409 and bool(getattr(error, "details", {}).get("retryable"))
+
     async def search(self, query: str, resources: bool = False) -> list[Found]:
         owners = ["viking://~/memories", *["viking://~/resources", "viking://resources"] * resources]
         found = await self._client.find(query, [self._folder, *owners * (not self.guest)], options={"level": FILES})

@@ -175,6 +175,9 @@ class OpenViking(Fake):
         self.pending = defaultdict(list)
 
     def error(self, status):
+        if status == 409:
+            busy = {"conflict_type": "path_busy", "retryable": True}
+            return {"status": "error", "error": {"code": "CONFLICT", "message": "Locked.", "details": busy}}
         return {"status": "error", "error": {"code": "NOT_FOUND" if status == 404 else "UNKNOWN", "message": "No."}}
 
     def answer(self, method, path, query, body):

@@ -217,6 +217,14 @@ class TestOpenViking(OnAStandIn):
         (made,) = [body for _, path, _, body in service.requests if path == "/api/v1/sessions"]
         assert made["memory_policy"]["self"] == {"enabled": False}
 
+    async def test_a_write_that_meets_a_lock_is_sent_again(self, start, service, home):
+        async with await start() as session:
+            service.status = 409
+            await session.call_tool("memory", {"target": "user", "action": "add", "content": FACT})
+            await eventually(lambda: "is busy" in str(home.notices))
+            service.status = 0
+        assert [*service.kept["files"].values()] == [FACT]
+
     async def test_a_long_session_is_committed_as_it_goes(self, start, model, service):
         session = await start()
         for number in range(11):
