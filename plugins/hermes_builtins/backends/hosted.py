@@ -141,6 +141,7 @@ class ModalBackend(HostedBackend):
     advice = {  # noqa: RUF012
         "AuthError|token": "Set MODAL_TOKEN_ID and MODAL_TOKEN_SECRET with `hermes config set`, or run `modal setup`.",
         "image": "Check terminal.modal_image.",
+        "environment": "Check MODAL_ENVIRONMENT.",
     }
 
 

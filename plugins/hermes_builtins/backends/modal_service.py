@@ -20,6 +20,8 @@ class ModalService:
         self._sandbox: modal.Sandbox | None = None
 
     async def open(self) -> None:
+        # First, so that a wrong environment is not taken for a lost snapshot.
+        self._app = await modal.App.lookup.aio(APP, create_if_missing=True)
         ids = self._record.read()
         snapshot = ids.get("snapshot", "")
         if "sandbox" in ids:  # another session uses it, or nobody lived to stop it
@@ -43,7 +45,7 @@ class ModalService:
         plan = self._plan
         self._sandbox = await modal.Sandbox.create.aio(
             *("sleep", str(LONGEST_SECONDS)),
-            app=await modal.App.lookup.aio(APP, create_if_missing=True),
+            app=self._app,
             image=image,
             cpu=plan.cpu or None,
             memory=plan.memory or None,

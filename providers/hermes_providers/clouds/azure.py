@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
@@ -15,6 +16,7 @@ from hermes_providers.endpoints.resolve import connect, resolve, settings_for
 requires = ["endpoints"]
 
 SCOPE = "https://ai.azure.com/.default"
+_PASSING = r"HTTP Error: (429|5\d\d)|temporarily_unavailable"  # the library passes on no status, only these words
 _LOG_IN = "Run `az login`, or set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET."
 _REFUSED = "Check that your Entra ID identity has the role Azure AI User on this resource."
 
@@ -64,5 +66,7 @@ def _fetch(profile: Profile, credential: Callable[[], Any], scope: str) -> tuple
         words = profile.secrets.mask(" ".join(str(error).split()))[:1500].rstrip(".")
         if any(isinstance(cause, ServiceRequestError | ServiceResponseError) for cause in (error, error.__cause__)):
             raise ProviderError(f"Cannot reach Entra ID: {words}.", retryable=True) from None
+        if re.search(_PASSING, words):
+            raise ProviderError(f"Entra ID failed: {words}.", retryable=True) from None
         raise ProviderError(f"Entra ID gave no token: {words}. {_LOG_IN}", status=401) from None
     return token.token, token.expires_on

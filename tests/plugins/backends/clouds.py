@@ -182,6 +182,8 @@ class Modal(Cloud):
         return {"token": self.token}
 
     async def AppGetOrCreate(self, request):
+        if request.environment_name == "missing":
+            raise KeyError("Environment missing")
         return {"app_id": "ap-1"}
 
     async def EnvironmentGetOrCreate(self, request):

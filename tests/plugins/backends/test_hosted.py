@@ -116,3 +116,14 @@ async def test_a_wrong_image_or_key_is_explained(home, connect, cloud):
     home.environ |= {name: "wrong" for name, value in cloud.variables.items() if value == KEY}
     assert "hermes config set" in (await (await connect()).run("true"))["error"]
     assert not cloud.sandboxes
+
+
+@pytest.mark.parametrize("cloud", [Modal], indirect=True)
+async def test_a_wrong_environment_is_not_taken_for_a_lost_snapshot(home, connect, cloud):
+    first = await connect()
+    await first.output("true")
+    await first.session.aclose()
+    await eventually(lambda: not cloud.running, 30)
+    home.environ["MODAL_ENVIRONMENT"] = "missing"
+    error = (await (await connect()).run("true"))["error"]
+    assert "Check MODAL_ENVIRONMENT" in error and "no longer has" not in error + str(home.notices)

@@ -21,7 +21,7 @@ def certificate(tmp_path_factory):
 def entra(home, host, server, certificate, monkeypatch):
     pytest.importorskip("azure.identity", reason="needs the extra azure")
     app = flask.Flask(__name__)
-    app.scopes = []
+    app.scopes, app.outage = [], None
 
     @app.get("/tenant/v2.0/.well-known/openid-configuration")
     def about():
@@ -30,6 +30,8 @@ def entra(home, host, server, certificate, monkeypatch):
 
     @app.post("/tenant/token")
     def token():
+        if app.outage:
+            return app.outage
         if flask.request.form["client_secret"] != "the-right-secret":
             return {"error": "invalid_client", "error_description": "AADSTS7000215: Invalid client secret."}, 401
         app.scopes.append(flask.request.form["scope"])
@@ -86,6 +88,14 @@ def test_entra_being_down_is_retried(home, entra, server):
     with pytest.raises(ProviderError) as raised:
         once(home)
     assert raised.value.retryable
+
+
+@pytest.mark.parametrize("outage", [({"error": "temporarily_unavailable"}, 429), ("<h1>Bad gateway</h1>", 502)])
+def test_so_is_its_own_failure(home, entra, outage):
+    entra.outage = outage
+    with pytest.raises(ProviderError) as raised:
+        once(home)
+    assert raised.value.retryable and "az login" not in str(raised.value)
 
 
 def test_an_unknown_auth_mode_is_named(home, server):

@@ -75,6 +75,21 @@ def test_claude_is_named_in_the_address_and_cached_by_block(home, google, server
     assert "cache_control" in server.body["messages"][-1]["content"][-1]
 
 
+@pytest.mark.slow
+def test_anthropics_own_client_sends_the_same(home, google, server):
+    from anthropic import AnthropicVertex
+
+    home.configure(model={"provider": "vertex", "default": (model := "claude-haiku-4-5@20251001")})
+    server.answers += [says(MESSAGES)] * 2
+    once(home)
+    given = {name: value for name, value in server.body.items() if name != "anthropic_version"}
+    with AnthropicVertex(region="global", project_id="own-project", access_token="t", base_url=server.url) as client:
+        list(client.messages.create(model=model, **given))
+    ours, theirs = server.seen
+    # Ours is the older version, which still takes a temperature.
+    assert (ours.path, ours.body) == (theirs.path, theirs.body | {"anthropic_version": "vertex-2023-10-16"})
+
+
 @pytest.mark.parametrize(
     ("region", "site"), [("", "aiplatform"), ("US-East5", "us-east5-aiplatform"), ("eu", "aiplatform.eu.rep")]
 )
