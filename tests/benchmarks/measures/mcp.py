@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from tests.benchmarks.measures.start import MAX_REQUEST_BYTES
+from tests.benchmarks.measures.start import MAX_REQUEST_BYTES, fastest_ping
 from tests.benchmarks.table import Row, ratio
 
 SERVER = Path(__file__).parents[2] / "plugins/mcp/small_server.py"
@@ -27,7 +27,7 @@ def measure(bench):
     none, five = bench.ours(), with_servers(bench, 5, TOOLS=",".join(f"tool_{n}" for n in range(15)))
     five.run("-z", "ping", script=["pong"])
     assert len(list(five.home.glob("cache/mcp/*.json"))) == 5, "the first start did not list every server"
-    (before, _, small), (after, _, size) = bench.medians(fastest_ping, none, five)
+    (before, small), (after, size) = bench.medians(fastest_ping, none, five)
     times, met = (f"{before:,.1f} ms", f"{after:,.1f} ms", ratio(after, before)), after - before < MAX_GROWTH_MS
     yield Row("CPU time of a start with 5 MCP servers", "no server", *times, f"under {MAX_GROWTH_MS} ms more", met)
     sizes = f"{small:,.0f} B", f"{size:,.0f} B", ratio(size, small)
