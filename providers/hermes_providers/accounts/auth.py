@@ -95,8 +95,9 @@ def list_(profile: Profile, provider: str | None, as_json: bool) -> None:
 @click.argument("provider", required=False)
 @click.option("--test", is_flag=True, help="Send a short request with each key.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+@click.option("-m", "--model", default="", metavar="NAME", help="The model for --test, if none is set for it.")
 @click.pass_obj
-def status(profile: Profile, provider: str | None, test: bool, as_json: bool) -> None:
+def status(profile: Profile, provider: str | None, model: str, test: bool, as_json: bool) -> None:
     """Show whether a provider, by default the model's, has what it needs. Exits with 1 if not.
 
     Example: hermes auth status --test
@@ -106,6 +107,10 @@ def status(profile: Profile, provider: str | None, test: bool, as_json: bool) ->
         wanted = ModelChoice(await known_provider(profile, provider)) if provider else None
         if not (choice := await (profile.choose_model(wanted) if wanted else configured(profile))):
             raise HermesError("No model is set up. Run `hermes setup`.")
+        if model:
+            choice = evolve(choice, model=model)
+        elif not (test or choice.model or choice.settings.get("default")) and choice.provider != "embedded":
+            choice = evolve(choice, model="unnamed")  # no request is sent, so only the key or login is in question
         if problem := await problem_with(profile, choice):
             raise HermesError(problem)
         keys = keys_for(profile, choice.provider)

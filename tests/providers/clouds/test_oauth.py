@@ -213,6 +213,14 @@ def test_a_login_that_cannot_be_used_says_why_and_can_be_removed(home, logged_in
     assert invoke(home, "auth", "logout", "nous").exit_code == 0 and not logged_in.exists()
 
 
+def test_the_status_of_a_login_or_key_needs_no_model(home, logged_in):
+    del home.environ["NOUS_BASE_URL"]  # a local server may have no model's name
+    home.configure(model={})
+    home.environ["OPENROUTER_API_KEY"] = "sk-or-a-key-for-tests"
+    assert "logins/nous.json" in invoke(home, "auth", "status", "nous").stdout
+    assert "OPENROUTER_API_KEY" in invoke(home, "auth", "status", "openrouter").stdout
+
+
 def test_a_token_goes_to_no_other_vendor(home, logged_in):
     home.configure(model={"provider": "nous", "default": "m", "base_url": "https://openrouter.ai/api/v1"})
     assert "only to its own vendor" in str(invoke(home, "auth", "status").exception)
