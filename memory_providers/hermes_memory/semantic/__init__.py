@@ -1,11 +1,11 @@
 """The `semantic` memory provider: local embeddings, which recall and session search add to their word ranking."""
 
 from collections.abc import Callable, Mapping
-from importlib.util import find_spec
 
 from attrs import frozen
 
-from hermes import HermesError, Profile, hookimpl
+from hermes import Profile, hookimpl
+from hermes_builtins.installer.api import need_extra
 from hermes_builtins.ranking.api import Meaning
 
 EXTRA_MODULES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
@@ -27,11 +27,8 @@ def settings() -> Mapping[str, type]:
 @hookimpl
 def provides() -> Mapping[type, Callable[[Profile], object]]:
     def build(profile: Profile) -> Meaning:
-        if not all(map(find_spec, EXTRA_MODULES)):
-            raise HermesError(
-                "memory.provider is semantic, which needs an extra that is not installed. Run "
-                "`hermes extras install semantic`, or `hermes config unset memory.provider`."
-            )
+        without = "Or do without it: `hermes config unset memory.provider`."
+        need_extra("semantic", "The memory provider semantic", *EXTRA_MODULES, otherwise=without)
         from hermes_memory.semantic.embedder import Embedder
 
         chosen = profile.config.section("memory.semantic", Settings)

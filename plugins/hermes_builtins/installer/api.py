@@ -15,10 +15,11 @@ class InstallerHooks:
         """Name packages that a plugin, whose Python files these are, needs but does not declare. A plain function."""
 
 
-def need_extra(extra: str, what: str, *modules: str) -> None:
-    """Raise an error that names the command to run, unless these top-level modules are installed."""
+def need_extra(extra: str, what: str, *modules: str, otherwise: str = "") -> None:
+    """Raise an error that names the command to run, and any other way on, unless these top-level modules are there."""
     if not all(map(find_spec, modules)):
-        raise HermesError(f"{what} needs an extra that is not installed. Run `hermes extras install {extra}`.")
+        advice = f"Run `hermes extras install {extra}`. {otherwise}".rstrip()
+        raise HermesError(f"{what} needs an extra that is not installed. {advice}")
 
 
 def install_plugin(profile: Profile, source: str, *, yes: bool = False, editable: bool = False) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hermes import HermesError
+from hermes_builtins.installer.api import need_extra
 
 BYTES_PER_TOKEN = 3  # prose has about four, and JSON and code fewer
 
@@ -12,11 +13,10 @@ def counter_for(name: str) -> Callable[[str], int]:
     """`name` is a `tokenizer.json`, its folder or its Hugging Face repository. This blocks."""
     if not name:
         return lambda text: -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
-    try:
-        from huggingface_hub import hf_hub_download
-        from tokenizers import Tokenizer
-    except ImportError:
-        raise HermesError("Counting with a tokenizer needs an extra. Run `hermes extras install semantic`.") from None
+    need_extra("semantic", "Counting with a tokenizer", "huggingface_hub", "tokenizers")
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
     path = Path(name).expanduser()
     try:
         file = path / "tokenizer.json" if path.is_dir() else path
