@@ -106,6 +106,13 @@ async def deliver_result(profile: Profile, job: Mapping[str, Any], target: str, 
 
 
 @hookimpl(optionalhook=True)
+async def delivery_problem(profile: Profile, target: str) -> str | None:
+    from hermes_builtins.chats.targets import problem_with
+
+    return await problem_with(profile, target)
+
+
+@hookimpl(optionalhook=True)
 async def doctor_checks(profile: Profile) -> Iterable[Any]:
     from hermes_builtins.chats.checks import findings
 

@@ -17,6 +17,12 @@ class CronHooks:
         """Send a job's result to `origin`, `all` or `platform[:chat[:thread]]`, and return True; or None if the
         target is not yours. The first answer wins, and an error is recorded with the job."""
 
+    @staticmethod
+    @hookspec
+    def delivery_problem(profile: Profile, target: str) -> str | None:
+        """Say why a result could not reach this target now, and what to do; None if it could or is not yours.
+        `hermes cron create` and `edit` show it as a warning."""
+
 
 class Jobs(Protocol):
     """`profile.get(Jobs)`. Each call blocks on the file's lock. Fields are those of the `cronjob` tool, and a

@@ -64,6 +64,7 @@ def create(profile: Profile, /, **given: Any) -> None:
     Example: hermes cron create "every 2h" "Check the build" --name build
     """
     _tell(profile, "Created", editing.create(profile, _fields(given)))
+    profile.run(_check_targets(profile, given["deliver"]))
 
 
 @cron.command()
@@ -78,6 +79,13 @@ def edit(profile: Profile, /, job: str, **given: Any) -> None:
     Example: hermes cron edit build --schedule "every 4h"
     """
     _tell(profile, "Changed", editing.edit(profile, job, _fields(given)))
+    profile.run(_check_targets(profile, given["deliver"]))
+
+
+async def _check_targets(profile: Profile, targets: str | None) -> None:
+    for target in jobs.names_in(targets):
+        if problem := await profile.hooks.first("delivery_problem", profile=profile, target=target):
+            warn(f"Results cannot reach {target} yet. {problem}")
 
 
 def _simple(name: str, done: str, change: Callable[[Profile, str], Job], help: str) -> None:

@@ -136,7 +136,7 @@ class Run:
                 if not await profile.hooks.first("deliver_result", profile=profile, job=job, target=target, text=text):
                     problems.append(f"No plugin delivers to {target}; the result is in cron/output.")
             except HermesError as error:
-                problems.append(profile.secrets.mask(str(error)))
+                problems.append(profile.secrets.mask(f"Not delivered to {target}: {error}"))
         return " ".join(problems)
 
     async def _finish(self, output: Path) -> dict[str, Any]:

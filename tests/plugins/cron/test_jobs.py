@@ -6,7 +6,7 @@ import pytest
 from hermes import ProviderError
 from hermes.testing import call
 from hermes_builtins.cron.scheduler import run_job
-from tests.helpers import plugin, wait_until
+from tests.helpers import invoke, plugin, wait_until
 from tests.soak import jobs as soak
 
 
@@ -90,6 +90,15 @@ def test_a_failure_is_recorded_and_the_job_stays(home, endpoint):
 )
 def test_mistakes(home, arguments, words):
     assert words in cron(home, *arguments, code=1) and not (home.path / "cron/jobs.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [("telgram", "Did you mean telegram?"), ("local,Slack:C1", "hermes gateway setup slack"), ("all,pager", "")],
+)
+def test_a_target_that_cannot_be_reached_is_named_at_once(home, target, words):
+    made = invoke(home, "cron", "create", "every 2h", "Report", "--deliver", target)
+    assert made.exit_code == 0 and words in made.stderr and ("cannot reach" in made.stderr) == bool(words)
 
 
 def test_a_broken_file_is_named_and_left_alone(home):
