@@ -47,6 +47,7 @@ def update(profile: Profile, check: bool, reinstall: bool, packages: tuple[str, 
     say(f"Installed Hermes Kernel {after.version}. Restart any Hermes that is running.")
     if added := sorted(after.skills - skills):
         say(f"New bundled skills, in every profile: {', '.join(added)}. Your edited copies stay as they are.")
+    _restore_extras(before, after)
     _sync_plugins(profile, after)
 
 
@@ -88,6 +89,14 @@ def _install(installed: Installation, checkout: Path | None, url: str, packages:
         wanted = [f"{DISTRIBUTION}{extras} @ git+{url}{installed.revision and f'@{installed.revision}'}"]
         options.append(f"--upgrade-package={DISTRIBUTION}")
     return uv(installed, "pip", "install", "--python", installed.environment.python, *options, *wanted)
+
+
+def _restore_extras(before: Installation, after: Installation) -> None:
+    """`uv tool upgrade` removes what its receipt does not name, such as what `hermes extras install` added."""
+    if lost := [extra for extra in before.extras if extra not in after.extras]:
+        command = [after.environment.python, "-P", "-m", "hermes", "--safe-mode", "extras", "install", *lost]
+        if subprocess.run(command).returncode:
+            warn(f"Your extras are missing, as said above. Then run `hermes extras install {' '.join(lost)}`.")
 
 
 def _sync_plugins(profile: Profile, installed: Installation) -> None:
