@@ -45,10 +45,10 @@ def install(home, name, source, group="hermes.plugins"):
 class Terminal:
     """`hermes` on a pseudo-terminal."""
 
-    def __init__(self, home, *arguments):
+    def __init__(self, home, *arguments, term="xterm-256color"):
         self.fd, child = pty.openpty()
         termios.tcsetwinsize(child, (50, 200))
-        environ = home.environ | {"TERM": "xterm-256color"}
+        environ = home.environ | {"TERM": term}
         self.process = home.start(*arguments, stdin=child, stdout=child, stderr=child, env=environ)
         os.close(child)
         self.screen, self._read_to = "", 0

@@ -1,13 +1,17 @@
-"""Starting either screen on a session."""
+"""Starting a screen on a session."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hermes import Session
 from hermes.cli import warn
 from hermes_builtins.chat.live.local import LocalLink
 from hermes_builtins.chat.outcome import Outcome
 from hermes_builtins.chat.shared.drafts import Drafts
+
+if TYPE_CHECKING:
+    from hermes_builtins.chat.inline.chat import InlineChat
+    from hermes_builtins.chat.inline.plain import PlainChat
 
 
 async def run_interactive(first: Session, values: Mapping[str, Any], outcome: Outcome, notices: list[str]) -> int:
@@ -27,9 +31,7 @@ async def run_interactive(first: Session, values: Mapping[str, Any], outcome: Ou
         app = FullScreen(link, drafts, notices)
         code, left = await app.run_to_the_end(), {page.status.session_id: page.status for page in app.pages}
     else:
-        from hermes_builtins.chat.inline.chat import InlineChat
-
-        chat = InlineChat(link, drafts, values["early"].close if values["early"] else str)
+        chat = _in_scrollback(link, drafts, values)
         try:
             code, left = await chat.run(), {chat.status.session_id: chat.status}
         finally:
@@ -40,3 +42,13 @@ async def run_interactive(first: Session, values: Mapping[str, Any], outcome: Ou
             warn("Subagents were still at work. They wait until the session is resumed.")
         warn(f"To go on: hermes{named} -r {id}")
     return code
+
+
+def _in_scrollback(link: LocalLink, drafts: Drafts, values: Mapping[str, Any]) -> "InlineChat | PlainChat":
+    if values["interface"] == "plain":
+        from hermes_builtins.chat.inline.plain import PlainChat
+
+        return PlainChat(link, drafts)
+    from hermes_builtins.chat.inline.chat import InlineChat
+
+    return InlineChat(link, drafts, values["early"].close if values["early"] else str)

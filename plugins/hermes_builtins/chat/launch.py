@@ -69,6 +69,8 @@ def _interact(profile: Profile, values: Values, outcome: Outcome) -> int:
         from hermes_builtins.chat.thin import run_thin
 
         return profile.run(run_thin(profile, url, values))
+    if sys.platform != "win32" and profile.environ.get("TERM") in ("dumb", "unknown"):
+        interface = "plain"
     early: Any = None
     if sys.platform != "win32" and interface == "cli":
         from hermes_builtins.chat.early import EarlyPrompt

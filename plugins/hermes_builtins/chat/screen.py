@@ -1,6 +1,7 @@
 """A single query's events as plain lines: the reply on stdout, all else on stderr."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Mapping
@@ -17,6 +18,10 @@ VERBOSE_RESULT_LENGTH = 2000
 def describe_call(name: str, arguments: Mapping[str, Any]) -> str:
     main = next((arguments[key] for key in ("command", "pattern", "path", "query") if key in arguments), None)
     return f"{name} {main if isinstance(main, str) else json.dumps(arguments, ensure_ascii=False)[:200]}"
+
+
+def _can_redraw() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 class Screen:
@@ -37,7 +42,7 @@ class Screen:
                 self._line("(that reply was cut off and is withdrawn)")
             case Delta("notice", text):
                 self._line(text)
-            case Delta("progress", text) if sys.stderr.isatty() and not self._mid_line:
+            case Delta("progress", text) if _can_redraw() and not self._mid_line:
                 width = shutil.get_terminal_size().columns - 1
                 click.echo(f"\r\x1b[K{' '.join(printable(text).split())[:width]}", nl=False, err=True)
                 self._progress_shown = True

@@ -49,6 +49,19 @@ def test_a_question_commands_a_signal_and_control_characters(home, endpoint):
     assert [message["content"] for message in endpoint.requests[-1]["messages"][1:]] == ["one\n\n  two"]
 
 
+def test_a_dumb_terminal_gets_plain_lines(home, endpoint):
+    home.configure(learning={"enabled": False}, display={"interface": "tui"})
+    endpoint.script(call("clarify", question="Which bed?", choices=["north", "south"]), "**Planted** \x1b[5mthere.")
+    with Terminal(home, term="dumb") as terminal:
+        for wait_for, keys in (("> ", "plant\n"), (r"2\. south[\s\S]*Answer: ", "2\n"), (r"there\.\s+> ", "\x04")):
+            terminal.expect(wait_for)
+            terminal.type(keys)
+        terminal.expect(r"hermes -r \w+")
+        assert terminal.process.wait(10) == 0
+        assert "\x1b" not in terminal.screen and terminal.screen.count("plant\r") == 1
+    assert endpoint.results[0]["user_response"] == "south"
+
+
 def test_a_question_outlives_its_process(home, endpoint):
     endpoint.script(call("clarify", question="Which bed?"), "Planted.")
     with Terminal(home) as terminal:
