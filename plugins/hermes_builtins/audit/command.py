@@ -13,6 +13,7 @@ from hermes import Profile
 from hermes.cli import say, warn
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.audit.osv import DEFAULT_URL, advisories
+from hermes_builtins.wording.api import counted
 
 
 @click.group()
@@ -36,7 +37,7 @@ def audit(profile: Profile, as_json: bool) -> None:
     profile.check()
     owners, skipped = _installed(profile)
     if sys.stderr.isatty():
-        warn(f"Looking up {len(owners)} packages ...")
+        warn(f"Looking up {counted(len(owners), 'package')} ...")
     found = asyncio.run(advisories(profile.config.section("security.osv_url", str) or DEFAULT_URL, list(owners)))
     rows: list[dict[str, Any]] = [
         {"package": name, "version": version, "of": owner} | advisory._asdict()
@@ -49,7 +50,7 @@ def audit(profile: Profile, as_json: bool) -> None:
         for row in rows:
             say(f"{row['package']} {row['version']} ({row['of']}): {row['id']}, severity {row['severity']}")
             say(f"  {row['summary']}\n  Fix: {_fix(row)}")
-        say(f"Checked {len(owners)} packages. Known vulnerabilities: {len(rows) or 'none'}.")
+        say(f"Checked {counted(len(owners), 'package')}. Known vulnerabilities: {len(rows) or 'none'}.")
         if skipped:
             say(f"Not from the package index, so not checked: {', '.join(skipped)}.")
     sys.exit(bool(rows))

@@ -22,6 +22,7 @@ from hermes.cli import say, warn
 from hermes.files import write_atomic
 from hermes_builtins.asking.api import agreed
 from hermes_builtins.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.wording.api import counted
 
 MAX_BYTES, MAX_MEMBERS, NAMES_SHOWN = 100 * 2**30, 1_000_000, 15
 MARKS = (MANIFEST, "config.yaml", ".env", "state.db", "sessions/state.db")
@@ -53,7 +54,7 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
             more = [f"and {len(differing) - NAMES_SHOWN:,} more"] * (len(differing) > NAMES_SHOWN)
             say("\n  ".join([f"These differ from the ones in {home}:", *differing[:NAMES_SHOWN], *more]))
         if dry_run:
-            say(f"This would add {len(new):,} files. Nothing was changed.")
+            say(f"This would add {counted(len(new), 'file')}. Nothing was changed.")
             return
         replace = bool(differing) and agreed("Replace them with the backup's?", force)
         kept = home / "backups" / f"replaced-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
@@ -61,11 +62,11 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
             _place(staged / name, home / name, kept / name)
         for name, target in links.items():
             _link(home, name, target)
-    say(f"Added {len(new):,} files to {home}.")
+    say(f"Added {counted(len(new), 'file')} to {home}.")
     if replace:
         say(f"Replaced {len(differing):,}; the earlier ones are in {kept}. Restart any Hermes that is running.")
     elif differing:
-        warn(f"Left {len(differing):,} as they were. To replace them too, add --force.")
+        warn(f"Left {counted(len(differing), 'file')} unchanged. To replace what differs, add --force.")
         sys.exit(1)
 
 

@@ -15,6 +15,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import printable, say, warn
 from hermes_builtins.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.wording.api import counted
 
 
 @click.command()
@@ -43,7 +44,7 @@ def backup(profile: Profile, output: Path) -> None:
             os.fsync(file.fileno())
         draft.replace(target)
     say(
-        f"Saved {saved:,} files in {target} ({target.stat().st_size / 1e6:,.1f} MB)."
+        f"Saved {counted(saved, 'file')} in {target} ({target.stat().st_size / 1e6:,.1f} MB)."
         " It holds your keys: keep it private."
     )
     if profile.config.get("database.url", raw=True):

@@ -12,6 +12,7 @@ from hermes.cli import say
 from hermes.files import read_text
 from hermes_builtins.batch.api import DISTRIBUTIONS, Asking, Batch, effort_of, routing, run_batch
 from hermes_builtins.batch.display import showing, spending
+from hermes_builtins.wording.api import counted
 
 COUNT, FILE = click.IntRange(1), click.Path(dir_okay=False, path_type=Path)
 # A switch that also takes a value, as in --resume=True.
@@ -98,7 +99,8 @@ def _prefill(path: Path | None) -> list[Any] | None:
 def _conclude(plan: Batch, statistics: dict[str, Any]) -> None:
     cost = statistics["estimated_cost_usd"] or (None if statistics["unpriced_requests"] else 0)
     say(
-        f"Wrote {statistics['trajectories']:,} of {statistics['total_prompts']:,} trajectories to "
+        f"Wrote {statistics['trajectories']:,} of "
+        f"{counted(statistics['total_prompts'], 'trajectory', 'trajectories')} to "
         f"{plan.data / plan.run_name / 'trajectories.jsonl'}: "
         f"{spending(statistics['input_tokens'] + statistics['output_tokens'], cost)}."
     )

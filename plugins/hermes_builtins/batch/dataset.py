@@ -7,6 +7,7 @@ from typing import Any
 from hermes import HermesError
 from hermes_builtins.batch.samples import facts_of_row
 from hermes_builtins.trajectories.api import read_lines
+from hermes_builtins.wording.api import counted
 
 MOST_REPORTED = 50
 
@@ -32,7 +33,7 @@ class Dataset:
             if self.bad <= MOST_REPORTED:
                 self._notify(f"{self._path}, line {number}: {row}. It is skipped; fix it and use --resume.")
         if self.bad > MOST_REPORTED:
-            self._notify(f"{self._path} has {self.bad - MOST_REPORTED:,} more bad lines.")
+            self._notify(f"{self._path} has {counted(self.bad - MOST_REPORTED, 'more bad line')}.")
         if not good:
             raise HermesError(f'{self._path} has no prompts. Write one on each line, like {{"prompt": "Say hello."}}')
 

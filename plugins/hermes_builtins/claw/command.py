@@ -10,6 +10,7 @@ from hermes_builtins.claw.plan import Plan
 from hermes_builtins.claw.settings import plan_settings
 from hermes_builtins.claw.source import Source, usual_folder
 from hermes_builtins.claw.workspace import plan_workspace
+from hermes_builtins.wording.api import counted
 
 
 @click.group()
@@ -64,7 +65,7 @@ def run_migration(
     if dry_run or not work:
         click.echo("Nothing was changed." if work else "There is nothing new to copy.", err=as_json)
         return
-    confirm(f"Make these {len(work)} changes in {profile.home}?", yes)
+    confirm(f"Make {counted(len(work), 'change')} in {profile.home}?", yes)
     profile.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     if any(change.action == "replace" for change in plan.changes):
         plan.keep_copy(profile.config.path)
@@ -72,4 +73,4 @@ def run_migration(
     for apply in work:
         apply()
     copies = f" What was replaced is in {plan.kept}." * plan.kept.exists()
-    click.echo(f"Made {len(work)} changes.{copies} Check them with `hermes doctor`.", err=as_json)
+    click.echo(f"Made {counted(len(work), 'change')}.{copies} Check with `hermes doctor`.", err=as_json)

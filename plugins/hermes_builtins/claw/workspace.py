@@ -11,6 +11,7 @@ from hermes import HermesError
 from hermes.files import locked, read_text, write_atomic
 from hermes_builtins.claw.plan import Change, Plan
 from hermes_builtins.claw.source import Source
+from hermes_builtins.wording.api import counted
 
 SEPARATOR, MAX_BYTES, LONGEST_ENTRY = "\n§\n", 20_000_000, 1000
 # Each file with the setting that limits it, and that setting's default.
@@ -92,7 +93,7 @@ def _memories(plan: Plan, name: str, curated: list[str], daily: list[str]) -> No
     if len(SEPARATOR.join(archive).encode()) > MAX_BYTES:
         plan.skip(f"memories {name}.md", f"they are over the archive's limit of {MAX_BYTES:,} bytes")
     elif count:
-        plan.changes.append(Change("add", f"memories {name}.md", f"{count:,} entries", apply))
+        plan.changes.append(Change("add", f"memories {name}.md", counted(count, "entry", "entries"), apply))
     elif curated or daily:
         plan.changes.append(Change("same", f"memories {name}.md"))
 

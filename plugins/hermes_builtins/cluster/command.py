@@ -11,6 +11,7 @@ from hermes import HermesError, Profile
 from hermes_builtins.cluster.api import Cluster
 from hermes_builtins.logs.api import announce, log_notices
 from hermes_builtins.system.api import on_stop
+from hermes_builtins.wording.api import counted
 
 if TYPE_CHECKING:
     from hermes_builtins.cluster.client import Temporal
@@ -46,7 +47,7 @@ async def _work(profile: Profile, slots: int | None, monitor: str | None) -> Non
 
             await stack.enter_async_context(serving(monitor, profile, temporal, doer.metrics, stop.is_set))
         working, stopped = asyncio.create_task(running.run()), asyncio.create_task(stop.wait())
-        announce(profile, f"Working on the queue {temporal.queue}, with {slots} slots.")
+        announce(profile, f"Working on the queue {temporal.queue}, with {counted(slots, 'slot')}.")
         await asyncio.wait((working, stopped), return_when=asyncio.FIRST_COMPLETED)
         if stop.is_set():
             announce(profile, "Draining: no new work is taken.")

@@ -7,6 +7,7 @@ from attrs import evolve
 from hermes import HermesError, Session, SlashResult
 from hermes_builtins.goals import USAGE
 from hermes_builtins.goals.pursuit import Goal, begin, goal_of, next_message, save
+from hermes_builtins.wording.api import counted
 
 CHANGES = {"pause": "paused", "resume": "active", "clear": "cleared", "stop": "cleared", "done": "cleared"}
 
@@ -44,7 +45,7 @@ def _parse(line: str) -> tuple[str, str, int]:
 
 def _described(goal: Goal) -> str:
     lines = [
-        f"Goal ({goal.status}, {goal.turns} of {goal.budget} turns): {goal.text}",
+        f"Goal ({goal.status}, {goal.turns} of {counted(goal.budget, 'turn')}): {goal.text}",
         goal.until and f"Met when this passes: {goal.until}",
         goal.reason and f"Last check: {goal.reason.splitlines()[0]}",
     ]

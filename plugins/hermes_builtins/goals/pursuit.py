@@ -11,6 +11,7 @@ from hermes.convert import from_stored
 from hermes_builtins.background.api import work_of
 from hermes_builtins.goals import NAME
 from hermes_builtins.terminal.api import workplace
+from hermes_builtins.wording.api import counted
 
 EVIDENCE_CHARACTERS = 4_000
 JUDGE = (
@@ -88,7 +89,7 @@ async def after_turn(session: Session, ending: TurnEnded) -> TurnEnded | None:
         if goal_of(session) != goal:  # the user changed it meanwhile
             return None
         if status == "active" and goal.turns + 1 >= goal.budget:
-            status, reason = "paused", f"its budget of {goal.budget} turns is spent. {reason}"
+            status, reason = "paused", f"its budget of {counted(goal.budget, 'turn')} is spent. {reason}"
         await save(session, goal := evolve(goal, status=status, reason=reason, turns=goal.turns + 1, judged=answered))
     if goal.status == "paused":
         return TurnEnded("unfinished", ending.answer, f"The goal is paused: {goal.reason} Go on with /goal resume.")

@@ -8,6 +8,7 @@ from hermes import HermesError, Profile
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.mcp.entries import Entry, read_entries
 from hermes_builtins.mcp.server import Server
+from hermes_builtins.wording.api import counted
 
 
 async def examine(profile: Profile, offline: bool) -> list[Finding]:
@@ -32,4 +33,5 @@ async def _server(profile: Profile, entry: Entry, offline: bool) -> Finding:
     except HermesError as error:
         name = shlex.quote(entry.name)
         return Finding("mcp", "fault", str(error), f"Correct it and run `hermes mcp test {name}`, or remove it.")
-    return Finding("mcp", "ok", f"{entry.name} answers, with {len((server.listing or {}).get('tools', ()))} tools.")
+    tools = counted(len((server.listing or {}).get("tools", ())), "tool")
+    return Finding("mcp", "ok", f"{entry.name} answers, with {tools}.")

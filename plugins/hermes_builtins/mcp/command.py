@@ -15,6 +15,7 @@ from hermes_builtins.mcp.entries import Entry, parse, read_entries, read_shipped
 from hermes_builtins.mcp.keeping import prefix_of, without_secrets
 from hermes_builtins.mcp.naming import tools_of, unmatched
 from hermes_builtins.mcp.server import Server
+from hermes_builtins.wording.api import counted
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -93,7 +94,7 @@ def list_servers(profile: Profile, as_json: bool) -> None:
         return _say(profile, json.dumps(rows, indent=2))
     width = max((len(row["name"]) for row in rows), default=0)
     for row in rows:
-        state = "not tested" if row["tools"] is None else f"{len(row['tools'])} tools"
+        state = "not tested" if row["tools"] is None else counted(len(row["tools"]), "tool")
         state = "wrong" if row["error"] else state if row["enabled"] else "off"
         _say(profile, f"{row['name']:{width}}  {state:10}  {row['file']:11}  {row['error'] or row['target']}")
     return None if rows else click.echo("No MCP servers. Add one with `hermes mcp add`.")
@@ -259,7 +260,8 @@ def _row(server: Server) -> dict[str, Any]:
 
 def _described(server: Server) -> str:
     tools = [tool for _, tool in tools_of([server]).values()]
-    lines = [f"{server.name} works, with {len(tools)} tools.{'' if server.entry.enabled else ' It is turned off.'}"]
+    off = "" if server.entry.enabled else " It is turned off."
+    lines = [f"{server.name} works, with {counted(len(tools), 'tool')}.{off}"]
     lines += [f"  {tool.name}  {' '.join(tool.description.split())[:70]}" for tool in tools]
     if unset := server.entry.unset_variables:
         lines.append(f"Not set, so passed on as written: {', '.join(unset)}. Use `hermes config set NAME VALUE`.")

@@ -13,6 +13,7 @@ from typing import Any
 
 from hermes import Entry, HermesError, History, Hit, Profile, SessionInfo
 from hermes_builtins.ranking.api import Meaning, passages
+from hermes_builtins.wording.api import counted
 
 # Meaning is compared in the latest sessions, and in older ones that share a word with the question.
 RECENT, MAX_HITS = 500, 50
@@ -72,12 +73,12 @@ class Vectors:
         stale, began, told = [s for s in sessions if stamps.get(s.id) != _stamp(s)], time.monotonic(), False
         for done, session in enumerate(stale):
             if (spent := time.monotonic() - began) > seconds:
-                left = f"{len(stale) - done} sessions are not yet searched by meaning."
+                left = f"{counted(len(stale) - done, 'session is', 'sessions are')} not yet searched by meaning."
                 return self._profile.notify(f"{left} Run `hermes sessions index`.")
             if spent > 3 and not told:
                 told = True
                 self._profile.notify(
-                    f"Embedding {len(stale) - done} more sessions. What is done is kept if you stop it."
+                    f"Embedding {counted(len(stale) - done, 'more session')}. What is done is kept if you stop it."
                 )
             await self._embed(session)
         return None

@@ -3,6 +3,7 @@
 import time
 
 from hermes import SessionInfo
+from hermes_builtins.wording.api import counted
 
 
 def when(seconds: float) -> str:
@@ -14,4 +15,4 @@ def name_of(session: SessionInfo) -> str:
 
 
 def count(number: int) -> str:
-    return f"{number:,} session{'' if number == 1 else 's'}"
+    return counted(number, "session")

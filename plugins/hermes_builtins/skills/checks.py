@@ -5,6 +5,7 @@ import shlex
 from hermes import Profile
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.skills.catalog import discover
+from hermes_builtins.wording.api import counted
 
 
 def examine(profile: Profile) -> list[Finding]:
@@ -19,4 +20,4 @@ def examine(profile: Profile) -> list[Finding]:
         for skill in skills
         if skill.problem
     ]
-    return broken or [Finding("skills", "ok", f"{len(skills):,} skills can be read.")]
+    return broken or [Finding("skills", "ok", f"{counted(len(skills), 'skill')} can be read.")]

@@ -12,6 +12,7 @@ from hermes_builtins.compaction.api import tokens_in_use
 from hermes_builtins.slash.api import Used, slash_commands, used_by
 from hermes_builtins.slash.conversation import title_of
 from hermes_builtins.usage.api import spent_beside
+from hermes_builtins.wording.api import counted
 from hermes_providers.api import Prices
 
 LATE_SECONDS = 60  # how long after its time a request may reach the ledger
@@ -71,8 +72,8 @@ async def usage(session: Session, _: str) -> str:
         Requests=f"{used.requests:,}",
         Input=f"{used.input:,} tokens" + f", {used.cache_read:,} of them from the cache" * bool(used.cache_read),
         Output=f"{used.output:,} tokens" + f", {used.reasoning:,} of them reasoning" * bool(used.reasoning),
-        Cost=cost + f", and {used.unpriced:,} requests of unknown price" * bool(used.cost and used.unpriced),
-        Tools=f"{used.calls:,} call{'s' * (used.calls != 1)}",
+        Cost=cost + f", and {counted(used.unpriced, 'request')} of unknown price" * bool(used.cost and used.unpriced),
+        Tools=counted(used.calls, "call"),
         Context=_context(session),
         Compactions=str(used.compactions),
     )

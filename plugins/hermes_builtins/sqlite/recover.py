@@ -16,6 +16,7 @@ from hermes_builtins.sqlite.database import connect
 from hermes_builtins.sqlite.holders import Holders
 from hermes_builtins.sqlite.index import set_title
 from hermes_builtins.sqlite.store import create_session
+from hermes_builtins.wording.api import counted
 
 # Row ids are dense, so this many unreadable ones in a row mean that the table has ended.
 MAX_GAP = 20_000
@@ -47,7 +48,8 @@ def recover(profile: Profile) -> None:
         if (part := Path(f"{path}{suffix}")).exists():
             part.rename(f"{kept}{suffix}")
     rebuilt.rename(path)
-    click.echo(f"Saved {sessions} sessions with {entries} entries. The damaged file is kept as {kept}.")
+    saved = f"{counted(sessions, 'session')} with {counted(entries, 'entry', 'entries')}"
+    click.echo(f"Saved {saved}. The damaged file is kept as {kept}.")
 
 
 def _is_sound(path: Path) -> bool:

@@ -8,6 +8,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say
 from hermes_builtins.trajectories.api import CompressionConfig, Compressor
+from hermes_builtins.wording.api import counted
 
 
 @click.group()
@@ -42,7 +43,8 @@ def compress(profile: Profile, /, path: Path | None, named: Path | None, output:
         report = await (await Compressor.open(profile, config)).files(source, target)
         summary, tokens = report["summary"], report["tokens"]
         say(
-            f"Compressed {summary['trajectories_compressed']:,} of {summary['total_trajectories']:,} trajectories, "
+            f"Compressed {summary['trajectories_compressed']:,} of "
+            f"{counted(summary['total_trajectories'], 'trajectory', 'trajectories')}, "
             f"from {tokens['total_before']:,} to {tokens['total_after']:,} tokens, into {target}."
         )
         if failed := summary["trajectories_failed"]:

@@ -236,7 +236,7 @@ async def test_a_locked_skill_is_not_changed(home, write, open_session, use):
 
 
 def test_the_bundled_skills_are_clean(cli):
-    assert "10 skill(s)" in cli("lint", bundled("skills"), "--strict")
+    assert "10 skills:" in cli("lint", bundled("skills"), "--strict")
     assert cli("audit", bundled("skills")).count("audit: safe") == 10
 
 

@@ -17,6 +17,7 @@ from hermes_builtins.chat.live.link import (
 )
 from hermes_builtins.chat.shared.drawing import Pen, Row, is_hidden, needs_gap
 from hermes_builtins.chat.shared.streaming import Stream
+from hermes_builtins.wording.api import counted
 
 RECAP_MESSAGES, RECAP_ROWS = 6, 12
 KEPT_OUTPUT = 4000
@@ -124,7 +125,7 @@ class Scrollback:
         if not said:
             return
         recap = said[-RECAP_MESSAGES:] if self.pen.display.resume_display == "full" else []
-        count = f"{len(said):,} message{'s' * (len(said) > 1)}"
+        count = counted(len(said), "message")
         self._print(Notice(f"Resumed, with {count}." + f" The last {len(recap)}:" * (0 < len(recap) < len(said))))
         for number, shown in enumerate(recap, 1):
             self._print(shown, RECAP_ROWS * (number < len(recap)))

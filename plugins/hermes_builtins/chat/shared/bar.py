@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from hermes_builtins.chat.live.link import Status
+from hermes_builtins.wording.api import counted
 
 GAUGE_CELLS = 8
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -49,7 +50,8 @@ def activity(status: Status) -> str:
 def banner(status: Status) -> tuple[str, str]:
     folder = Path(status.workspace)
     place = f"~/{folder.relative_to(Path.home())}" if Path.home() in folder.parents else folder
-    return "Hermes Kernel", f"· {status.model} · {status.tools} tools · {place}\n/help lists commands and keys."
+    tools = counted(status.tools, "tool")
+    return "Hermes Kernel", f"· {status.model} · {tools} · {place}\n/help lists commands and keys."
 
 
 def prompt_of(status: Status) -> str:

@@ -15,6 +15,7 @@ from hermes_builtins.chat.live.link import Asked, CallView, Notice, Replied, Sai
 from hermes_builtins.chat.shared.bar import duration
 from hermes_builtins.chat.shared.markdown import Markdown, styles
 from hermes_builtins.slash.api import Display
+from hermes_builtins.wording.api import counted
 
 Row = list[Segment]
 SAID_LINES, DIFF_LINES, LIVE_LINES, RESULT_LINES, MOST_LINES = 12, 40, 4, 30, 2000
@@ -134,7 +135,7 @@ def _console(accent: str) -> Console:
 def _first(text: str, count: int) -> str:
     lines = text.split("\n")
     kept = [line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}…" for line in lines[:count]]
-    return "\n".join(kept + [f"… {len(lines) - count:,} more lines"] * (len(lines) > count))
+    return "\n".join(kept + [f"… {counted(len(lines) - count, 'more line')}"] * (len(lines) > count))
 
 
 def _last(text: str, count: int, characters: int) -> str:

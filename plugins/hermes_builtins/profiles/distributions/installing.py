@@ -128,7 +128,7 @@ def installed(home: Path) -> state.State:
         return found
     manifest = parsed(MANIFEST, file.data) if (file := read_file(home, MANIFEST)) else {}
     if not isinstance(manifest, dict) or not manifest.get("source"):
-        raise HermesError(f"{home.name} did not come from a distribution. Install one with `hermes profile install`.")
+        raise HermesError(f"{home} did not come from a distribution. Install one with `hermes profile install`.")
     # The original installed it, and kept no copy of what was shipped: any difference may be the user's.
     return unknown_state(str(manifest["source"]), str(manifest.get("version", "")))
 

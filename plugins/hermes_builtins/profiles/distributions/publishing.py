@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def publish(profile: Profile, target: Path) -> list[str]:
             git(target, profile.environ, "commit", "--quiet", "--message", f"Publish {name}")
         except HermesError as error:
             warn(f"The files are staged, but not committed: {error}")
+            warn(f"Once that is settled: git -C {shlex.quote(str(target))} commit -m 'Publish {name}'")
     return sorted(files)
 
 

@@ -22,6 +22,7 @@ from hermes_builtins.skills.cli import lint as linting
 from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.installing import confirm, say
 from hermes_builtins.sources.api import File, git, parse_source, read_folder, write_folder
+from hermes_builtins.wording.api import counted
 
 SKILL = """\
 ---
@@ -101,14 +102,8 @@ def lint(profile: Profile, skills: tuple[str, ...], strict: bool) -> None:
     paths = skill_files(profile, skills)
     problems = [problem for path in paths for problem in linting.lint(path)]
     errors = sum(level == "error" for level, _ in problems)
-    say(
-        "\n".join(
-            [
-                *(words for _, words in problems),
-                f"{len(paths)} skill(s): {errors} error(s), {len(problems) - errors} warning(s).",
-            ]
-        )
-    )
+    found = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
+    say("\n".join([*(words for _, words in problems), f"{counted(len(paths), 'skill')}: {found}."]))
     sys.exit(int(bool(errors or (strict and problems))))
 
 

@@ -15,6 +15,7 @@ from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.fetching import Offer, offers
 from hermes_builtins.skills.hub import changing, content_hash, inside_skills, installed, replace
 from hermes_builtins.sources.api import File, read_folder
+from hermes_builtins.wording.api import counted
 
 TRUSTED = ("openai/skills/", "anthropics/skills/", "huggingface/skills/", "nvidia/skills/")
 Files = Mapping[str, File]
@@ -37,7 +38,7 @@ def show(offer: Offer, files: Files) -> str:
     """Describe a skill and what the audit found, and return the verdict."""
     findings = audit(files)
     say(f"{offer.name}: {offer.description[:200]}")
-    say(f"  {len(files)} file(s) from {offer.identifier}" + f" at {offer.commit[:12]}" * bool(offer.commit))
+    say(f"  {counted(len(files), 'file')} from {offer.identifier}" + f" at {offer.commit[:12]}" * bool(offer.commit))
     say(
         "\n".join(
             [

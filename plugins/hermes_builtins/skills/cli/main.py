@@ -20,6 +20,7 @@ from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.installing import confirm, say
 from hermes_builtins.skills.options import options_of
 from hermes_builtins.sources.api import read_folder, without_login
+from hermes_builtins.wording.api import counted
 
 T = TypeVar("T")
 NO_TAPS = "To see other people's skills, add a repository: hermes skills tap add anthropics/skills"
@@ -254,7 +255,7 @@ def add_tap(profile: Profile, source: str) -> None:
         record, repo = fetching.taps(profile), _tap_name(source)
         if all(tap["repo"] != repo for tap in record["taps"]):
             fetching.save_taps(profile, record | {"taps": [*record["taps"], {"repo": repo, "path": "skills/"}]})
-    say(f"Tapped {repo}, which has {len(offers)} skill(s). See them with `hermes skills browse`.")
+    say(f"Tapped {repo}, which has {counted(len(offers), 'skill')}. See them with `hermes skills browse`.")
 
 
 @tap.command("remove")

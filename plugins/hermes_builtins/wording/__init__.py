@@ -1,0 +1,1 @@
+"""Wording that several plugins share. It is a library, and no plugin."""
