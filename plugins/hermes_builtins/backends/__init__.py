@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 HOSTED = ("modal", "daytona")
 NAMES = ("docker", "ssh", "singularity", *HOSTED)
 
+requires = ["terminal"]
+
 
 def _build(name: str, session: Session) -> Backend:
     module = "hosted" if name in HOSTED else name
