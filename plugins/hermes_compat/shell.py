@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from hermes import HermesError, Profile, Session
 from hermes.config import expand
 from hermes.convert import did_you_mean
-from hermes_builtins.system.api import APART, kill_tree
+from hermes_builtins.system.api import APART, exit_code_within
 from hermes_compat.consent import Consent
 from hermes_compat.events import SHELL_HOOKS, hooks_for, plugin_of
 from hermes_compat.events.firing import Events
@@ -153,14 +153,8 @@ async def _run(session: Session, hook: ShellHook, event: bytes) -> tuple[int, st
             )
         except (OSError, ValueError) as error:
             raise HermesError(f"it cannot start ({error}).") from None
-        try:
-            code = await asyncio.wait_for(child.wait(), hook.timeout)
-        except TimeoutError:
-            raise HermesError(f"it took over {hook.timeout:g} s.") from None
-        finally:
-            if child.returncode is None:
-                kill_tree(child.pid)
-                await child.wait()
+        if (code := await exit_code_within(child, hook.timeout)) is None:
+            raise HermesError(f"it took over {hook.timeout:g} s.")
         stdout.seek(0)
         stderr.seek(0)
         output, errors = stdout.read(MAX_ANSWER_BYTES), stderr.read(400)

@@ -1,19 +1,18 @@
 """The message of a single query: from an option, a file, a pipe, and images."""
 
-import base64
 import sys
 import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hermes import HermesError, Image, UserMessage
+from hermes import HermesError, Image, ToolError, UserMessage
 from hermes.cli import warn
 from hermes.files import read_text
+from hermes_builtins.images.api import as_image
 
 MAX_INPUT_BYTES = 10_000_000
 SILENT_PIPE_SECONDS = 2
-IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "image/webp"}
 
 
 def read_message(values: Mapping[str, Any]) -> UserMessage | None:
@@ -32,11 +31,10 @@ def read_message(values: Mapping[str, Any]) -> UserMessage | None:
 def read_image(path: Path) -> Image:
     if path.stat().st_size > MAX_INPUT_BYTES:
         raise HermesError(f"{path} is over the limit of {MAX_INPUT_BYTES:,} bytes. Scale it down.")
-    data = path.read_bytes()
-    for signature, media_type in IMAGE_TYPES.items():
-        if data.startswith(signature):
-            return Image(media_type, base64.b64encode(data).decode())
-    raise HermesError(f"{path} is not a PNG, JPEG, GIF or WebP image. Convert it.")
+    try:
+        return as_image(path.read_bytes())
+    except ToolError:
+        raise HermesError(f"{path} is not a PNG, JPEG, GIF or WebP image. Convert it.") from None
 
 
 def _read_stdin() -> str:

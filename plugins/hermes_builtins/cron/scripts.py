@@ -12,7 +12,7 @@ from hermes import HermesError, Profile
 from hermes.secrets import is_secret_name
 from hermes_builtins.cron.editing import script_path
 from hermes_builtins.cron.options import Options
-from hermes_builtins.system.api import APART, find_bash, kill_tree
+from hermes_builtins.system.api import APART, exit_code_within, find_bash
 
 KEPT_BYTES = 50_000
 
@@ -30,14 +30,8 @@ async def run_script(profile: Profile, name: str, folder: Path) -> str:
             program, path, cwd=folder, env=environ, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
             **APART,
         )  # fmt: skip
-        try:
-            code = await asyncio.wait_for(process.wait(), seconds)
-        except TimeoutError:
-            raise HermesError(f"The script {name} was ended after {seconds:g} s.") from None
-        finally:
-            if process.returncode is None:
-                kill_tree(process.pid)
-                await process.wait()
+        if (code := await exit_code_within(process, seconds)) is None:
+            raise HermesError(f"The script {name} was ended after {seconds:g} s.")
         texts = []
         for file in (stdout, stderr):
             start = file.seek(max(file.seek(0, os.SEEK_END) - KEPT_BYTES, 0))

@@ -30,8 +30,8 @@ from hermes_builtins.postgres.database import Connection, Database
 from hermes_builtins.postgres.drafts import OF_A_REPLY, Piece
 from hermes_builtins.postgres.presence import Presence
 from hermes_builtins.postgres.searching import storable
+from hermes_builtins.sessions.api import preview_of
 
-PREVIEW_LENGTH = 120
 COLUMNS = ", ".join(f'sessions."{name}"' for name in SessionInfo._fields)
 IS_FREE = "(holder IS NULL OR pg_try_advisory_xact_lock_shared(holder))"
 SUMMARY = """
@@ -248,7 +248,7 @@ async def _lock_if_free(db: Connection, session_id: str) -> None:
 
 
 def _preview(message: UserMessage | Reply) -> str:
-    return storable(" ".join(message.text.lstrip()[:PREVIEW_LENGTH].split()) or "(no text)")
+    return storable(preview_of(message))
 
 
 def _summary(records: Sequence[Record]) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from hermes import History, Opened, Profile, Record, SessionInfo, Store
+from hermes import History, Opened, Profile, Record, Reply, SessionInfo, Store, UserMessage
+
+PREVIEW_LENGTH = 120
 
 
 class Sessions(Protocol):
@@ -67,3 +69,8 @@ async def parent_of(store: Store, session_id: str) -> str:
     if listed := await store.sessions(1, {"id": session_id}):
         return listed[0].parent
     return next((entry.parent for _, _, entry in await store.read(session_id) if isinstance(entry, Opened)), "")
+
+
+def preview_of(message: UserMessage | Reply) -> str:
+    """For a store: `SessionInfo.preview`."""
+    return " ".join(message.text.lstrip()[:PREVIEW_LENGTH].split()) or "(no text)"

@@ -25,12 +25,12 @@ from hermes import (
     UserMessage,
 )
 from hermes.entries import decode_entry, encode_entry
+from hermes_builtins.sessions.api import preview_of
 from hermes_builtins.sqlite.changes import Changes
 from hermes_builtins.sqlite.database import Database
 from hermes_builtins.sqlite.holders import Holders, OnlyHolder
 from hermes_builtins.sqlite.listing import list_sessions, storable
 
-PREVIEW_LENGTH = 120
 # Entries are indexed in batches: a step seldom waits for that, and a search never for more than one.
 INDEX_EVERY, LARGE_WRITE = 128, 12
 
@@ -260,8 +260,8 @@ def _index(db: Connection, session_id: str = "", records: Sequence[Record] = ())
 
 
 def _set_preview(db: Connection, session_id: str, message: UserMessage | Reply) -> None:
-    preview = " ".join(message.text.lstrip()[:PREVIEW_LENGTH].split()) or "(no text)"
-    db.execute("UPDATE sessions SET preview = ? WHERE id = ? AND preview = ''", (storable(preview), session_id))
+    preview = storable(preview_of(message))
+    db.execute("UPDATE sessions SET preview = ? WHERE id = ? AND preview = ''", (preview, session_id))
 
 
 def _write_state(db: Connection, writes: Sequence[State]) -> None:

@@ -3,6 +3,7 @@
 posix.py describes each, and windows.py has its counterpart. Locks are in `hermes.files`, as the kernel needs them.
 """
 
+import asyncio
 import sys
 
 if sys.platform == "win32":
@@ -27,3 +28,15 @@ find_bash = _this.find_bash
 shell_command = _this.shell_command
 real_path = _this.real_path
 user_ids = _this.user_ids
+
+
+async def exit_code_within(process: asyncio.subprocess.Process, seconds: float) -> int | None:
+    """For a process that was started `APART`. None if it took longer. Then, or on an interrupt, its tree is ended."""
+    try:
+        return await asyncio.wait_for(process.wait(), seconds)
+    except TimeoutError:
+        return None
+    finally:
+        if process.returncode is None:
+            kill_tree(process.pid)
+            await process.wait()
