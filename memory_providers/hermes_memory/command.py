@@ -21,7 +21,10 @@ user_option = click.option("--user", default="", metavar="ID", help="A gateway u
 @click.group(invoke_without_command=True)
 @click.pass_context
 def memory(context: click.Context) -> None:
-    """Show and search memory, and choose a memory provider."""
+    """Show and search memory, and choose a memory provider.
+
+    Example: hermes memory search garden
+    """
     if context.invoked_subcommand != "off":
         context.obj.check()
     if not context.invoked_subcommand:

@@ -88,8 +88,9 @@ def hooks(context: click.Context) -> None:
 
 
 @hooks.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.pass_obj
-def list_hooks(profile: Profile) -> None:
+def list_hooks(profile: Profile, as_json: bool) -> None:
     """Show each hook, and whether it may run.
 
     Example: hermes hooks list
@@ -97,7 +98,12 @@ def list_hooks(profile: Profile) -> None:
     wanted = _wanted(profile)
     approved = {*wanted} if _accepts_all(profile) else _approved(profile)
     lines = [f"{'approved' if pair in approved else 'not approved':13} {pair[0]}: {pair[1]}" for pair in wanted]
-    say("\n".join(lines) or f"There is no hook under `hooks:` in {profile.config.path}.")
+    rows = [{"event": event, "command": command, "approved": (event, command) in approved} for event, command in wanted]
+    say(
+        json.dumps(rows)
+        if as_json
+        else "\n".join(lines) or f"There is no hook under `hooks:` in {profile.config.path}."
+    )
 
 
 @hooks.command()

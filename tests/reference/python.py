@@ -38,6 +38,7 @@ PUBLIC = {
     "hermes_builtins.background.api": "Work work_of",
     "hermes_builtins.chats.api": "Adapter Attachment Event File Inbox Incoming Outgoing Platform SlowDown "
     "Undeliverable blocks send_to_chat setting",
+    "hermes_builtins.chats.contract": "PlatformContract Service",
     "hermes_builtins.cluster.api": "Cluster Work run_anywhere",
     "hermes_builtins.doctor.api": "Finding",
     "hermes_builtins.kanban.api": "Task",

@@ -16,7 +16,10 @@ from hermes_builtins.approvals.waiting import only_match, resolve, waiting_calls
 @click.group()
 @click.pass_obj
 def approvals(profile: Profile) -> None:
-    """Answer waiting questions, and manage what was approved for good."""
+    """Answer waiting questions, and manage what was approved for good.
+
+    Example: hermes approvals list
+    """
     profile.check()
 
 

@@ -5,6 +5,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,7 +22,10 @@ from hermes_builtins.chats.targets import listing
 
 @click.group()
 def pairing() -> None:
-    """Let people in who have written to the bot and were given a code."""
+    """Let people in who have written to the bot and were given a code.
+
+    Example: hermes pairing list
+    """
 
 
 def _access(profile: Profile, name: str) -> Access:
@@ -31,22 +35,30 @@ def _access(profile: Profile, name: str) -> Access:
 
 
 @pairing.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.pass_obj
-def list_users(profile: Profile) -> None:
+def list_users(profile: Profile, as_json: bool) -> None:
     """Show who waits and who is paired. Example: hermes pairing list"""
 
-    async def rows() -> list[str]:
+    async def users() -> list[dict[str, Any]]:
         found = []
         for name in all_platforms(profile):
             book = await Access(profile, name).read()
             for user, asked in book["pending"].items():
-                left = f"{(asked['time'] + CODE_SECONDS - time.time()) / 60:.0f} min left"
-                found.append(f"waiting  {name}  {user}  code {asked['code']}, {left}  {asked['name']}")
+                facts = {"name": asked["name"], "code": asked["code"], "expires": asked["time"] + CODE_SECONDS}
+                found.append({"status": "waiting", "platform": name, "user": user, **facts})
             for user, facts in book["paired"].items():
-                found.append(f"{'owner ' if facts.get('owner') else 'paired'}   {name}  {user}  {facts['name']}")
-        return [row.replace("\n", " ") for row in found]
+                status = "owner" if facts.get("owner") else "paired"
+                found.append({"status": status, "platform": name, "user": user, "name": facts["name"]})
+        return found
 
-    say("\n".join(profile.run(rows())) or "Nobody waits, and nobody is paired.")
+    def line(row: dict[str, Any]) -> str:
+        code = f"code {row['code']}, {(row['expires'] - time.time()) / 60:.0f} min left  " if "code" in row else ""
+        return f"{row['status']:7}  {row['platform']}  {row['user']}  {code}{row['name']}".replace("\n", " ")
+
+    rows = profile.run(users())
+    table = "\n".join(map(line, rows)) or "Nobody waits, and nobody is paired."
+    say(json.dumps({"version": 1, "users": rows}) if as_json else table)
 
 
 @pairing.command()

@@ -24,16 +24,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 def job_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--name"),
+        click.option("--name", help="A name to call it by."),
         click.option("--deliver", metavar="TARGETS", help="local, or platform[:chat]; several with commas."),
         click.option("--repeat", type=click.IntRange(0), metavar="N", help="Runs in all; 0 for no end."),
         click.option("--skill", "skills", multiple=True, help="A skill to load first. Give it once for each."),
         click.option("--script", metavar="FILE", help="In the profile's scripts/. Its output joins the prompt."),
         click.option("--no-agent/--agent", "no_agent", default=None, help="The script's output is the whole result."),
         click.option("--workdir", metavar="DIR", help="By default the profile's workspace/."),
-        click.option("--provider"),
-        click.option("-m", "--model"),
-        click.option("-t", "--toolsets", "enabled_toolsets", metavar="A,B"),
+        click.option("--provider", help="By default, the config's."),
+        click.option("-m", "--model", help="By default, the config's."),
+        click.option("-t", "--toolsets", "enabled_toolsets", metavar="A,B", help="Use only these toolsets."),
         click.option("--context-from", multiple=True, metavar="JOB", help="Add that job's last result to the prompt."),
         click.option("--timezone", metavar="ZONE", help="By default the profile's, or this computer's."),
     ):
@@ -69,8 +69,8 @@ def create(profile: Profile, /, **given: Any) -> None:
 
 @cron.command()
 @click.argument("job")
-@click.option("--schedule")
-@click.option("--prompt")
+@click.option("--schedule", help="A new schedule.")
+@click.option("--prompt", help="A new prompt.")
 @job_options
 @click.pass_obj
 def edit(profile: Profile, /, job: str, **given: Any) -> None:
@@ -207,7 +207,7 @@ def history(profile: Profile, job: str | None, limit: int, as_json: bool) -> Non
 @click.argument("schedule")
 @click.option("--from", "start", metavar="TIME", help="An ISO time; by default now.")
 @click.option("--timezone", metavar="ZONE", help="By default the profile's, or this computer's.")
-@click.option("--count", type=click.IntRange(1, 10_000), default=5, metavar="N", show_default=True)
+@click.option("--count", type=click.IntRange(1, 10_000), default=5, metavar="N", show_default=True, help="How many.")
 @json_option
 @click.pass_obj
 def next_times(

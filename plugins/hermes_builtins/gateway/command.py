@@ -21,7 +21,10 @@ from hermes_builtins.system.api import APART, replace_process, send_request
 @click.group(invoke_without_command=True)
 @click.pass_context
 def gateway(context: click.Context) -> None:
-    """Host the long-running services: chats, scheduled jobs, the board. With no command, run them."""
+    """Host the long-running services: chats, scheduled jobs, the board. With no command, run them.
+
+    Example: hermes gateway install
+    """
     if not context.invoked_subcommand:
         context.invoke(run)
 

@@ -29,7 +29,9 @@ folder_argument = click.argument("path", default=".", type=click.Path(exists=Tru
 
 @click.command()
 @click.argument("name")
-@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), default="tool", show_default=True)
+@click.option(
+    "--kind", type=click.Choice(KINDS, case_sensitive=False), default="tool", show_default=True, help="What it adds."
+)
 @click.pass_obj
 def new(profile: Profile, name: str, kind: str) -> None:
     """Write ./NAME: a small plugin that works, with a test.

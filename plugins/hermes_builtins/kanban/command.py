@@ -81,11 +81,11 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> in
 @click.option("--parent", "parents", multiple=True, metavar="ID", help="A task that must be done first.")
 @click.option("--workspace", default="scratch", help="scratch, dir[:PATH] or worktree[:REPOSITORY].")
 @click.option("--priority", type=int, default=0, help="Higher runs first.")
-@click.option("--tenant", default="")
+@click.option("--tenant", default="", help="A label that groups tasks, such as a customer.")
 @click.option("--skill", "skills", multiple=True, help="A skill to load for the worker.")
 @click.option("--max-runtime", "max_runtime_seconds", default="0", callback=_seconds, help="Such as 30m.")
 @click.option("--goal", "goal_mode", is_flag=True, help="Go on until a judge model says that it is done.")
-@click.option("--goal-max-turns", type=click.IntRange(0), default=0)
+@click.option("--goal-max-turns", type=click.IntRange(0), default=0, help="Most turns toward its goal.")
 @click.option("--triage", is_flag=True, help="Hold it until it is unblocked.")
 @click.option("--idempotency-key", "key", default="", help="A second task with this key is the first one.")
 @json_option
@@ -104,9 +104,9 @@ async def create(board: Board, title: str, workspace: str, triage: bool, as_json
 
 
 @kanban.command("list")
-@click.option("--assignee", default="")
-@click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False))
-@click.option("--tenant", default="")
+@click.option("--assignee", default="", help="Only this profile's.")
+@click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False), help="Only these.")
+@click.option("--tenant", default="", help="Only this tenant's.")
 @click.option("--archived", is_flag=True, help="Archived tasks too.")
 @json_option
 @on_the_board
@@ -174,7 +174,7 @@ async def attach(board: Board, id: str, file: Path) -> None:
 @kanban.command()
 @click.argument("ids", nargs=-1, required=True)
 @click.option("--summary", default="", help="What the tasks that wait for it are told.")
-@click.option("--result", default="")
+@click.option("--result", default="", help="What came of it, in full.")
 @on_the_board
 async def complete(board: Board, ids: tuple[str, ...], **handoff: Any) -> None:
     """Mark tasks done. Example: hermes kanban complete t_1a2b3c4d --summary "Did it myself." """

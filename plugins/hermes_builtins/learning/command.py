@@ -15,7 +15,10 @@ LISTED = 20
 @click.group()
 @click.pass_obj
 def learning(profile: Profile) -> None:
-    """List, show and undo what the agent changed in its memory and skills."""
+    """List, show and undo what the agent changed in its memory and skills.
+
+    Example: hermes learning list
+    """
     profile.check()
 
 

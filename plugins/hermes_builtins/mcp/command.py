@@ -34,7 +34,10 @@ class WithLists(click.Command):
 @click.group()
 @click.pass_obj
 def mcp(profile: Profile) -> None:
-    """Add and test MCP servers, or offer Hermes as one."""
+    """Add and test MCP servers, or offer Hermes as one.
+
+    Example: hermes mcp list
+    """
     profile.check()
 
 

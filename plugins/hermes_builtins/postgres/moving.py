@@ -15,7 +15,10 @@ URL_VARIABLE = "HERMES_DATABASE_URL"
 
 @click.group()
 def postgres() -> None:
-    """Keep this profile's state in Postgres."""
+    """Keep this profile's state in Postgres.
+
+    Example: hermes postgres move postgresql://hermes@localhost/hermes
+    """
 
 
 @postgres.command()

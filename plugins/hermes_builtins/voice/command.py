@@ -14,7 +14,10 @@ LARGEST_FILE = 1_000_000_000
 
 @click.group()
 def voice() -> None:
-    """Turn text into speech, and speech into text."""
+    """Turn text into speech, and speech into text.
+
+    Example: hermes voice say "Good morning" -o morning.wav
+    """
 
 
 @voice.command()

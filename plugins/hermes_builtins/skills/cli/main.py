@@ -30,7 +30,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON
 
 @click.group(commands=[authoring.new, authoring.lint, authoring.test, authoring.publish])
 def skills() -> None:
-    """Find, install, write and test skills."""
+    """Find, install, write and test skills.
+
+    Example: hermes skills list
+    """
 
 
 def _table(rows: Sequence[dict[str, str]], columns: Sequence[str], as_json: bool) -> None:
@@ -272,10 +275,12 @@ def remove_tap(profile: Profile, source: str) -> None:
 
 
 @tap.command("list")
+@json_option
 @click.pass_obj
-def list_taps(profile: Profile) -> None:
+def list_taps(profile: Profile, as_json: bool) -> None:
     """List the taps."""
-    say("\n".join(tap["repo"] for tap in fetching.taps(profile)["taps"]) or NO_TAPS)
+    taps = [tap["repo"] for tap in fetching.taps(profile)["taps"]]
+    say(json.dumps(taps) if as_json else "\n".join(taps) or NO_TAPS)
 
 
 def _tap_name(source: str) -> str:
