@@ -21,6 +21,7 @@ from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outg
 from hermes_builtins.platforms.markup import as_slack_mrkdwn, escape
 
 MOST_KEPT = 200
+NO_ANSWER = "no usable answer"
 TOO_FAST = ("rate_limited", "ratelimited")
 PASSING = ("fatal_error", "internal_error", "request_timeout", "service_unavailable")
 MIGRATING = ("org_login_required", "team_added_to_org")
@@ -75,7 +76,8 @@ class Slack(Adapter):
             try:
                 socket.wss_uri = await socket.issue_new_wss_url()
             except SlackApiError as error:
-                reason = _reason(error)
+                if (reason := _reason(error)) in (*PASSING, *MIGRATING, *TOO_FAST, NO_ANSWER):
+                    raise HermesError(f"Slack cannot be used now ({reason}). Try again later.") from None
                 raise HermesError(f"Slack refuses SLACK_APP_TOKEN ({reason}). It needs connections:write.") from None
             await socket.connect()  # type: ignore[no-untyped-call]
             while True:
@@ -188,7 +190,7 @@ def _plain(text: str) -> str:
 def _reason(error: SlackApiError) -> str:
     """An outage may answer with a page in place of JSON."""
     data = getattr(error.response, "data", None)
-    return str(data.get("error") if isinstance(data, dict) and data else "no usable answer")
+    return str(data.get("error") if isinstance(data, dict) and data else NO_ANSWER)
 
 
 @contextmanager

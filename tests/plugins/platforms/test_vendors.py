@@ -149,6 +149,10 @@ class TestSlack(Vendor):
         with pytest.raises(HermesError, match="Try again later"):
             async with self.connected(home):
                 pass
+        service.refusals = {"apps.connections.open": [(200, "internal_error")]}
+        async with self.connected(home) as adapter:
+            with pytest.raises(HermesError, match="Try again later"):
+                await adapter.listen(MemoryInbox())
 
 
 def test_markdown_becomes_each_apps_markup():
