@@ -62,7 +62,7 @@ def _messages(out: Outgoing) -> Iterator[Json]:
     if out.prompt:
         yield {"role": "system", "content": out.prompt}
     images: list[Image] = []  # a tool message cannot hold them, so they follow the step's last result
-    for message in (*out.messages, None):
+    for at, message in enumerate((*out.messages, None)):
         if isinstance(message, CallFinished):
             images += message.images
             yield {"role": "tool", "tool_call_id": out.call_id(message.call_id), "content": or_blank(message.content)}
@@ -70,8 +70,10 @@ def _messages(out: Outgoing) -> Iterator[Json]:
         if images:
             yield _user("Images from the tool results above:", images)
             images = []
-        if message:
-            yield _assistant(out, message) if isinstance(message, Reply) else _user(message.as_sent, message.images)
+        if isinstance(message, Reply):
+            yield out.shaped.once(out, at, message, _assistant)
+        elif message:
+            yield _user(message.as_sent, message.images)
 
 
 def _alternating(messages: Iterator[Json]) -> Iterator[Json]:

@@ -14,7 +14,7 @@ from hermes_providers.api import Endpoint
 from hermes_providers.hosts import below, public_form
 from hermes_providers.wires.dialects import dialect_of
 from hermes_providers.wires.incoming import BaseReader, Json
-from hermes_providers.wires.outgoing import Outgoing, only_from, paired
+from hermes_providers.wires.outgoing import Outgoing, Shaped, only_from
 from hermes_providers.wires.toolbox import Toolbox, digest
 from hermes_providers.wires.transport import Transport
 
@@ -121,9 +121,10 @@ class Connection:
             options["reasoning_effort"] = {"false": "none", "off": "none", "ultra": "max"}.get(effort, effort)
         if isinstance(choice := options.get("tool_choice"), Mapping):  # OpenAI's forms of a tool's name
             options["tool_choice"] = choice.get("function", choice).get("name") or choice.get("type")
-        messages = only_from(self._issuer, paired(request.messages))
-        cache_key = digest(request.session.id, 32) if request.session and not request.task else ""
-        return Outgoing(self.endpoint, self._dialect, request.prompt, messages, self._toolbox, options, cache_key, warn)
+        session = None if request.task else request.session
+        shaped, key = (session.local(Shaped), digest(session.id, 32)) if session else (Shaped(), "")
+        sent = only_from(self._issuer, shaped.paired(request.messages))
+        return Outgoing(self.endpoint, self._dialect, request.prompt, sent, self._toolbox, options, key, warn, shaped)
 
     async def _body(self, request: Request, out: Outgoing) -> Json:
         refused = out.dialect.refused

@@ -6,7 +6,7 @@ Each message is shaped without a look at later ones, so that a request begins wi
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from attrs import evolve
 
@@ -15,6 +15,7 @@ from hermes_providers.api import Endpoint
 from hermes_providers.wires.dialects import Dialect
 from hermes_providers.wires.toolbox import Toolbox, digest
 
+T = TypeVar("T")
 BLANK = "(empty)"  # providers refuse a message with no text
 _LOST_RESULT = json.dumps({"error": "The call was interrupted, and may or may not have happened."})
 _GOOD_ID = re.compile(r"[A-Za-z0-9_.:-]{1,40}")
@@ -29,6 +30,7 @@ class Outgoing(NamedTuple):
     options: Mapping[str, Any]
     cache_key: str  # names the conversation; empty for a side job
     warn: Callable[[str], None]
+    shaped: "Shaped"
 
     def estimated_tokens(self) -> int:
         """Four characters to a token, images aside."""
@@ -46,11 +48,36 @@ class Outgoing(NamedTuple):
         return id if good.fullmatch(id) else f"call_{digest(id, 24)}"
 
 
-def paired(messages: Sequence[Message]) -> list[Message]:
-    """The messages with one result straight after each call, and no call that lacks a name or repeats an id."""
+class Shaped:
+    """What was made of a session's messages for its last request, so that a step shapes only the new ones."""
+
+    def __init__(self, _: object = None) -> None:
+        self._given: Sequence[Message] = ()
+        self._paired: list[Message] = []
+        self._used: set[str] = set()
+        self._sent: dict[int, tuple[Message, Dialect, Any]] = {}
+
+    def paired(self, messages: Sequence[Message]) -> Sequence[Message]:
+        known = len(self._given)
+        adds_a_result = len(messages) > known and isinstance(messages[known], CallFinished)
+        if adds_a_result or messages[:known] != self._given:
+            known, self._paired, self._used = 0, [], set()
+            self._sent.clear()
+        self._given, self._paired = messages[:], self._paired + paired(messages[known:], self._used)
+        return self._paired
+
+    def once(self, out: Outgoing, at: int, reply: Reply, shape: Callable[[Outgoing, Reply], T]) -> T:
+        """`shape(out, reply)`, which nobody may change."""
+        kept = self._sent.get(at)
+        if not kept or kept[0] is not reply or kept[1] is not out.dialect:
+            kept = self._sent[at] = reply, out.dialect, shape(out, reply)
+        return cast(T, kept[2])
+
+
+def paired(messages: Sequence[Message], used: set[str]) -> list[Message]:
+    """The messages with one result straight after each call, and no call that lacks a name or repeats a `used` id."""
     result: list[Message] = []
     waiting: list[tuple[str, ToolCall]] = []  # each call's id in the log, and the call as it is sent
-    used: set[str] = set()
 
     def give_up() -> None:
         result.extend(CallFinished(call.id, call.name, _LOST_RESULT, "interrupted") for _, call in waiting)
