@@ -95,7 +95,7 @@ def _split_profile_options(arguments: Sequence[str]) -> tuple[str | None, bool, 
 def main() -> None:
     # Imports make many objects and no garbage, so collecting during start-up is wasted time.
     gc.freeze()
-    gc.set_threshold(100_000)
+    gc.set_threshold(40_000, 2)
     name, safe_mode, arguments = _split_profile_options(sys.argv[1:])
     safe_mode = safe_mode or os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
     try:
