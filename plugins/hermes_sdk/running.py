@@ -163,6 +163,7 @@ class _Equipper:
 
 
 async def _open(conduct: Conduct, id: str, must_exist: bool, parent: Session | None) -> Session:
+    await conduct.runtime._admit()
     profile = conduct.runtime.profile
     stored = History(await (await profile.store()).read(id) if id else ())
     if must_exist and not stored.records:

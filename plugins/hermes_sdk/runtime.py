@@ -84,6 +84,7 @@ class Runtime:
         self._running = threading.Lock()  # threads take turns at the runner's loop
         self._servers: dict[str, Any] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._admitting = asyncio.Lock()
         self._runs: set[asyncio.Task[Any]] = set()
         self._changing, self._stack, self._borrowers = asyncio.Lock(), AsyncExitStack(), 0
 
@@ -100,6 +101,11 @@ class Runtime:
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    async def _admit(self) -> None:
+        """Let one run start in each pass of the event loop, so that a burst of them leaves the host responsive."""
+        async with self._admitting:
+            await asyncio.sleep(0)
 
     async def aclose(self) -> None:
         """Runs that are under way are cut off, and can be resumed."""
