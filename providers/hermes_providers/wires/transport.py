@@ -54,7 +54,7 @@ class Transport:
         except ValueError:
             raise HermesError(
                 "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. Write it as http://HOST:PORT; "
-                "a socks5:// proxy needs `pip install socksio`."
+                "a socks5:// proxy needs `hermes extras install socks`."
             ) from None
 
     async def post(self, url: str, content: bytes, reader: BaseReader, deadline: float | None) -> None:
