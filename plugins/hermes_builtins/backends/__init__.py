@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from hermes import Call, Record, Session, TurnEnded, hookimpl
+from hermes import Call, HermesError, Profile, Record, Session, TurnEnded, hookimpl
 from hermes_builtins.terminal.api import Backend, workplace
 
 if TYPE_CHECKING:
     from hermes_builtins.backends.hosted import HostedBackend
+    from hermes_builtins.doctor.api import Finding
 
 HOSTED = ("modal", "daytona")
 NAMES = ("docker", "ssh", "singularity", *HOSTED)
@@ -31,6 +32,21 @@ def settings() -> Mapping[str, str]:
 @hookimpl
 def terminal_backends() -> Mapping[str, Callable[[Session], Backend]]:
     return {name: partial(_build, name) for name in NAMES}
+
+
+@hookimpl(optionalhook=True)
+def doctor_checks(profile: Profile) -> list["Finding"]:
+    from hermes_builtins.doctor.api import Finding
+    from hermes_builtins.installer.api import need_extra
+
+    if (name := str(profile.config.get("terminal.backend")).strip().lower()) in HOSTED:
+        try:
+            need_extra(name, f"The {name} backend", name)
+        except HermesError:
+            return [
+                Finding("sandbox", "fault", f"The {name} backend lacks its extra.", f"hermes extras install {name}")
+            ]
+    return []
 
 
 @hookimpl(trylast=True)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hermes import HermesError
-from hermes_builtins.backends import mirror
+from hermes_builtins.backends import doctor_checks, mirror
 from hermes_builtins.backends.channel import BASH_ARGUMENTS, Channel
 from hermes_builtins.terminal.contract import Tools
 from tests.helpers import lay_out
@@ -134,4 +134,6 @@ async def test_what_is_missing_is_named(home, open_session, monkeypatch, install
     monkeypatch.setattr("hermes_builtins.backends.hosted.BRIDGE", "")  # no SDK starts, whatever goes wrong
     home.environ |= variables
     home.configure(terminal={"backend": "daytona"})
-    assert advice in (await Tools(await open_session()).run("true"))["error"]
+    session = await open_session()
+    assert advice in (await Tools(session).run("true"))["error"]
+    assert [finding.fix for finding in doctor_checks(session.profile)] == [advice] * (not installed)
