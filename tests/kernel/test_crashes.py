@@ -1,93 +1,198 @@
-"""Random turns that die at random appends. The real `kill -9` run is in soak/."""
+"""Random turns that die at random writes. The real `kill -9` runs are in soak/.
+
+A death is a cut in the store: from some write on, nothing of that process is stored and none of its tools starts.
+The next life is a new profile, which has only the file.
+"""
 
 import asyncio
+import random
 from collections import Counter
 
+import pytest
 from attrs import evolve
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from hermes import Answer, CallFinished, Compacted, History, ProviderError, Reply, Session, Verdict, tool
+from hermes import (
+    Answer,
+    CallFinished,
+    Compacted,
+    ContextOverflow,
+    ProviderError,
+    Reply,
+    Session,
+    ToolCall,
+    ToolError,
+    UserMessage,
+    Verdict,
+    tool,
+)
 from hermes.entries import decode_entry, encode_entry
-from hermes.testing import ScriptedModel, call
+from hermes.history import History
+from hermes.testing import ScriptedModel, TemporaryHome
+from hermes.testing.model import check_history
 from tests.helpers import plugin
 
-steps = st.lists(
-    st.lists(st.sampled_from(["effect", "look", "guarded", "missing"]), min_size=1, max_size=3), max_size=5
-)
-moments = st.sets(st.integers(1, 50), max_size=6)
+TOOLS = ["effect", "effect", "look", "guarded", "guarded", "forbidden", "failing", "nesting", "missing", "garbled"]
+MOST_LIVES = 200
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(steps=steps, crashes=moments, cancels=moments, failures=st.sets(st.integers(0, 8)), compactions=moments)
-def test_no_finished_step_is_lost_and_no_side_effect_repeats(home, steps, crashes, cancels, failures, compactions):
-    effects, seen = Counter(), []
+class Died(BaseException):
+    """No handler of the product's may catch it."""
 
-    @tool
-    async def effect(mark: str) -> str:
-        """Count outside the log."""
-        effects[mark] += 1
-        await asyncio.sleep(0)
-        return mark
 
-    def reply(request):
-        if len(model.requests) in failures:
+class World:
+    """What outlives a process: the side effects, what the user saw and said, and the model's plan."""
+
+    def __init__(self, seed):
+        self.chance = chance = random.Random(seed)
+        self.plan = [chance.choices(TOOLS, k=chance.randint(1, 3)) for _ in range(chance.randint(1, 6))]
+        self.effects, self.approved, self.met = Counter(), set(), Counter()
+        self.seen, self.said, self.previous = [], [], ((), 0)
+        self.dead = False
+
+    def happens(self, what, odds):
+        self.met[what] += (happened := self.chance.random() < odds)
+        return happened
+
+    def reply(self, request):
+        history = request.session.history
+        before, compactions = self.previous
+        self.previous = request.messages, sum(1 for _ in history.entries(Compacted))
+        assert compactions != self.previous[1] or request.messages[: len(before)] == before, "the prefix changed"
+        if self.happens("failure", 0.1):
             return ProviderError("down", status=400)
-        done = sum(bool(reply.calls) for reply in request.session.history.entries(Reply))
-        return [call(name, mark=f"{done}.{at}") for at, name in enumerate(steps[done])] if steps[done:] else "Done."
+        if self.happens("overflow", 0.05):
+            return ContextOverflow("too long")
+        if self.happens("empty or cut-off reply", 0.1):
+            return self.chance.choice([Reply(), Reply("Half", finish="length")])
+        if (step := sum(bool(reply.calls) for reply in history.entries(Reply))) == len(self.plan):
+            return "Done."
+        return [
+            ToolCall(self.chance.choice(["", "same"]), name.replace("garbled", "effect"), arguments)
+            for at, name in enumerate(self.plan[step])
+            for arguments in [f'{{"mark": "{name} {step}.{at}"' + "}" * (name != "garbled")]
+        ]
 
-    def compact(session):
-        seqs = session.history.seqs
-        return Compacted(tuple(seqs[1:3]), "summary") if len(session.history.records) in compactions else None
+    def plugin(self):
+        @tool
+        async def effect(mark: str) -> str:
+            """Count outside the log."""
+            self.effects[mark] += not self.dead
+            for _ in range(self.chance.randint(0, 3)):
+                await asyncio.sleep(0)
+            if mark.startswith("failing"):
+                raise ToolError("It half worked.")
+            return mark
 
-    async def entry_logged(session, record):
-        if record.seq in cancels:
-            await session.cancel()
+        async def nest(call):
+            return (await call.session.call_tool("effect", call.arguments)).content
 
-    model = ScriptedModel(*[reply] * 200)
-    tools = plugin(
-        effect,
-        evolve(effect, name="guarded"),
-        tool(lambda mark: mark, name="look", read_only=True),
-        judge_call=lambda call: Verdict("ask", "Sure?") if call.name == "guarded" else None,
-        compact=compact,
-        entry_logged=entry_logged,
-    )
+        def judge_call(call):
+            action = {"guarded": "ask", "forbidden": "deny"}.get(call.name)
+            return action and Verdict(action, "Careful.")
 
-    async def one_life(profile, session_id):
-        session = await Session.resume(profile, session_id)
+        async def compact(session, overflow):
+            if len(seqs := session.history.seqs) > 1 and (overflow or self.happens("compaction", 0.15)):
+                start = self.chance.randrange(len(seqs) - 1)
+                return Compacted(tuple(seqs[start : self.chance.randint(start + 1, len(seqs) - 1)]), "summary")
+
+        async def entry_logged(session, record):
+            if self.happens("cancel", 0.03):
+                await session.cancel()
+            if self.happens("steer", 0.03):
+                await self.say(session)
+
+        async def answer_question(question):
+            return self.answer(question) if self.chance.random() < 0.5 else None
+
+        look = tool(lambda mark: mark, name="look", read_only=True)
+        tools = [evolve(effect, name=name) for name in ("effect", "guarded", "forbidden", "failing")]
+        hooks = {hook.__name__: hook for hook in (judge_call, compact, entry_logged, answer_question)}
+        return plugin(*tools, look, evolve(effect, name="nesting", run=nest), **hooks)
+
+    async def say(self, session):
+        if not self.dead:
+            self.said.append(text := f"message {len(self.said)}")
+            await asyncio.shield(session.post(text, steer=True))
+
+    def answer(self, question):
+        if self.happens("refusal", 0.3):
+            return Answer(question.id, "deny")
+        self.approved.add(question.arguments["mark"])
+        return Answer(question.id, "once")
+
+    def make_mortal(self, store):
+        append, self.dead = store.append, False
+
+        async def append_or_die(*arguments):
+            self.dead = self.dead or self.happens("death before a write", 0.06)
+            if not self.dead:
+                await append(*arguments)
+                self.dead = self.happens("death after a write", 0.06)
+            if self.dead:
+                raise Died
+
+        store.append = append_or_die
+
+
+async def one_life(home, world):
+    """Returns the log, and the history that the process held if it lived to the turn's completion."""
+    async with home.profile(scripted=ScriptedModel(*[world.reply] * 200), world=world.plugin()) as profile:
+        store = await profile.store()
+        if not world.said:
+            await world.say(await Session.open(profile, workspace=home.workspace, id="s"))
+        session = await Session.resume(profile, "s")
         session.attended = True
-        for question in session.history.open_questions:
-            await session.post(Answer(question, "once"))
-        running = asyncio.create_task(session.run(go_on=True))
+        session.listen(lambda event: hasattr(event, "seq") and world.seen.append(event))
+        world.make_mortal(store)
+        try:
+            while True:
+                for question in session.history.open_questions.values():
+                    await session.post(world.answer(question))
+                ending = await session.run(go_on=True) or session.history.ending
+                await session.append()
+                if world.dead:
+                    return None
+                if not session.history.in_turn and ending.status == "completed" and not await store.inbox("s"):
+                    return await store.read("s"), session.history
+        except Died:
+            return None
 
-        def watch(event):
-            if hasattr(event, "seq"):
-                seen.append(event)
-                if event.seq in crashes:
-                    running.cancel()
 
-        session.listen(watch)
-        await asyncio.wait([running])
-        running.cancelled() or running.result()
-        await session.append()
-        return session
+async def check(folder, seed):
+    home, world = TemporaryHome(folder), World(seed)
+    home.configure(auxiliary={"title_generation": {"enabled": False}})
+    for _ in range(MOST_LIVES):
+        if outcome := await asyncio.wait_for(one_life(home, world), 60):
+            break
+    assert outcome, "the turn never finished"
+    log, held = outcome
+    history = History(log)
+    results = [result for result in history.entries(CallFinished) if not result.parent]
+    asked = {call.id: call for reply in history.entries(Reply) for call in reply.calls}
 
-    async def live():
-        async with home.profile(scripted=model, p=tools) as profile:
-            session = await Session.open(profile, workspace=home.workspace)
-            await session.post("go")
-            for _ in range(60):
-                session = await one_life(profile, session.id)
-                if session.history.ending and session.history.ending.status == "completed":
-                    return await session.store.read(session.id), session.history.messages
-            raise AssertionError("the turn never finished")
-
-    log, messages = asyncio.run(live())
-    results = list(History(log).entries(CallFinished))
-    assert all(record == log[record.seq - 1] for record in seen)
-    assert max(effects.values(), default=1) == 1
-    assert len(results) == len({result.call_id for result in results}) == sum(map(len, steps))
-    assert all(effects[r.content] == 1 for r in results if r.status == "ok" and r.name != "look")
-    assert History(log).messages == messages
+    assert all(record == log[record.seq - 1] for record in world.seen), "a step that was shown was lost"
+    typed = [message.text for message in history.entries(UserMessage) if message.origin == "user"]
+    assert sorted(typed) == sorted(world.said), "a message was lost or taken twice"
+    assert max(world.effects.values(), default=0) <= 1, "a side effect repeated"
+    assert sorted(result.call_id for result in results) == sorted(asked), "a call lacks its one result"
+    assert len(asked) == sum(map(len, world.plan)), "calls share an id"
+    for result in results:
+        kind, _ = (mark := asked[result.call_id].arguments.split('"')[3]).split()
+        ran = world.effects[mark]
+        assert not ran or kind not in ("forbidden", "garbled", "missing"), "a refused call ran"
+        assert not ran or kind != "guarded" or mark in world.approved, "a call ran unapproved"
+        assert ran or result.status != "ok" or kind == "look", "a call that never ran is shown as done"
+        assert not ran or result.status == "ok" or kind == "failing" or "may or may not" in result.content
+    assert history.messages == held.messages, "the log reads back as another conversation"
+    check_history([*history.messages, UserMessage("next")])
     assert all(decode_entry(encode_entry(record.entry)) == record.entry for record in log)
+    return world.met
+
+
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 36), marks=pytest.mark.slow)], ids=str)
+async def test_no_finished_step_is_lost_and_no_side_effect_repeats(tmp_path, seeds):
+    met = Counter()
+    for seed in seeds:
+        print("seed", seed)
+        met += await check(tmp_path / str(seed), seed)
+    assert len(met) == 9, f"some fault never came: {met}"
