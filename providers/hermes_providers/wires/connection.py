@@ -88,7 +88,7 @@ class Connection:
             reader: BaseReader = self._wire.Reader(out, request.emit)
             try:
                 await self._transport.post(self._url, _encode(body), reader, deadline)
-                reply = _with_usage(reader.reply(), out)
+                reply = _with_usage(reader.finished(), out)
                 break
             except ProviderError as error:
                 refused = error.status in (400, 404, 422, 500) and not (reader.said("text") or reader.said("reasoning"))

@@ -11,6 +11,8 @@ from hermes_providers.wires.outgoing import Outgoing
 Json = dict[str, Any]
 Finish = Literal["stop", "length", "refusal"]
 
+# What reading JSON of an unexpected shape raises.
+MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
 _OPENED_BY = {"response.created": "codex_responses", "message_start": "anthropic_messages"}
 
 
@@ -76,12 +78,30 @@ class BaseReader:
     def reply(self) -> Reply:
         raise NotImplementedError
 
+    def finished(self) -> Reply:
+        """The reply, checked: a value of the wrong type would stay in the log, and break each later request."""
+        try:
+            reply = self.reply()
+            for call in reply.calls:
+                _text(call.id), _text(call.name), _text(call.arguments)
+        except MISSHAPEN as error:
+            raise self.misread(error) from error
+        return reply
+
+    def misread(self, error: Exception) -> ProviderError:
+        endpoint = self.out.endpoint
+        return ProviderError(
+            f"{endpoint.name} sent a reply that is not {endpoint.wire} ({type(error).__name__}: {error}). "
+            "Check base_url and api_mode.",
+            retryable=True,
+        )
+
     def done(self) -> None:
         """The stream said `[DONE]`."""
 
     def say(self, kind: Literal["text", "reasoning"], text: str | None) -> None:
         if text:
-            self._pieces[kind].append(text)
+            self._pieces[kind].append(_text(text))
             self._emit(Delta(kind, text))
 
     def said(self, kind: Literal["text", "reasoning"]) -> str:
@@ -116,6 +136,12 @@ class BaseReader:
             f"{self.out.endpoint.name} closed the stream before the reply was complete. None of its calls were run.",
             retryable=True,
         )
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{str(value)[:40]} stands where text belongs")
+    return value
 
 
 def in_order(reply: Reply) -> list[Json | ToolCall]:

@@ -16,7 +16,7 @@ from hermes_providers.api import Endpoint
 from hermes_providers.hosts import host_of, is_loopback, public_form
 from hermes_providers.wires.client import Client
 from hermes_providers.wires.frames import Framer
-from hermes_providers.wires.incoming import BaseReader, Reported
+from hermes_providers.wires.incoming import MISSHAPEN, BaseReader, Reported
 
 MAX_EVENT_BYTES = 16 * 2**20
 MAX_REPLY_BYTES = 128 * 2**20
@@ -83,7 +83,6 @@ class Transport:
         return Framer()
 
     async def _post(self, url: str, content: bytes, proof: Headers, reader: BaseReader, deadline: float | None) -> None:
-        name = self._endpoint.name
         try:
             async with (
                 asyncio.timeout(deadline) as timer,
@@ -101,12 +100,8 @@ class Transport:
         except (*_BROKEN, TimeoutError) as error:
             if not reader.closed:
                 raise self._unreachable(error) from error
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError) as error:
-            raise ProviderError(
-                f"{name} sent a reply that is not {self._endpoint.wire} ({type(error).__name__}: {error}). "
-                "Check base_url and api_mode.",
-                retryable=True,
-            ) from error
+        except MISSHAPEN as error:
+            raise reader.misread(error) from error
 
     async def fetch(self, url: str, body: Any = None) -> Any:
         """The JSON at a URL, or None if the server has no such thing. Raises `ConnectionError` if it is down."""
