@@ -54,7 +54,8 @@ def _splice(text: str, node: Any, path: list[str], value: Any, wanted: Any, inde
             return _splice(text, item, inside, value, wanted[int(path[0])], indent)
         if value is REMOVE and not inside:
             return _cut(text, item.start_mark.index, _end(text, item))
-        return text[: item.start_mark.index] + _inline(wanted[int(path[0])]) + text[_end(text, item) :]
+        head = text[: item.start_mark.index]
+        return head + " " * head.endswith("-") + _inline(wanted[int(path[0])]) + text[_end(text, item) :]
 
     indent = node.value[0][0].start_mark.column if node and node.value else indent
     for key, held in node.value if _is_block(node) else ():

@@ -83,5 +83,5 @@ def _errors(source: str) -> Iterator[None]:
         raise HermesError(
             f"{source}, line {mark.line + 1}: {error.problem}{since}. Check the indentation and quotes there."
         ) from None
-    except (YAMLError, ValueError, TypeError) as error:
+    except (YAMLError, ValueError, TypeError, IndexError) as error:
         raise HermesError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None

@@ -189,7 +189,7 @@ async def check(folder, seed):
     return world.met
 
 
-@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, 36), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 36), marks=pytest.mark.slow)], ids=str)
 async def test_no_finished_step_is_lost_and_no_side_effect_repeats(tmp_path, seeds):
     met = Counter()
     for seed in seeds:
