@@ -21,6 +21,7 @@ from hermes import (
     Session,
     ToolCall,
     ToolError,
+    TurnEnded,
     UserMessage,
     Verdict,
     tool,
@@ -94,6 +95,7 @@ class World:
             if len(seqs := session.history.seqs) > 1 and (overflow or self.happens("compaction", 0.15)):
                 start = self.chance.randrange(len(seqs) - 1)
                 return Compacted(tuple(seqs[start : self.chance.randint(start + 1, len(seqs) - 1)]), "summary")
+            return None
 
         async def entry_logged(session, record):
             if self.happens("cancel", 0.03):
@@ -170,6 +172,8 @@ async def check(folder, seed):
     results = [result for result in history.entries(CallFinished) if not result.parent]
     asked = {call.id: call for reply in history.entries(Reply) for call in reply.calls}
 
+    failures = {ending.reason for ending in history.entries(TurnEnded) if ending.status == "failed"}
+    assert all("down" in reason or "too long" in reason for reason in failures), "a request was not valid"
     assert all(record == log[record.seq - 1] for record in world.seen), "a step that was shown was lost"
     typed = [message.text for message in history.entries(UserMessage) if message.origin == "user"]
     assert sorted(typed) == sorted(world.said), "a message was lost or taken twice"
