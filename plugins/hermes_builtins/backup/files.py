@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import click
 
+from hermes_builtins.sqlite.api import reading_uri
+
 T = TypeVar("T")
 MANIFEST, VERSION = "hermes-backup.json", 1
 BUSY_SECONDS = 30
@@ -29,7 +31,7 @@ def is_database(path: Path) -> bool:
 def copy_database(source: Path, target: Path) -> None:
     """One committed state of `source`. Processes that have `target` open see it as one transaction."""
     with (
-        closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True, timeout=BUSY_SECONDS)) as reading,
+        closing(sqlite3.connect(reading_uri(source), uri=True, timeout=BUSY_SECONDS)) as reading,
         closing(sqlite3.connect(target, timeout=BUSY_SECONDS)) as writing,
     ):
         reading.backup(writing, progress=_give_up_when_busy)

@@ -1,6 +1,7 @@
 """The SQLite file: its schema, and one connection, whose slow work runs on a thread of its own."""
 
 import asyncio
+import os
 import re
 import sqlite3
 import threading
@@ -9,9 +10,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hermes import HermesError
+from hermes import Entry, HermesError
+from hermes.entries import decode_entry
 from hermes.files import locked
 from hermes.hooks import log
+from hermes_builtins.sqlite.api import reading_uri
 
 T = TypeVar("T")
 
@@ -65,8 +68,12 @@ def connect(path: Path, mount_table: Path = Path("/proc/mounts")) -> sqlite3.Con
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         path.touch(mode=0o600)
-    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    writable = os.access(path.parent, os.W_OK)
+    uri = path.absolute().as_uri() if writable else reading_uri(path)
+    db = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
+        if not writable and _pragma(db, "user_version") == len(MIGRATIONS):
+            return db
         mounts = mount_table.read_text(errors="replace") if mount_table.exists() else ""
         journal = "delete" if NO_SHARED_MEMORY.fullmatch(file_system_of(path.resolve(), mounts)) else "wal"
         db.execute(f"PRAGMA synchronous = {'NORMAL' if journal == 'wal' else 'FULL'}")
@@ -96,6 +103,17 @@ def _upgrade(db: sqlite3.Connection, path: Path, journal: str) -> None:
     db.execute(f"PRAGMA journal_mode = {journal}")
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
         db.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {number}; COMMIT;")
+
+
+class Garbled(sqlite3.DatabaseError):
+    """Damage inside a row, which SQLite's own checks do not see."""
+
+
+def decoded(body: Any) -> Entry:
+    try:
+        return decode_entry(body)
+    except (ValueError, LookupError, TypeError, ExceptionGroup) as error:
+        raise Garbled("an entry cannot be read") from error
 
 
 class _Busy(Exception):
@@ -185,9 +203,11 @@ class Database:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code == sqlite3.SQLITE_BUSY and not patient:
                 raise _Busy from error
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            garbled = isinstance(error, Garbled) or str(error).startswith("Could not decode")
+            if garbled or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                cause = str(error).partition(" with text")[0]  # the rest is the whole row
                 raise HermesError(
-                    f"The session store {self.path} is damaged ({error}). It is left as it is. "
+                    f"The session store {self.path} is damaged ({cause}). It is left as it is. "
                     "Run `hermes recover` to keep a copy and save what can be read."
                 ) from error
             if isinstance(error, sqlite3.OperationalError):

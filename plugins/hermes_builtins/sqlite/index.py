@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from sqlite3 import Connection
 
 from hermes import Entry, Rewound
-from hermes.entries import decode_entry
 from hermes_builtins.ranking.api import passages, spaced
+from hermes_builtins.sqlite.database import decoded
 from hermes_builtins.sqlite.listing import storable
 
 SESSION_SHIFT, SEQ_SHIFT, PLACE_SHIFT = 36, 12, 2
@@ -36,7 +36,7 @@ def catch_up(db: Connection, at_hand: Mapping[tuple[str, int], Entry] | None = N
         "SELECT number, session, seq, body FROM entries CROSS JOIN sessions ON sessions.id = session"
         " WHERE entries.id > (SELECT entry FROM indexed) ORDER BY entries.id"
     ):
-        if isinstance(entry := (at_hand or {}).get((session, seq)) or decode_entry(body), Rewound):
+        if isinstance(entry := (at_hand or {}).get((session, seq)) or decoded(body), Rewound):
             _remove(db, row_id(number, max(entry.to, TITLE_SEQ) + 1), row_id(number, seq))
         found = list(passages(entry))
         long = sum(role == "assistant" for role, _ in found) > 1

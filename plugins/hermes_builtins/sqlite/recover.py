@@ -1,9 +1,12 @@
 """`hermes recover`: rebuild a damaged store from what can still be read."""
 
+import json
+import shutil
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +14,8 @@ import click
 
 from hermes import HermesError, Opened, Profile, Record
 from hermes.cli import warn
-from hermes.entries import decode_entry
-from hermes_builtins.sqlite.database import connect
+from hermes_builtins.sqlite.api import reading_uri
+from hermes_builtins.sqlite.database import Garbled, connect, decoded
 from hermes_builtins.sqlite.holders import Holders
 from hermes_builtins.sqlite.index import set_title
 from hermes_builtins.sqlite.store import create_session
@@ -20,6 +23,7 @@ from hermes_builtins.wording.api import counted
 
 # Row ids are dense, so this many unreadable ones in a row mean that the table has ended.
 MAX_GAP = 20_000
+NO_DAMAGE = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_BUSY)
 
 
 @click.command()
@@ -41,9 +45,14 @@ def recover(profile: Profile) -> None:
     rebuilt, kept = path.with_name("state.rebuilt.db"), path.with_name(f"state.damaged-{int(time.time())}.db")
     for leftover in path.parent.glob("state.rebuilt.db*"):
         leftover.unlink()
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as old, closing(connect(rebuilt)) as new, new:
-        new.execute("BEGIN")
-        sessions, entries = _copy(old, new)
+    try:
+        with _opened(path, rebuilt) as old, closing(connect(rebuilt)) as new, new:
+            new.execute("BEGIN")
+            sessions, entries = _copy(old, new)
+    except sqlite3.OperationalError as error:
+        raise HermesError(
+            f"Cannot write {rebuilt}: {error}. Nothing was changed. Check the disk's free space."
+        ) from None
     for suffix in ("-wal", "-shm", "-journal", ""):
         if (part := Path(f"{path}{suffix}")).exists():
             part.rename(f"{kept}{suffix}")
@@ -53,23 +62,57 @@ def recover(profile: Profile) -> None:
 
 
 def _is_sound(path: Path) -> bool:
-    if not path.exists():
+    if not path.exists() or not path.stat().st_size:
         return True
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
-            return bool(db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+        with closing(sqlite3.connect(reading_uri(path), uri=True)) as db:
+            whole = db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
+            bodies = db.execute("SELECT body FROM entries UNION ALL SELECT body FROM inbox WHERE body NOT NULL")
+            records = db.execute("SELECT * FROM state")
+            return whole and all(decoded(body) for (body,) in bodies) and all(_is_whole("state", r) for r in records)
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in NO_DAMAGE:
+            raise HermesError(f"Cannot examine {path}: {error}. Check the disk's free space and permissions.") from None
+        return False
+
+
+@contextmanager
+def _opened(path: Path, rebuilt: Path) -> Iterator[sqlite3.Connection]:
+    """The damaged file. If its first page, which lists the tables, is lost, a copy with a new store's in its place."""
+    with closing(sqlite3.connect(reading_uri(path), uri=True)) as db:
+        db.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
+        if _lists_its_tables(db):
+            yield db
+            return
+    with closing(connect(rebuilt)) as new:
+        (page_size,) = new.execute("PRAGMA page_size").fetchone()
+    first_page = bytearray(rebuilt.read_bytes()[:page_size])
+    first_page[28:32] = bytes(4)  # the number of pages; with none, SQLite goes by the file's size
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        with (mended := Path(shutil.copy(path, scratch))).open("r+b") as file:
+            file.write(first_page)
+        if (wal := Path(f"{path}-wal")).exists():
+            shutil.copy(wal, scratch)
+        with closing(sqlite3.connect(mended)) as db:
+            db.execute("PRAGMA writable_schema = ON")
+            yield db
+
+
+def _lists_its_tables(db: sqlite3.Connection) -> bool:
+    try:
+        db.execute("SELECT 1 FROM entries, sessions, state, inbox LIMIT 0")
     except sqlite3.DatabaseError:
         return False
+    return True
 
 
 def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> tuple[int, int]:
     """A log is kept up to its first lost entry: what follows a gap could not be sent to a model."""
-    old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
     logs: dict[str, list[Record]] = {}
     for _, session, seq, at, body in _readable(old, "entries", "session, seq, time, body"):
         try:
-            record = Record(seq, at, decode_entry(body))
-        except (ValueError, KeyError, TypeError):
+            record = Record(seq, at, decoded(body))
+        except Garbled:
             continue
         if seq == len(logs.get(session, ())) + 1 and (seq > 1 or isinstance(record.entry, Opened)):
             logs.setdefault(session, []).append(record)
@@ -80,10 +123,22 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> tuple[int, int]:
     for table in ("state", "inbox", "inbox_keys"):
         try:
             for row in old.execute(f"SELECT * FROM {table}"):
-                new.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+                if _is_whole(table, row):
+                    new.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
         except sqlite3.DatabaseError as error:
             click.echo(f"The table {table} could not be read to its end: {error}.", err=True)
     return len(logs), sum(map(len, logs.values()))
+
+
+def _is_whole(table: str, row: Any) -> bool:
+    try:
+        if table == "state":
+            json.loads(row[3])
+        elif table == "inbox" and row[3] is not None:
+            decoded(row[3])
+    except (Garbled, ValueError, TypeError):
+        return False
+    return True
 
 
 def _readable(db: sqlite3.Connection, table: str, columns: str) -> Iterator[Any]:

@@ -24,10 +24,10 @@ from hermes import (
     TurnEnded,
     UserMessage,
 )
-from hermes.entries import decode_entry, encode_entry
+from hermes.entries import encode_entry
 from hermes_builtins.sessions.api import preview_of
 from hermes_builtins.sqlite.changes import Changes
-from hermes_builtins.sqlite.database import Database
+from hermes_builtins.sqlite.database import Database, Garbled, decoded
 from hermes_builtins.sqlite.holders import Holders, OnlyHolder
 from hermes_builtins.sqlite.listing import list_sessions, storable
 
@@ -98,7 +98,7 @@ class SqliteStore:
         sql = f"SELECT seq, time, body FROM entries WHERE session = :id AND seq > {start} ORDER BY seq"
         values = {"id": session_id, "after": after}
         return await self._db.read(
-            lambda db: [Record(seq, time, decode_entry(body)) for seq, time, body in db.execute(sql, values)]
+            lambda db: [Record(seq, time, decoded(body)) for seq, time, body in db.execute(sql, values)]
         )
 
     async def follow(self, session_id: str, after: int = 0) -> AsyncGenerator[Record | Delta, None]:
@@ -146,8 +146,12 @@ class SqliteStore:
 
     async def inbox(self, session_id: str) -> list[Mail]:
         sql = "SELECT body, steer, id FROM inbox WHERE session = ? ORDER BY id"
-        rows = await self._db.read(lambda db: db.execute(sql, (session_id,)).fetchall(), brief=True)
-        return [Mail(cast(Any, body and decode_entry(body)), bool(steer), id) for body, steer, id in rows]
+
+        def work(db: Connection) -> list[Mail]:
+            rows = db.execute(sql, (session_id,)).fetchall()
+            return [Mail(cast(Any, body and decoded(body)), bool(steer), id) for body, steer, id in rows]
+
+        return await self._db.read(work, brief=True)
 
     async def watch_inbox(self, session_id: str) -> AsyncGenerator[list[Mail], None]:
         with self._changes.watch("inbox", session_id) as changes:
@@ -160,14 +164,13 @@ class SqliteStore:
                 waiting = await self.inbox(session_id)
 
     async def get_state(self, namespace: str, key: str) -> State:
-        sql = "SELECT value, version FROM state WHERE namespace = ? AND key = ?"
-        row = await self._db.read(lambda db: db.execute(sql, (namespace, key)).fetchone(), brief=True)
-        return State(namespace, key, json.loads(row[0]), row[1]) if row else State(namespace, key, None)
+        sql = "SELECT key, value, version FROM state WHERE namespace = ? AND key = ?"
+        found = await self._db.read(lambda db: _states(db, sql, namespace, key), brief=True)
+        return found[0] if found else State(namespace, key, None)
 
     async def list_state(self, namespace: str, prefix: str = "") -> list[State]:
         sql = "SELECT key, value, version FROM state WHERE namespace = ? AND key >= ? AND key < ? ORDER BY key"
-        rows = await self._db.read(lambda db: db.execute(sql, (namespace, prefix, prefix + "\U0010ffff")).fetchall())
-        return [State(namespace, key, json.loads(value), version) for key, value, version in rows]
+        return await self._db.read(lambda db: _states(db, sql, namespace, prefix, prefix + "\U0010ffff"))
 
     async def set_state(self, *writes: State) -> None:
         await self._db.write(lambda db: _write_state(db, writes), brief=len(writes) < LARGE_WRITE)
@@ -262,6 +265,14 @@ def _index(db: Connection, session_id: str = "", records: Sequence[Record] = ())
 def _set_preview(db: Connection, session_id: str, message: UserMessage | Reply) -> None:
     preview = storable(preview_of(message))
     db.execute("UPDATE sessions SET preview = ? WHERE id = ? AND preview = ''", (preview, session_id))
+
+
+def _states(db: Connection, sql: str, namespace: str, *keys: str) -> list[State]:
+    rows = db.execute(sql, (namespace, *keys)).fetchall()
+    try:
+        return [State(namespace, key, json.loads(value), version) for key, value, version in rows]
+    except (ValueError, TypeError) as error:
+        raise Garbled("a record cannot be read") from error
 
 
 def _write_state(db: Connection, writes: Sequence[State]) -> None:

@@ -42,8 +42,8 @@ def test_many_processes_can_start_on_one_new_home(home, endpoint):
         assert db.execute("SELECT count(*) FROM sessions").fetchone() == (6,)
 
 
-@pytest.mark.parametrize(("damage", "survives"), [(slice(4096, 8192), True), (slice(0, 100), False)])
-def test_a_damaged_store_is_reported_kept_and_recovered(home, endpoint, damage, survives):
+@pytest.mark.parametrize("damage", [slice(4096, 8192), slice(0, 100)])
+def test_a_damaged_store_is_reported_kept_and_recovered(home, endpoint, damage):
     endpoint.default = "ok"
     home.run("-z", "remember the quince")
     assert "is not damaged" in home.run("recover").stdout
@@ -55,7 +55,7 @@ def test_a_damaged_store_is_reported_kept_and_recovered(home, endpoint, damage, 
     assert (failed.returncode, "hermes recover" in failed.stderr, file.read_bytes()) == (1, True, data)
     assert home.run("recover").returncode == 0
     assert [kept.read_bytes() for kept in file.parent.glob("state.damaged-*.db")] == [data]
-    assert ("quince" in home.run("sessions", "list").stdout) == survives
+    assert "quince" in home.run("sessions", "list").stdout
     assert home.run("-z", "hi").stdout == "ok\n"
 
 
