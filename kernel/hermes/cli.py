@@ -17,6 +17,11 @@ from hermes.plugins import DISTRIBUTION
 from hermes.profile import Profile, find_home
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_DISK_ADVICE = {
+    "No space left on device": "Free some space, then try again.",
+    "Disk quota exceeded": "Free some space, then try again.",
+    "Read-only file system": "Make it writable, or set HERMES_HOME to a folder that is.",
+}
 
 
 def printable(text: str) -> str:
@@ -92,6 +97,16 @@ def _split_profile_options(arguments: Sequence[str]) -> tuple[str | None, bool, 
     return name, safe_mode, rest
 
 
+def _explained(error: Exception) -> str:
+    """Any command can meet a disk's troubles, in a child process too, so their next step is added here."""
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, PermissionError):
+        return f"{text} Check its owner and permissions."
+    return " ".join([text, *(advice for cause, advice in _DISK_ADVICE.items() if cause in text)])
+
+
 def main() -> None:
     # Imports make many objects and no garbage, so collecting during start-up is wasted time.
     gc.freeze()
@@ -100,11 +115,8 @@ def main() -> None:
     safe_mode = safe_mode or os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
     try:
         _Root(Profile(find_home(os.environ, name), safe_mode=safe_mode, notify=warn)).main(arguments, "hermes")
-    except HermesError as error:
-        warn(f"Error: {error}")
-        sys.exit(1)
-    except OSError as error:
-        warn(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+    except (HermesError, OSError) as error:
+        warn(f"Error: {_explained(error)}")
         sys.exit(1)
     finally:
         gc.freeze()

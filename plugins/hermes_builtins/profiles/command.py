@@ -47,7 +47,10 @@ def create(current: Profile, name: str, clone: bool, clone_from: str | None) -> 
         if clone or clone_from:
             for path in (source.home / part for part in CLONED):
                 if path.is_dir():
-                    shutil.copytree(path, draft / path.name, symlinks=True)
+                    try:
+                        shutil.copytree(path, draft / path.name, symlinks=True)
+                    except shutil.Error as error:  # it lists every file that failed
+                        raise HermesError(f"No profile was made: {error.args[0][0][2]}.") from None
                 elif path.exists():
                     shutil.copy(path, draft)
             secrets = homes.opened(current, draft).secrets
