@@ -9,7 +9,7 @@ from hermes.convert import KeyPath, Spelled
 from hermes.files import write_atomic
 from hermes.hooks import log
 
-VERSION = 1  # of the cache's layout, and of what `load_yaml` makes of a text
+VERSION = 2  # of the cache's layout, and of what `load_yaml` makes of a text
 
 
 def load_cached(text: str, source: str, cache: Path) -> tuple[Any, dict[KeyPath, int]]:

@@ -1,5 +1,6 @@
 """YAML as people write it, with the line of every key."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -15,6 +16,8 @@ from hermes.errors import HermesError
 
 MAX_DEPTH = 50
 MAX_VALUES = 100_000
+# Text copied from a web page has no-break spaces, which YAML takes for letters: in the indent, or after a key.
+_NO_BREAK = re.compile(r"[ -]*(?:[\w.-]+:)?\xa0")
 
 
 def compose(text: str, source: str) -> Node | None:
@@ -43,6 +46,7 @@ def load_yaml(text: str, source: str, last_wins: bool = False) -> tuple[Any, dic
             return [build(item, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return build_map(node, path)
+        _refuse_no_break(node, source)
         if node.style is None and node.value.lower() in BOOLEANS:
             return Spelled(node.value, BOOLEANS[node.value.lower()])
         if node.tag.endswith((":int", ":float")):
@@ -56,6 +60,7 @@ def load_yaml(text: str, source: str, last_wins: bool = False) -> tuple[Any, dic
             where = f"{source}, line {key.start_mark.line + 1}"
             if not isinstance(key.value, str):
                 raise HermesError(f"{where}: a key must be plain text. Put the value in quotes.")
+            _refuse_no_break(key, source)
             if key.tag.endswith(":merge"):
                 for base in value.value if isinstance(value, SequenceNode) else [value]:
                     inherited = dict(build(base, (*path, "<<"))) | inherited
@@ -69,6 +74,11 @@ def load_yaml(text: str, source: str, last_wins: bool = False) -> tuple[Any, dic
     root = compose(text, source)
     with _errors(source):
         return (None if root is None else build(root, ())), lines
+
+
+def _refuse_no_break(node: Any, source: str) -> None:
+    if node.style is None and _NO_BREAK.match(node.value):
+        raise HermesError(f"{source}, line {node.start_mark.line + 1}: it has a no-break space. Type a plain one.")
 
 
 @contextmanager
