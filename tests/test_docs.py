@@ -21,7 +21,7 @@ def blocks(*languages):
         pytest.param(block, id=f"{page.stem}-{number}")
         for page in PAGES
         for number, (language, block) in enumerate(re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S))
-        if language in languages and not (language == "python" and page.stem == "library")  # see tests/plugins/sdk
+        if language in languages and not (language == "python" and page.stem.startswith("library"))  # see plugins/sdk
     ]
 
 

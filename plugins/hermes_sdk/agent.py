@@ -88,7 +88,7 @@ def _as_names(given: Iterable[str]) -> list[str]:
 
 @define(eq=False, slots=False, kw_only=True)
 class Agent(Generic[T]):
-    """docs/library.md describes each field. Any function given here may be `def` or `async def`."""
+    """docs/library.md and its sequels describe each field. Any function here may be `def` or `async def`."""
 
     instructions: str | Callable[[Context[Any]], Any] = field(default="", kw_only=False)
     name: str = "assistant"

@@ -31,7 +31,7 @@ def test_a_new_plugin_passes_its_test_and_is_the_tutorials(home, kind):
     for command in ("test", "check"):
         run = home.run("plugins", command, "acme")
         assert run.returncode == 0 or run.stdout.count("\n  ") == run.stdout.count("Slow import") == 1, run.stdout
-    page = (DOCS / "writing-plugins.md").read_text()
+    page = (DOCS / ("writing-providers.md" if kind in ("provider", "memory") else "writing-plugins.md")).read_text()
     for path in ("src/acme/__init__.py", "tests/test_acme.py"):
         assert (home.workspace / "acme" / path).read_text() in page
 
