@@ -11,7 +11,7 @@ from hermes_providers.endpoints.catalog import checked_url
 from hermes_providers.endpoints.resolve import Settings, refuse_other_vendor
 from hermes_providers.endpoints.table import CLOUDS
 from hermes_providers.wires.connection import Connection
-from hermes_providers.wires.windows import known_window
+from hermes_providers.wires.context_windows import known_window
 
 EARLY_SECONDS = 240
 

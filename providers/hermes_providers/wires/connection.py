@@ -19,7 +19,7 @@ from hermes_providers.wires.toolbox import Toolbox, digest
 from hermes_providers.wires.transport import Transport
 
 if TYPE_CHECKING:
-    from hermes_providers.wires.windows import WindowFinder
+    from hermes_providers.wires.context_windows import WindowFinder
 
 _MODULES = {"chat_completions": "chat", "codex_responses": "responses", "anthropic_messages": "anthropic"}
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxTokens")
@@ -54,7 +54,7 @@ class Connection:
 
     @cached_property
     def _windows(self) -> "WindowFinder":
-        from hermes_providers.wires.windows import WindowFinder
+        from hermes_providers.wires.context_windows import WindowFinder
 
         return WindowFinder(self._profile, self.endpoint, self._transport)
 

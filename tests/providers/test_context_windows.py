@@ -1,7 +1,7 @@
 import pytest
 
 from hermes import ContextOverflow, UserMessage
-from hermes_providers.wires import windows
+from hermes_providers.wires import context_windows
 from tests.providers.fake import CHAT, MESSAGES, Answer, says
 
 
@@ -31,13 +31,13 @@ async def test_the_user_then_the_endpoint_then_the_table(server, connect, monkey
     server.pages = {"/v1/models": {"data": [{"id": "gpt-4o", "context_length": 9000}]}}
     assert (await connect(model="gpt-4o", context_length=7000).info()).window == 7000 and not server.probes
     assert (await connect(model="gpt-4o", context_length=None).info()).window == 9000
-    monkeypatch.setattr(windows, "PROBE_SECONDS", 0.05)
+    monkeypatch.setattr(context_windows, "PROBE_SECONDS", 0.05)
     server.pages = {"/v1/models": Answer([30])}
     assert (await connect(model="openai/gpt-4o", context_length=None).info()).window == 128_000
 
 
 async def test_a_remote_answer_is_kept(home, server, connect, monkeypatch):
-    monkeypatch.setattr(windows, "is_local", lambda host: False)
+    monkeypatch.setattr(context_windows, "is_local", lambda host: False)
     server.pages = listing(context_length=8000)
     for probes in (1, 2):
         assert [(await connect(context_length=None).info()).window for _ in range(2)] == [8000, 8000]
