@@ -2,8 +2,8 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -15,15 +15,9 @@ from temporalio.service import RPCError
 
 from hermes import HermesError, Profile
 from hermes_builtins.cluster.client import Temporal
+from hermes_builtins.server.api import signal_free_server
 
 CHECK_SECONDS = 3
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The worker has its own use for them."""
-        yield
 
 
 @asynccontextmanager
@@ -49,7 +43,7 @@ async def serving(
     except (OSError, ValueError, OverflowError) as error:
         raise HermesError(f"--monitor cannot listen on {address}: {error}. Give a free PORT or HOST:PORT.") from None
     app = Starlette(routes=[Route("/health", health), Route("/metrics", figures)])
-    server = _Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
+    server = signal_free_server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
     from contextlib import AbstractAsyncContextManager
 
+    import uvicorn
     from fastapi import APIRouter, FastAPI
     from starlette.requests import HTTPConnection
 
@@ -123,3 +124,10 @@ async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Cal
     from hermes_builtins.server.hosting import serve
 
     await serve(profile, app, host, port, ready)
+
+
+def signal_free_server(config: uvicorn.Config) -> uvicorn.Server:
+    """One that leaves the process's signal handlers alone. Set its `should_exit` to stop it."""
+    from hermes_builtins.server.signal_free import SignalFreeServer
+
+    return SignalFreeServer(config)

@@ -4,8 +4,8 @@ import asyncio
 import os
 import socket
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
@@ -16,17 +16,12 @@ from hermes_builtins.server.app import make_app
 from hermes_builtins.server.conversations import conversations_of
 from hermes_builtins.server.guard import bearer
 from hermes_builtins.server.options import key_of, options_of
+from hermes_builtins.server.signal_free import SignalFreeServer
 
 BACKLOG = 4096
 OPEN_FILES = 10_240  # the most that macOS grants
 SHUTDOWN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connection
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
 
 
 async def serve_api(profile: Profile, host: str | None = None, port: int | None = None) -> None:
@@ -52,7 +47,7 @@ async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Cal
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
-    server, conversations = _Server(config), conversations_of(profile)
+    server, conversations = SignalFreeServer(config), conversations_of(profile)
     with _listen(host, port) as listener:
         await conversations.take_up()
         serving = asyncio.create_task(server.serve([listener]))
