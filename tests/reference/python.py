@@ -48,7 +48,7 @@ PUBLIC = {
     "hermes_builtins.setup.api": "Step",
     "hermes_builtins.skills.api": "Skill Trial list_skills load_skill run_scenario",
     "hermes_builtins.slash.api": "run_slash slash_commands",
-    "hermes_builtins.terminal.api": "Backend FileInfo Kind Process Workplace command_of output_of workplace",
+    "hermes_builtins.terminal.api": "Backend FileInfo Kind Process Workplace command_of workplace",
     "hermes_builtins.terminal.contract": "BackendContract",
     "hermes_builtins.usage.api": "Insights Spent",
     "hermes_builtins.web.api": "Page SearchBackend ask_service check_url fetch",
@@ -64,12 +64,24 @@ PUBLIC = {
 }
 # Members that one of our modules calls in another, and that are no part of the promise.
 MACHINERY = {
-    "Config": "__init__",
-    "Hooks": "__init__ over own_only",
-    "Plugins": "__init__ over start",
-    "Runtime": "borrowed",
-    "Session": "__init__ asking",
-    "Workplace": "__init__",
+    "hermes.History": "reply_is_last started",
+    "hermes.Session": "__init__ asking",
+    "hermes.config.Config": "__init__",
+    "hermes.hooks.Hooks": "__init__ over own_only",
+    "hermes.plugins.Plugins": "__init__ hooks over start",
+    "hermes_builtins.kanban.api.Task": "brief key stored",
+    "hermes_builtins.terminal.api.Workplace": "__init__ aclose backend_for_reading change_directory exclusive_access",
+    "hermes_builtins.usage.api.Spent": "as_reply",
+    "hermes_sdk.Agent": "slug",
+    "hermes_sdk.FunctionTool": "check run",
+    "hermes_sdk.Handoff": "shape",
+    "hermes_sdk.Result": "__init__",
+    "hermes_sdk.Run": "__init__",
+    "hermes_sdk.RunError": "__init__",
+    "hermes_sdk.Runtime": "borrowed",
+    "hermes_state.SessionDB": "lend open_store",
+    "hermes_state.StoreSessionDB": "lend",
+    "hermes_state_postgres.SessionDB": "lend open_store",
 }
 
 
@@ -91,25 +103,26 @@ def lines(_):
     for module in PUBLIC:
         yield f"\n## {module}\n\n```text"
         for name in names_of(module):
-            yield from _declared(_modules()[module][name], name)
+            yield from _declared(_modules()[module][name], name, MACHINERY.get(f"{module}.{name}", "").split())
         yield "```"
 
 
-def _declared(thing, name):
+def _declared(thing, name, hidden):
     thing = thing.final_target if thing.is_alias else thing
     if thing.is_function:
         yield _signature(thing, name)
     elif not thing.is_class:
         yield name
     else:
-        members, hidden = thing.all_members, MACHINERY.get(name, "").split()
+        members = thing.all_members
         fields = [member for member in members.values() if member.is_attribute and _is_field(member)]
         takes = _parameters(members["__init__"]) if "__init__" in members else map(_field, fields)
         yield f"class {name}({'' if '__init__' in hidden else ', '.join(takes)})".removesuffix("()")
         if name.endswith("Contract"):  # to be subclassed, as its module's docstring says
             return
         methods = [member for member in members.values() if member.is_function]
-        names = {*members, *_set_on_self(thing)} - {member.name for member in (*fields, *methods)} - {*hidden}
+        shown = methods if "__init__" in hidden else (*fields, *methods)
+        names = {*members, *_set_on_self(thing)} - {member.name for member in shown} - {*hidden}
         if attributes := sorted(name for name in names if not name.startswith("_")):
             yield f"    .{' .'.join(attributes)}"
         yield from (f"    {_signature(m, m.name)}" for m in methods if m.name[0] != "_" and m.name not in hidden)
