@@ -1,6 +1,6 @@
 """Responses. A response is a run, and its output is built from the run's events each time."""
 
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from itertools import count
 from typing import Any
@@ -9,18 +9,17 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from hermes import HermesError, Rewound, TurnEnded, UserMessage
-from hermes_builtins.server.api import ApiError, Event, Run
+from hermes_builtins.server.api import ApiError, Run
 from hermes_builtins.server.conversations import LiveConversations
 from hermes_builtins.server.events import ENDINGS
 from hermes_builtins.server.forking import fork
 from hermes_builtins.server.messages import Item, Reader, items_of, schema_of
 from hermes_builtins.server.replies import EventStream, Json, sse
+from hermes_builtins.server.response_builder import Builder
 from hermes_builtins.server.routes import common
 from hermes_builtins.server.routes.common import Starter, digest, served
 
 router = APIRouter(tags=["OpenAI"])
-INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
-Told = Iterator[tuple[str, dict[str, Any]]]
 
 
 class _Text(BaseModel):
@@ -164,102 +163,3 @@ async def _stream(conversations: LiveConversations, run: Run) -> AsyncGenerator[
                 await common.raise_failure(conversations, run, event)
             for name, data in builder.see(event):
                 yield told(name, data)
-
-
-class Builder:
-    """Builds `response` from a run's events, and tells each change as the stream would."""
-
-    def __init__(self, run: Run, model: str) -> None:
-        self._run, self._last_reply = run, ""
-        self._output: list[dict[str, Any]] = []
-        self._pieces: list[str] = []
-        self.response: dict[str, Any] = {
-            "id": run.id,
-            "object": "response",
-            "status": "in_progress",
-            "created_at": int(run.created),
-            "model": model,
-            "output": self._output,
-            "previous_response_id": run.detail["previous"],
-            "background": run.detail["background"],
-            "metadata": run.detail["metadata"],
-            "parallel_tool_calls": True,
-            "tool_choice": "auto",
-            "tools": [],
-            **dict.fromkeys(("error", "incomplete_details", "usage")),
-        }
-
-    def see(self, event: Event) -> Told:
-        data = event.data
-        if event.name == "message.delta":
-            yield from self._write(data["delta"])
-        elif event.name == "message.reset":
-            yield from self._close("incomplete")
-        elif event.name == "message.completed":
-            self._last_reply = data["text"]
-            yield from self._close("completed")
-            for call in data["calls"]:
-                yield from self._whole("fc", {"type": "function_call", **call})
-        elif event.name == "tool.completed" and not data["parent"]:
-            result = {"type": "function_call_output", "call_id": data["call_id"], "output": data["output"]}
-            yield from self._whole("fco", result)
-        elif event.name in ENDINGS:
-            yield from self._close("incomplete")
-            if data["output"] not in ("", self._last_reply):  # a plugin has replaced the answer
-                if self._last_reply and self._output[-1]["type"] == "message":
-                    self._output[-1] |= {"status": "incomplete", "content": []}
-                yield from self._write(data["output"])
-                yield from self._close("completed")
-            self._end(data)
-            yield "failed" if self.response["error"] else self.response["status"], {"response": self.response}
-
-    def _end(self, data: dict[str, Any]) -> None:
-        usage, cause = dict(data["usage"]), data["cause"]
-        usage["input_tokens_details"] = {
-            "cached_tokens": usage.pop("cache_read_tokens"),
-            "cache_write_tokens": usage.pop("cache_write_tokens"),
-        }
-        usage["output_tokens_details"] = {"reasoning_tokens": usage.pop("reasoning_tokens")}
-        self.response |= {"status": "completed", "usage": usage}
-        if cause in INCOMPLETE:
-            self.response |= {"status": "incomplete", "incomplete_details": {"reason": INCOMPLETE[cause]}}
-        elif cause != "completed":
-            status = "cancelled" if cause == "interrupted" else "failed"
-            self.response |= {"status": status, "error": {"code": "server_error", "message": data["error"]}}
-
-    def _add(self, prefix: str, item: dict[str, Any]) -> Told:
-        self._output.append({"id": f"{prefix}_{self._run.id[5:]}_{len(self._output)}", **item})
-        yield "output_item.added", self._newest
-
-    def _whole(self, prefix: str, item: dict[str, Any]) -> Told:
-        yield from self._add(prefix, item | {"status": "completed"})
-        yield "output_item.done", self._newest
-
-    def _write(self, text: str) -> Told:
-        if not self._pieces:
-            yield from self._add(
-                "msg", {"type": "message", "role": "assistant", "status": "in_progress", "content": []}
-            )
-            yield "content_part.added", self._where | {"part": _part("")}
-        self._pieces.append(text)
-        yield "output_text.delta", self._where | {"delta": text, "logprobs": []}
-
-    def _close(self, status: str) -> Told:
-        if text := "".join(self._pieces):
-            self._pieces = []
-            self._output[-1] |= {"status": status, "content": [_part(text)]}
-            yield "output_text.done", self._where | {"text": text, "logprobs": []}
-            yield "content_part.done", self._where | {"part": _part(text)}
-            yield "output_item.done", self._newest
-
-    @property
-    def _newest(self) -> dict[str, Any]:
-        return {"output_index": len(self._output) - 1, "item": self._output[-1]}
-
-    @property
-    def _where(self) -> dict[str, Any]:
-        return {"item_id": self._output[-1]["id"], "output_index": len(self._output) - 1, "content_index": 0}
-
-
-def _part(text: str) -> dict[str, Any]:
-    return {"type": "output_text", "text": text, "annotations": []}
