@@ -11,9 +11,11 @@ from hermes.entries import KINDS
 from hermes.testing import TemporaryHome, call
 from hermes_builtins.chats.records import records_of
 from hermes_builtins.checkpoints.archive import open_archive
+from hermes_builtins.slash.api import run_slash
 from hermes_builtins.usage.ledger import read_since
 from hermes_providers.api import login_token
 from tests import servers
+from tests.formats.serving import served
 from tests.helpers import invoke
 
 SAMPLES = sorted((Path(__file__).parent / "formats/samples").iterdir())
@@ -46,7 +48,7 @@ async def check_sessions(profile):
     assert [state.value["text"] for state in await (await records_of(profile)).under("out/")] == [
         "The frost is coming."
     ]
-    assert len(await read_since(profile, history.records[0].time)) == 11
+    assert len(await read_since(profile, history.records[0].time)) == 17
 
 
 async def test_sessions_open_and_a_parked_turn_goes_on(home, model):
@@ -67,6 +69,9 @@ async def test_sessions_open_and_a_parked_turn_goes_on(home, model):
         ("approvals grants", "rm -rf ../weeds"),
         ("cron list --all", "0 7 * * *"),
         ("cron history", "watering: ok"),
+        ("hooks list --json", '"approved": true'),
+        ("pairing list", "owner    telegram  42"),
+        ("skills tap list", "pruning"),
         ("kanban list", "Mend the fence"),
         ("learning list", "Grows quinces."),
         ("memory show", "Grows quinces."),
@@ -77,6 +82,17 @@ async def test_sessions_open_and_a_parked_turn_goes_on(home, model):
 )
 def test_records_and_files_are_read(home, command, shown):
     assert shown in output(home, command)
+
+
+async def test_a_sessions_notes_children_and_responses_are_read(home, model):
+    async with home.profile(scripted=model) as profile:
+        async with await Session.resume(profile, "chores", workspace=home.workspace) as session:
+            assert "Rake the leaves" in (await session.call_tool("todo", {})).content
+            assert "Fill the cellar" in (await run_slash(session, "/goal")).text
+        [child] = await (await profile.store()).sessions(where={"parent": "chores"})
+        assert "Count the pears." in child.preview
+        async with served(profile) as client:
+            assert "Sunny." in (await client.get(f"/v1/responses/{Path('response.txt').read_text()}")).text
 
 
 def test_a_change_to_memory_is_undone(home):

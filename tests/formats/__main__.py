@@ -14,9 +14,11 @@ from pathlib import Path
 
 from hermes import Answer, Compacted, Image, Reply, Session, UserMessage
 from hermes.testing import ScriptedEndpoint, TemporaryHome, call
+from hermes_builtins.chats.access import Access
 from hermes_builtins.chats.records import Address, records_of
 from hermes_builtins.slash.api import run_slash
 from hermes_providers.oauth.tokens import Tokens
+from tests.formats.serving import served
 from tests.helpers import lay_out
 from tests.plugins.installer.making import make_wheel, use_local_index
 from tests.servers import POSTGRES, Postgres
@@ -46,6 +48,18 @@ async def converse(home, profile, endpoint):
         endpoint.script(call("clarify", question="Which tree?"))
         assert await session.send("Plant a tree.") is None
         await session.post("And water it.")
+    async with await Session.open(profile, workspace=home.workspace, id="chores") as session:
+        todos = [{"id": "1", "content": "Rake the leaves", "status": "pending"}]
+        endpoint.script(call("todo", todos=todos), call("delegate_task", goal="Count the pears."), *["Nine."] * 3)
+        await session.send("Do the chores.")
+        await run_slash(session, "/goal Fill the cellar")
+        await run_slash(session, "/goal pause")
+    access = Access(profile, "telegram")
+    await access.approve(await access.new_code("42", "", "42"), owner=True)
+    async with served(profile) as client:
+        endpoint.script("Sunny.")
+        answer = await client.post("/v1/responses", json={"input": "How is the weather?"})
+        (home.workspace / "response.txt").write_text(answer.json()["id"])
     records = await records_of(profile)
     await records.write(*records.outgoing(Address("telegram", "42"), "The frost is coming."))
 
@@ -66,6 +80,9 @@ def use(home, endpoint, scratch):
     lay_out(scratch, {"pruning/SKILL.md": SKILL, "gardener/SOUL.md": "You garden.\n"})
     lay_out(scratch, {"gardener/distribution.yaml": "name: gardener\nversion: 1.2.0\n"})
     hermes("skills", "install", scratch / "pruning", "-y")
+    hermes("skills", "tap", "add", scratch / "pruning")
+    home.configure(hooks={"on_session_end": [{"command": "true"}]})
+    hermes("hooks", "approve", "-y")
     hermes("profile", "install", scratch / "gardener", "-y")
     hermes("plugins", "install", make_wheel(use_local_index(home, scratch), "greeter"), "-y")
     lay_out(home.workspace, {"prompts.jsonl": json.dumps({"prompt": "Water."}) + "\n"})
