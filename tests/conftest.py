@@ -15,15 +15,17 @@ SLOW = (
     "embedded/test_download.py",
     "installer/test_authoring.py",
     "installer/test_installing.py",
+    "memory_providers/hosted/",
     "platforms/test_matrix.py",
+    "postgres/test_postgres.py",
     "profiles/test_bundled.py",
     "profiles/test_distributions.py",
+    "providers/clouds/",
     "test_against_sdks.py",
     "test_official.py",
 )
 # The small version of each fault run stays.
 KEPT = (
-    "test_a_run_brings_files_back",
     "test_a_killed_install_leaves",
     "test_a_killed_update_leaves",
     "test_turns_survive_killed",

@@ -93,6 +93,7 @@ def _modules():
     return loader.modules_collection
 
 
+@cache
 def names_of(module):
     return PUBLIC[module].split() or sorted(_modules()[module].exports)
 
