@@ -18,7 +18,7 @@ CallStatus = Literal["ok", "error", "denied", "interrupted"]
 TurnStatus = Literal["completed", "unfinished", "failed", "interrupted", "refused"]
 
 
-class _Value:
+class Value:
     """Written once: attrs would compile these methods for every class, at every start."""
 
     __slots__ = ()
@@ -37,7 +37,7 @@ class _Value:
 
 
 @frozen(eq=False, repr=False)
-class Image(_Value):
+class Image(Value):
     media_type: str
     base64: str
 
@@ -46,7 +46,7 @@ class Image(_Value):
 
 
 @frozen(eq=False, repr=False)
-class ToolSpec(_Value):
+class ToolSpec(Value):
     """A tool as the model sees it. `parameters` is a JSON Schema."""
 
     name: str
@@ -55,7 +55,7 @@ class ToolSpec(_Value):
 
 
 @frozen(eq=False, repr=False)
-class ToolCall(_Value):
+class ToolCall(Value):
     """A call as the model wrote it. `arguments` is its text, which may not be valid JSON."""
 
     id: str
@@ -64,7 +64,7 @@ class ToolCall(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Usage(_Value):
+class Usage(Value):
     """Tokens of one request. `input` is the whole prompt, cached parts included; `output` includes
     `reasoning`. `cost` is in US dollars, and set only where the provider states it."""
 
@@ -77,7 +77,7 @@ class Usage(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Setup(_Value):
+class Setup(Value):
     """The fixed start of a session's requests. A model that is not `pinned` follows the config."""
 
     prompt: str = ""
@@ -89,7 +89,7 @@ class Setup(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Verdict(_Value):
+class Verdict(Value):
     """A guard's judgement of a call. `detail` is JSON for whoever answers; the kernel sets `plugin`."""
 
     action: Literal["allow", "ask", "deny"]
@@ -99,7 +99,7 @@ class Verdict(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Opened(_Value):
+class Opened(Value):
     setup: Setup
     workspace: str
     source: str
@@ -108,12 +108,12 @@ class Opened(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Reconfigured(_Value):
+class Reconfigured(Value):
     setup: Setup
 
 
 @frozen(eq=False, repr=False)
-class UserMessage(_Value):
+class UserMessage(Value):
     """`text` is what was typed; `context` is what plugins added, sent after it and never shown."""
 
     text: str
@@ -128,7 +128,7 @@ class UserMessage(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Reply(_Value):
+class Reply(Value):
     """A model's reply. `opaque` is JSON, such as signed reasoning, that goes back only to `issuer`."""
 
     text: str = ""
@@ -143,7 +143,7 @@ class Reply(_Value):
 
 
 @frozen(eq=False, repr=False)
-class CallStarted(_Value):
+class CallStarted(Value):
     """Written before a call runs, as it will run. A nested call names its `parent` call."""
 
     call_id: str
@@ -153,7 +153,7 @@ class CallStarted(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Question(_Value):
+class Question(Value):
     """A question to the user. With `verdicts` it asks whether the call may run: the answers
     `once`, `session` and `always` allow it, and any other refuses it."""
 
@@ -167,7 +167,7 @@ class Question(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Answer(_Value):
+class Answer(Value):
     """`by` names who answered. With a refusal, `note` tells the model why."""
 
     question_id: str
@@ -177,7 +177,7 @@ class Answer(_Value):
 
 
 @frozen(eq=False, repr=False)
-class CallFinished(_Value):
+class CallFinished(Value):
     call_id: str
     name: str
     content: str
@@ -187,7 +187,7 @@ class CallFinished(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Compacted(_Value):
+class Compacted(Value):
     """Shrinks later requests. Messages are named by sequence number: `summary` stands in place of
     those `dropped`, and each call result in `shortened` is replaced by the text given for it."""
 
@@ -197,21 +197,21 @@ class Compacted(_Value):
 
 
 @frozen(eq=False, repr=False)
-class Rewound(_Value):
+class Rewound(Value):
     """The conversation goes on from sequence number `to`, as if nothing had come after it."""
 
     to: int
 
 
 @frozen(eq=False, repr=False)
-class TurnEnded(_Value):
+class TurnEnded(Value):
     status: TurnStatus
     answer: str = ""
     reason: str = ""
 
 
 @frozen(eq=False, repr=False)
-class Note(_Value):
+class Note(Value):
     """A plugin's own JSON record. It is never sent to the model."""
 
     plugin: str

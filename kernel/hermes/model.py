@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from attrs import field, frozen
 
-from hermes.entries import Message, Reply, ToolSpec
+from hermes.entries import Message, Reply, ToolSpec, Value
 
 if TYPE_CHECKING:
     from hermes.session import Session
@@ -36,8 +36,8 @@ class ModelChoice:
     settings: Mapping[str, Any] = field(factory=dict, repr=False)
 
 
-@frozen
-class ModelInfo:
+@frozen(eq=False, repr=False)
+class ModelInfo(Value):
     """`window` is in tokens, or None if unknown. A `slow` model reads its prompt slowly."""
 
     window: int | None = None
@@ -49,8 +49,8 @@ class ModelInfo:
         return self.slow or (self.window is not None and self.window <= 16_384)
 
 
-@frozen
-class Request:
+@frozen(eq=False, repr=False)
+class Request(Value):
     """One request to a model.
 
     `task` names a side job, and is empty for a session's own steps. `options` may hold `max_tokens`,

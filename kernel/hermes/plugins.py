@@ -110,13 +110,16 @@ def _scan(folders: Iterable[str]) -> Iterator[Declared]:
     """The entry points of every group whose name starts with `hermes`."""
     for folder in filter(os.path.isdir, (folder or "." for folder in folders)):
         for record in sorted(name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))):
+            if not os.access(f"{folder}/{record}/entry_points.txt", os.R_OK):  # most have none, and this is quicker
+                continue
             distribution = importlib.metadata.PathDistribution(Path(folder, record))
             if "[hermes" in (distribution.read_text("entry_points.txt") or ""):
                 # From the folder's name: parsing each package's metadata would add to every start.
                 name, version, *_ = *record.rpartition(".")[0].split("-"), ""
-                for point in distribution.entry_points:
-                    if point.group.startswith("hermes"):
-                        yield Declared(point, re.sub(r"[_.]+", "-", name).lower(), version)
+                name = re.sub(r"[_.]+", "-", name).lower()
+                yield from (
+                    Declared(p, name, version) for p in distribution.entry_points if p.group.startswith("hermes")
+                )
 
 
 class Plugins:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints, overload
 
 from attrs import evolve, field, frozen
 
-from hermes.entries import CallStatus, Image, ToolSpec, Verdict
+from hermes.entries import CallStatus, Image, ToolSpec, Value, Verdict
 from hermes.model import Delta
 from hermes.schema import check_arguments, object_schema, read_docstring
 
@@ -28,8 +28,8 @@ class Access(NamedTuple):
         return any("/" in (a, b) or PurePath(a).is_relative_to(b) or PurePath(b).is_relative_to(a) for a, b in pairs)
 
 
-@frozen
-class ToolResult:
+@frozen(eq=False, repr=False)
+class ToolResult(Value):
     """What a call gives the model. A tool may also return text, or any JSON value."""
 
     content: str
@@ -37,8 +37,8 @@ class ToolResult:
     images: tuple[Image, ...] = ()
 
 
-@frozen
-class Tool:
+@frozen(eq=False, repr=False)
+class Tool(Value):
     """A tool. Build one from a typed function with `@tool`, or directly from a JSON Schema.
 
     run: takes the `Call`; `def` or `async def`.
