@@ -101,6 +101,42 @@ async def test_usage_is_read_or_estimated(server, connect, fields, usage):
 
 
 @pytest.mark.parametrize("wire", WIRES)
+async def test_tokens_that_only_the_total_holds_are_counted_as_thinking(server, connect, wire):
+    events = list(EVENTS[wire]("Yes"))
+    counts = events[-1]["response"]["usage"] if wire == RESPONSES else events[-2]["usage"]
+    counts["total_tokens"] = 10_120
+    server.answers.append(sse(*events))
+    assert (await connect(wire)()).usage == Usage(100, 10_020, 60, reasoning=10_000)
+
+
+@pytest.mark.parametrize(
+    ("counts", "usage"),
+    [
+        ({"total_tokens": 25, "completion_tokens_details": {"reasoning_tokens": 14}}, Usage(9, 16, reasoning=14)),
+        ({"completion_tokens_details": {"reasoning_tokens": 14}}, Usage(9, 16, reasoning=14)),
+        ({"total_tokens": 11, "completion_tokens_details": {"reasoning_tokens": 1}}, Usage(9, 2, reasoning=1)),
+        ({"total_tokens": 511, "prompt_tokens_details": {"cached_tokens": 500}}, Usage(509, 2, 500)),
+        ({"total_tokens": 30, "prompt_tokens": None}, Usage(28, 2)),
+        ({"total_tokens": 30, "completion_tokens": None}, Usage(9, 21, reasoning=21)),
+        ({"total_tokens": 0}, Usage(9, 2)),
+    ],
+)
+async def test_each_billed_token_is_counted_once(server, connect, counts, usage):
+    counts = {"prompt_tokens": 9, "completion_tokens": 2} | counts
+    server.answers.append(sse(chunk("stop", content="Yes") | {"usage": counts}))
+    assert (await connect()()).usage == usage
+
+
+@pytest.mark.parametrize(
+    ("reason", "finish"),
+    [("MAX_TOKENS", "length"), ("model_context_window_exceeded", "length"), ("SAFETY", "refusal"), ("STOP", "stop")],
+)
+async def test_a_finish_reason_that_a_proxy_passes_on_untranslated(server, connect, reason, finish):
+    server.answers.append(sse(chunk(reason, content="Half a")))
+    assert (await connect()()).finish == finish
+
+
+@pytest.mark.parametrize("wire", WIRES)
 async def test_a_server_that_ignores_stream(server, connect, wire):
     calls = [{"id": "x", "function": {"name": "read", "arguments": A}}]
     blocks = [{"type": "text", "text": "Yes"}, {"type": "tool_use", "id": "x", "name": "read", "input": {"a": 1}}]

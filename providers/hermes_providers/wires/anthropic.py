@@ -184,7 +184,9 @@ class Reader(BaseReader):
             for kind in ("input", "cache_read_input", "cache_creation_input", "output")
         )
         thinking = int((self._counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0)
-        return self.assembled(parts, "", finish, Usage(fresh + read + written, output, read, written, thinking))
+        usage = Usage(fresh + read + written, output, read, written, thinking)
+        usage = incoming.with_total(usage, int(self._counts.get("total_tokens", 0)))
+        return self.assembled(parts, "", finish, usage)
 
     def _may_replay(self, thinking: Json) -> bool:
         """Claude refuses a block with no signature. Other vendors' models do not always sign theirs."""

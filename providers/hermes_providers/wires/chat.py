@@ -11,7 +11,18 @@ from hermes_providers.wires.incoming import BaseReader, Finish, Json, Reported, 
 from hermes_providers.wires.outgoing import Outgoing, arguments_text, data_url, is_object, or_blank
 from hermes_providers.wires.toolbox import wire_name
 
-_FINISHES: dict[str, Finish] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
+# Proxies pass on Anthropic's and Google's own words too.
+_FINISHES: dict[str, Finish] = {
+    "length": "length",
+    "model_length": "length",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "content_filter": "refusal",
+    "refusal": "refusal",
+    "safety": "refusal",
+    "recitation": "refusal",
+    "prohibited_content": "refusal",
+}
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _CALL_AS_TEXT = r"(?m)^\s*(<tool_call>\s*(\{|<function=)|\[TOOL_CALLS\]|<\|python_tag\|>|<function=)"
 
@@ -163,7 +174,7 @@ class Reader(BaseReader):
         calls, extras = tuple(call for call, _ in found), [extra for _, extra in found]
         if not self._finish and not (self.closed and all(is_object(call.arguments) for call in calls)):
             raise self.cut_off()
-        finish = "refusal" if self._refused else _FINISHES.get(self._finish, "stop")
+        finish = "refusal" if self._refused else _FINISHES.get(self._finish.lower(), "stop")
         name, text = self.out.endpoint.name, self.said("text")
         if self._calls.drafts and not calls and finish == "stop":
             raise ProviderError(f"{name} sent a tool call with no name.", retryable=True)

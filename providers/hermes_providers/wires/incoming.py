@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any, Literal
 
+from attrs import evolve
+
 from hermes import Delta, ProviderError, Reply, ToolCall, Usage
 from hermes_providers.wires.frames import Frame, json_object
 from hermes_providers.wires.outgoing import Outgoing
@@ -173,7 +175,7 @@ def openai_usage(usage: Json, read: str, written: str) -> Usage:
     """Chat and Responses count alike, under different names."""
     prompt, output = usage.get(f"{read}_details") or {}, usage.get(f"{written}_details") or {}
     cost = usage.get("cost")
-    return Usage(
+    counted = Usage(
         int(usage.get(read) or 0),
         int(usage.get(written) or 0),
         int(prompt.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens") or 0),
@@ -181,3 +183,16 @@ def openai_usage(usage: Json, read: str, written: str) -> Usage:
         int(output.get("reasoning_tokens") or 0),
         float(cost) if isinstance(cost, int | float) else None,
     )
+    return with_total(counted, int(usage.get("total_tokens") or 0))
+
+
+def with_total(usage: Usage, total: int) -> Usage:
+    """Count the billed tokens that only `total` holds. Gemini and xAI leave thinking out of the output's count."""
+    if not total and usage.reasoning > usage.output:
+        total = usage.input + usage.output + usage.reasoning
+    missing = total - usage.input - usage.output
+    if missing <= 0:
+        return usage
+    if not usage.input or missing == usage.cache_read + usage.cache_write:  # it is the prompt that was counted short
+        return evolve(usage, input=usage.input + missing)
+    return evolve(usage, output=usage.output + missing, reasoning=max(usage.reasoning, missing))

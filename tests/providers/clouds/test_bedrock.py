@@ -92,6 +92,13 @@ async def test_a_tool_loop_replays_signed_reasoning_and_moves_the_cache_point(ho
     assert session.profile.get(Prices).cost(Reply("", usage=Usage(100, 20), provider="bedrock", model=CLAUDE)) > 0
 
 
+def test_tokens_that_only_the_total_holds_are_counted(home, server):
+    *start, (kind, metadata) = events("ok")
+    metadata["usage"]["totalTokens"] += 500
+    server.answers.append(stream(*start, (kind, metadata)))
+    assert once(home).usage == Usage(100, 520, 60, 10, 500)
+
+
 def test_another_model_gets_only_what_it_takes_and_need_not_stream(home, server):
     home.configure(model={"provider": "aws", "default": LLAMA}, agent={"reasoning_effort": "high"})
     home.configure(bedrock={"guardrail": {"guardrail_identifier": "abc", "guardrail_version": 1}})

@@ -17,6 +17,7 @@ _REFUSALS = ("guardrail_intervened", "content_filtered")
 _COUNTS = {
     "inputTokens": "input_tokens",
     "outputTokens": "output_tokens",
+    "totalTokens": "total_tokens",
     "cacheReadInputTokens": "cache_read_input_tokens",
     "cacheWriteInputTokens": "cache_creation_input_tokens",
 }
