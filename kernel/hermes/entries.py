@@ -141,6 +141,15 @@ class Reply(Value):
     opaque: Any = None
     issuer: str = ""
 
+    @property
+    def shortfall(self) -> str:
+        """Why `text` is no whole answer, or "" if it is one. A side job checks this before it keeps or obeys it."""
+        if self.finish == "length":
+            return "The reply was cut off at the model's output or context limit."
+        if self.finish == "refusal":
+            return "The model or its provider refused to answer."
+        return "" if self.text.strip() else "The model's reply was empty."
+
 
 @frozen(eq=False, repr=False)
 class CallStarted(Value):

@@ -21,7 +21,7 @@ Cite entry numbers, as [12], for results that may be needed whole.{focus}"""
 
 
 async def summarise(session: Session, entries: Sequence[tuple[int, Message]], tokens: int, focus: str) -> str:
-    """At most about `tokens` long. Raises `HermesError` if the model fails or says nothing."""
+    """At most about `tokens` long. Raises `HermesError` if the model gives no whole summary."""
     provider = await session.profile.provider(await session.profile.choose_model(session.model, TASK))
     room = int(((await provider.info()).window or session.info.window or UNKNOWN_WINDOW) * INPUT_SHARE)
     tokens = min(tokens, room // 2)
@@ -37,8 +37,8 @@ async def summarise(session: Session, entries: Sequence[tuple[int, Message]], to
             if (room := room // 2) < SMALLEST_INPUT:
                 raise
             continue
-        if not reply.text.strip() or reply.finish == "refusal":
-            raise HermesError("The model gave no summary.")
+        if reply.shortfall:
+            raise HermesError(reply.shortfall)
         summary, done = fitted(reply.text.strip(), tokens), done + len(batch)
     return summary
 

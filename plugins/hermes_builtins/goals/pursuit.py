@@ -123,7 +123,8 @@ async def _by_judge(session: Session, goal: Goal, ending: TurnEnded) -> tuple[st
     calls = "\n".join(f"{result.name}: {result.content[-EVIDENCE_CHARACTERS // 8 :]}" for result in results)
     text = f"Goal: {goal.text}\n\nLast calls:\n{calls or 'none'}\n\nAnswer:\n{ending.answer[-EVIDENCE_CHARACTERS:]}"
     for _ in range(2):
-        verdict = _object_in((await session.ask("goal_judge", JUDGE, text)).text)
+        reply = await session.ask("goal_judge", JUDGE, text)
+        verdict = {} if reply.shortfall else _object_in(reply.text)
         if (done := str(verdict.get("done")).lower()) in ("true", "false"):
             reason = str(verdict.get("reason") or "").strip() or "the judge gave no reason."
             return "done" if done == "true" else "paused" if verdict.get("blocked") is True else "active", reason

@@ -148,6 +148,8 @@ class Compressor:
         steps = UserMessage(profile.secrets.mask("\n\n".join(f"{t['from']}: {_cut(t['value'], room)}" for t in turns)))
         prompt, options = PROMPT.format(config.summary_target_tokens), {"temperature": config.temperature}
         reply = await profile.ask(Request(model, prompt, [steps], (), options, "compression"))
+        if reply.shortfall:
+            raise HermesError(reply.shortfall)
         if not (text := reply.text.strip().removeprefix(MARK.strip()).strip()):
             raise HermesError("the model's summary was empty.")
         return text

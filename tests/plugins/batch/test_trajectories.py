@@ -80,6 +80,14 @@ async def test_the_middle_is_summarised_to_fit(endpoint, budget):
         assert turn["from"] != "tool" or json.loads(turn["value"].split("\n")[1])["content"]["exit_code"] == 0
 
 
+@pytest.mark.parametrize(("finish", "why"), [("length", "cut off"), ("refusal", "refused")])
+async def test_half_a_summary_replaces_no_turns(endpoint, caplog, finish, why):
+    endpoint.default = Reply("It looked at", finish=finish)
+    async with TrajectoryCompressor(CompressionConfig(target_max_tokens=700, summary_target_tokens=80)) as fitter:
+        fitted, metrics = await fitter.compress_trajectory(long(10))
+    assert fitted == long(10) and not metrics.was_compressed and why in caplog.text
+
+
 def test_a_folder_is_compressed_in_order(home, endpoint, tmp_path):
     endpoint.script(ProviderError("no", status=400))
     endpoint.default = "Short."

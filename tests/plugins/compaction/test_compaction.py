@@ -8,6 +8,8 @@ from hermes.testing import call
 from hermes_builtins.slash.api import run_slash
 from tests.helpers import plugin
 
+CUT_OFF = Reply("The user wants to", finish="length")
+
 
 @tool(read_only=True)
 async def measure(step: int, size: int = 600, padding: str = "") -> str:
@@ -80,7 +82,7 @@ async def test_an_overflow_compacts_and_retries(start, model, claimed, counts):
     assert 0 < agent.overflows < 12
 
 
-@pytest.mark.parametrize("summary", ["", "  \n", ProviderError("timed out")])
+@pytest.mark.parametrize("summary", ["", "  \n", ProviderError("timed out"), CUT_OFF, Reply("No.", finish="refusal")])
 async def test_a_failed_summary_drops_nothing_and_is_tried_again(home, start, model, summary):
     home.configure(compression={"threshold": 0.3})
     agent, session = Agent(model, steps(45), 40_000, summary), await start(40_000)
@@ -123,6 +125,9 @@ async def test_compress_starts_no_turn_and_survives_a_resume(start, model):
         await session.send(f"Question {number}")
     agent.summary = ""
     with pytest.raises(HermesError, match="Nothing was dropped"):
+        await run_slash(session, "/compress")
+    agent.summary = CUT_OFF
+    with pytest.raises(HermesError, match=r"Nothing was dropped.*cut off"):
         await run_slash(session, "/compress")
     agent.summary = "The task is finished."
     assert "Compressed" in (await run_slash(session, "/compress the readings")).text

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from hermes import HermesError, ProviderError
+from hermes import HermesError, ProviderError, Reply
 from hermes.testing import call
 from hermes_builtins.slash.api import run_slash
 from tests.helpers import wait_until
@@ -60,6 +60,7 @@ async def test_a_waiting_message_goes_first(model, open_session):
 @pytest.mark.parametrize(
     ("steps", "why"),
     [
+        (["One.", *[Reply('I could say {"done": true}, but', finish="length")] * 2], "no verdict"),
         (["One.", "Maybe?", "Who knows."], "no verdict"),
         (["One.", ProviderError("No credit.", status=400)], "No credit."),
         (["One.", '{"done": false, "blocked": true, "reason": "It needs a password."}'], "password"),

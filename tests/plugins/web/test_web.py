@@ -9,7 +9,7 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from hermes import ProviderError, ToolError
+from hermes import ProviderError, Reply, ToolError
 from hermes.testing import call
 from hermes_builtins.web.addresses import kind_of, refusal
 from hermes_builtins.web.api import Page, SearchBackend
@@ -243,6 +243,14 @@ async def test_an_image_is_asked_about_outside_the_conversation(home, site, mode
     assert "no PNG" in (await use("vision_analyze", image_url="fake.png", question="?"))["error"]
     model.script(ProviderError("No images.", status=400))
     assert "auxiliary.vision" in (await use("vision_analyze", image_url="a b.png", question="?"))["error"]
+
+
+async def test_an_answer_about_an_image_that_is_not_whole_says_so(home, model, use):
+    (home.workspace / "a.png").write_bytes(PNG)
+    model.script(Reply("The total is 1", finish="length"), Reply("No.", finish="refusal"), " ")
+    cut, refused, empty = [await use("vision_analyze", image_url="a.png", question="Total?") for _ in range(3)]
+    assert cut["analysis"] == "The total is 1" and "cut off" in cut["note"]
+    assert "refused" in refused["error"] and "empty" in empty["error"]
 
 
 def test_an_image_is_made_changed_and_looked_at_by_the_vision_model(home, endpoint, site):
