@@ -10,6 +10,7 @@ from hermes.entries import (
     CallFinished,
     CallStarted,
     Compacted,
+    Entry,
     Message,
     Note,
     Opened,
@@ -25,6 +26,12 @@ from hermes.entries import (
 )
 
 E = TypeVar("E")
+CONTINUED = Note("hermes", "continued")  # takes up a stopped turn where no message is needed
+
+
+def opens_turn(entry: Entry) -> bool:
+    """Whether a turn is open after this entry, even if none was before."""
+    return isinstance(entry, UserMessage | Reply) or entry == CONTINUED
 
 
 class History:
@@ -94,7 +101,7 @@ class History:
 
     def _apply(self, record: Record) -> None:
         entry = record.entry
-        if self.turn or isinstance(entry, UserMessage | Reply):
+        if self.turn or opens_turn(entry):
             self.turn.append(record)
         match entry:
             case Opened(setup) | Reconfigured(setup):

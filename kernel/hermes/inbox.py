@@ -9,6 +9,7 @@ from attrs import evolve
 
 from hermes.entries import Answer, Reply, TurnEnded, UserMessage
 from hermes.errors import HermesError
+from hermes.history import CONTINUED
 from hermes.store import Mail
 
 if TYPE_CHECKING:
@@ -27,27 +28,31 @@ async def begin_turn(session: "Session", go_on: bool) -> bool:
     history = session.history
     if history.in_turn:
         return True
-    for mail in await session.store.inbox(session.id):
-        if isinstance(mail.content, UserMessage):
-            await _take_message(session, mail.content, mail.id)
-            return True
-        await session.append(taken=[mail.id])  # meant for a turn that is over
+    async with session.taking:
+        for mail in await session.store.inbox(session.id):
+            if isinstance(mail.content, UserMessage):
+                await _take_message(session, mail.content, mail.id)
+                return True
+            await session.append(taken=[mail.id])  # meant for a turn that is over
     if not go_on or not history.ending or history.ending.status in ("completed", "refused"):
         return False
     if isinstance(history.messages[-1], Reply):
         await session.append(UserMessage("Go on from where you stopped.", origin="plugin"))
+    else:
+        await session.append(CONTINUED)
     return True
 
 
 async def take_steers(session: "Session") -> bool:
     taken = False
-    for mail in await session.store.inbox(session.id):
-        if mail.steer and isinstance(mail.content, UserMessage):
-            try:
-                await _take_message(session, mail.content, mail.id)
-                taken = True
-            except Refused as refusal:
-                session.notify(str(refusal))
+    async with session.taking:
+        for mail in await session.store.inbox(session.id):
+            if mail.steer and isinstance(mail.content, UserMessage):
+                try:
+                    await _take_message(session, mail.content, mail.id)
+                    taken = True
+                except Refused as refusal:
+                    session.notify(str(refusal))
     return taken
 
 

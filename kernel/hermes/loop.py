@@ -4,6 +4,7 @@ It keeps nothing between steps, so going on after a crash, or in another process
 """
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from attrs import evolve
@@ -11,7 +12,7 @@ from attrs import evolve
 from hermes import calls, inbox
 from hermes.entries import Reply, TurnEnded, UserMessage
 from hermes.errors import ContextOverflow, HermesError, SessionBusy, Waiting
-from hermes.model import Request
+from hermes.model import Delta, Request
 
 if TYPE_CHECKING:
     from hermes.session import Session
@@ -20,11 +21,31 @@ MAX_COMPACTIONS_PER_STEP = 4
 REQUEST_OPTIONS = ("max_tokens", "temperature", "reasoning_effort", "tool_choice", "response_schema")
 
 
+class _Draft:
+    """The text of the reply that is on its way. The user has read it, so a stop keeps it."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self.pieces: list[str] = []
+
+    def emit(self, delta: Delta) -> None:
+        if delta.kind == "text":
+            self.pieces.append(delta.text)
+        elif delta.kind == "reset":
+            self.pieces.clear()
+        self._session.emit(delta)
+
+    def replies(self) -> list[Reply]:
+        text, model = "".join(self.pieces), self._session.model
+        return [Reply(text, provider=model.provider, model=model.model)] if text.strip() else []
+
+
 async def run(session: "Session", go_on: bool) -> TurnEnded | None:
+    draft = _Draft(session)
     try:
         if not await inbox.begin_turn(session, go_on):
             return None
-        ending = await inbox.until_cancelled(session, _steps)
+        ending = await inbox.until_cancelled(session, partial(_steps, draft=draft))
     except inbox.Refused as refusal:
         ending = TurnEnded("refused", reason=str(refusal))
     except Waiting:
@@ -35,13 +56,14 @@ async def run(session: "Session", go_on: bool) -> TurnEnded | None:
         ending = TurnEnded("failed", reason=session.profile.secrets.mask(str(error)))
     if ending:
         await session.append()
-        await session.append(*calls.abandoned(session.history), ending, taken=await inbox.cancels(session))
+        kept = draft.replies() if ending.status == "interrupted" else []
+        await session.append(*calls.abandoned(session.history), *kept, ending, taken=await inbox.cancels(session))
         if session.hooks.impls("learn"):
             session.spawn(session.hooks.collect("learn", session=session, ending=ending))
     return ending
 
 
-async def _steps(session: "Session") -> TurnEnded | None:
+async def _steps(session: "Session", draft: _Draft) -> TurnEnded | None:
     """Step until the turn has an ending, or is parked."""
     history = session.history
     while True:
@@ -58,7 +80,9 @@ async def _steps(session: "Session") -> TurnEnded | None:
         elif ending := await _before_step(session):
             return ending
         else:
-            await session.append(_with_unique_ids(await _ask_model(session), history.call_ids))
+            reply = await _ask_model(session, draft)
+            draft.pieces.clear()
+            await session.append(_with_unique_ids(reply, history.call_ids))
 
 
 async def _before_step(session: "Session") -> TurnEnded | None:
@@ -71,14 +95,14 @@ async def _before_step(session: "Session") -> TurnEnded | None:
     return None
 
 
-async def _ask_model(session: "Session") -> Reply:
+async def _ask_model(session: "Session", draft: _Draft) -> Reply:
     await _compact(session, overflow=False)
     options = {name: session.options[name] for name in REQUEST_OPTIONS if session.options.get(name) is not None}
     compactions = 0
     while True:
         setup, messages = session.history.setup, tuple(session.history.messages)
         try:
-            request = Request(session.model, setup.prompt, messages, setup.tools, options, "", session, session.emit)
+            request = Request(session.model, setup.prompt, messages, setup.tools, options, "", session, draft.emit)
             return await session.profile.ask(request)
         except ContextOverflow:
             compactions += 1

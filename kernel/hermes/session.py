@@ -50,6 +50,7 @@ class Session:
         self.model, self.info = ModelChoice(), ModelInfo()
         self.tools: dict[str, Tool] = {}
         self.asking = asyncio.Lock()
+        self.taking = asyncio.Lock()  # held while a message moves from the inbox to the log
         self._listeners: list[Callable[[Record | Delta], None]] = []
         self._locals: dict[Any, Any] = {}
         self._background: set[asyncio.Task[Any]] = set()
@@ -146,6 +147,15 @@ class Session:
         content = UserMessage(content) if isinstance(content, str) else content
         content = evolve(content, text=self.profile.secrets.mask(content.text))
         return await self.store.post(self.id, Mail(content, steer), key)
+
+    async def take_back(self, mail_id: int) -> UserMessage | None:
+        """Remove a message from the inbox, and return it. None if it waits there no longer."""
+        async with self.hold(), self.taking:
+            for mail in await self.store.inbox(self.id):
+                if mail.id == mail_id and isinstance(mail.content, UserMessage):
+                    await self.append(taken=[mail.id])
+                    return mail.content
+        return None
 
     async def cancel(self) -> None:
         """Interrupt the turn, in whichever process it runs."""

@@ -57,6 +57,9 @@ class Hit(NamedTuple):
 
 
 class Store(Protocol):
+    """One async method is optional: `is_held(session_id)`, whether a live holder has the log. With it, screens
+    can tell a turn that runs from one whose process has ended."""
+
     async def create(self, session_id: str, records: Sequence[Record]) -> bool:
         """Start a log with these records, the first of them `Opened`. False if the id is taken."""
 

@@ -7,6 +7,7 @@ connection to one and the same empty database each time that it is called.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
+from typing import Any
 
 import pytest
 
@@ -76,6 +77,14 @@ class StoreContract:
         async with aclosing(open_store()) as gone:
             epoch = await gone.claim("s")
         assert await store.claim("s") > epoch
+
+    async def test_it_tells_whether_a_holder_lives(self, store: Any, open_store: Callable[[], Store]) -> None:
+        if not hasattr(store, "is_held"):
+            pytest.skip("`is_held` is optional")
+        async with aclosing(open_store()) as gone:
+            await gone.claim("s")
+            assert await store.is_held("s")
+        assert not await store.is_held("s") and not await store.is_held("unknown")
 
     async def test_an_append_is_all_or_nothing(self, store: Store) -> None:
         await store.post("s", Mail(UserMessage("hi")))

@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import aclosing
 
-from hermes import Answer, Delta, Question, Record, Reply, Session, State, TurnEnded, UserMessage
+from hermes import Answer, Delta, Note, Question, Record, Reply, Session, State, TurnEnded, UserMessage
+from hermes.history import opens_turn
 from hermes_builtins.chats.media import from_session
 from hermes_builtins.chats.records import Address, Records, changed, gone
 from hermes_builtins.chats.sending import told
@@ -73,6 +74,10 @@ class Reporter:
                 self.elsewhere = is_typed_elsewhere(entry) if entry.origin == "user" else self.elsewhere
             case Reply(calls=calls) if calls:
                 self._working, self._text = True, ""
+            case Reply(text) if self._text:
+                self._text = text  # the draft has only its start
+            case Note() if opens_turn(entry):
+                self._working = True
             case Question() | Answer():
                 self._working = isinstance(entry, Answer)
             case TurnEnded():
@@ -80,7 +85,8 @@ class Reporter:
 
     async def _end(self, seq: int, ending: TurnEnded) -> None:
         records, session = self._records, self._session
-        text, files, problems = await from_session(session, "" if self.elsewhere else _worded(ending))
+        said = self._text if ending.status == "interrupted" else _worded(ending)  # a stop keeps the draft's text
+        text, files, problems = await from_session(session, "" if self.elsewhere else said)
         text = session.profile.secrets.mask("\n".join([text, *problems]))
         async with self._writing:
             self._working, self._text = False, ""

@@ -77,6 +77,10 @@ class PostgresStore:
         await self._presence.ensure()
         return await self._db.write(work)
 
+    async def is_held(self, session_id: str) -> bool:
+        rows = await self._db.rows(f"SELECT {IS_FREE} FROM sessions WHERE id = %s", [storable(session_id)])
+        return bool(rows) and not rows[0][0]
+
     async def release(self, session_id: str, epoch: int) -> None:
         self._presence.released(session_id)
         await self._db.rows("UPDATE sessions SET holder = NULL WHERE id = %s AND epoch = %s", [session_id, epoch])

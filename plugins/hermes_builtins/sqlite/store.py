@@ -64,6 +64,13 @@ class SqliteStore:
             )
         return int(epoch)
 
+    async def is_held(self, session_id: str) -> bool:
+        def work(db: Connection) -> bool:
+            row = db.execute("SELECT holder FROM sessions WHERE id = ?", (session_id,)).fetchone()
+            return bool(row and row[0] and self._holders.is_alive(row[0]))
+
+        return await self._db.read(work, brief=True)
+
     async def release(self, session_id: str, epoch: int) -> None:
         self._drafts.pop(session_id, None)
         sql = "UPDATE sessions SET holder = '' WHERE id = ? AND epoch = ?"

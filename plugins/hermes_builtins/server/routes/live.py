@@ -8,8 +8,9 @@ import attrs
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from hermes import Delta, HermesError, History, Mail, Record, Reply, Rewound, TurnEnded, UserMessage
+from hermes import Delta, HermesError, History, Mail, Record, Rewound, TurnEnded, UserMessage
 from hermes.entries import KINDS
+from hermes.history import opens_turn
 from hermes.hooks import invoke
 from hermes_builtins.background.api import Work, work_of
 from hermes_builtins.compaction.api import tokens_in_use
@@ -168,7 +169,7 @@ async def answer_question(request: Request, id: str, body: Answering) -> Json:
 async def _end_of_log(request: Request, id: str, enough: int) -> tuple[list[Record], int, bool]:
     """Live records, the last sequence number, and whether a turn is open. A long log is slow to read whole."""
     tail = await (await served(request).profile.store()).read(id, -enough - 1) if enough else []
-    marks = [record.entry for record in tail if isinstance(record.entry, UserMessage | Reply | TurnEnded)]
+    marks = [record.entry for record in tail if opens_turn(record.entry) or isinstance(record.entry, TurnEnded)]
     if marks and not any(isinstance(record.entry, Rewound) for record in tail):
         return tail, tail[-1].seq, not isinstance(marks[-1], TurnEnded)
     history = History(await log_of(request, id))
