@@ -3,111 +3,16 @@
 import base64
 import json
 import re
-import shutil
 import threading
-from types import SimpleNamespace
-
-import pytest
 
 from hermes import ProviderError
-from hermes.testing import ScriptedEndpoint, TemporaryHome, call
-from tests.helpers import install, wait_until
-from tests.plugins.dashboard.running import chromium, dashboard, store_long_session
+from hermes.testing import call
+from tests.helpers import wait_until
+from tests.plugins.dashboard.visiting import IN_CHROMIUM, expect
 
-expect = pytest.importorskip("playwright.sync_api", reason="needs the extra `browser`").expect
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")]
+pytestmark = IN_CHROMIUM
 PAGES = "chat inbox sessions subagents kanban jobs skills memory plugins profiles models keys config usage logs".split()  # noqa: SIM905
-PATIENCE_MS = 60_000
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-
-# Sends the start of a reply, and the rest once a file appears.
-HESITANT = """
-import asyncio, pathlib
-from hermes import Delta, Reply, hookimpl
-
-@hookimpl
-async def wrap_request(request, proceed):
-    if getattr(request.messages[-1], "text", "") != "Take your time":
-        return await proceed(request)
-    request.emit(Delta("text", "So *far*"))
-    while not pathlib.Path("finish").exists():
-        await asyncio.sleep(0.05)
-    return Reply("So *far*, so good.")
-"""
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    home = TemporaryHome(tmp_path_factory.mktemp("dashboard"))
-    expect.set_options(timeout=PATIENCE_MS)
-    with ScriptedEndpoint() as endpoint:
-        prices = {"scripted": {"input": 3000, "output": 15000}}
-        home.configure(model=endpoint.config, approvals={"mode": "manual"}, learning={"enabled": False})
-        home.configure(spending={"prices": prices})
-        (home.path / "config.yaml").write_text("# mine\n" + (home.path / "config.yaml").read_text())
-        install(home, "hesitant", HESITANT)
-        profile = home.profile()
-        profile.run(store_long_session(profile, "long", 5000))
-        (opener := home.path / "opener").write_text('#!/bin/sh\necho "$1" > "$0.url"\n')
-        opener.chmod(0o755)
-        home.environ["BROWSER"] = str(opener)
-        with dashboard(home.start("dashboard", "--port", "0")) as link, chromium() as browser:
-            yield SimpleNamespace(home=home, endpoint=endpoint, link=link, url=link.partition("#")[0], browser=browser)
-
-
-class App:
-    def __init__(self, served, page):
-        self.home, self.endpoint, self.url, self.page = served.home, served.endpoint, served.url, page
-
-    def open(self, place):
-        self.page.goto(f"{self.url}#/{place}")
-        expect(self.page.locator(f"nav a[data-page={place.split('/')[0]}]")).to_have_attribute("aria-current", "page")
-        expect(self.page.locator("main > div:not([aria-busy])")).to_be_visible()
-
-    def hermes(self, *arguments):
-        done = self.home.run(*arguments)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout) if "--json" in arguments else done.stdout
-
-    def press(self, name, within=None):
-        (within or self.page).get_by_role("button", name=name, exact=True).click()
-
-    def row(self, text):
-        return self.page.get_by_role("row").filter(has_text=text)
-
-    def submit(self, label, stays=False, **fields):
-        dialog = self.page.get_by_role("dialog").last
-        for name, value in fields.items():
-            dialog.get_by_label(name, exact=True).fill(value)
-        self.press(label, dialog)
-        if not stays:
-            expect(self.page.get_by_role("dialog")).to_have_count(0)
-
-    def say(self, text, *script):
-        self.endpoint.script(*script)
-        self.page.get_by_label("Message", exact=True).fill(text)
-        self.page.keyboard.press("Enter")
-        self.page.wait_for_url(re.compile("#/chat/."))
-        return self.page.url.rpartition("/")[2]
-
-    def sees(self, text):
-        expect(self.page.locator("main")).to_contain_text(text)
-
-
-@pytest.fixture
-def app(served):
-    """Fails the test if the page throws, breaks its policy, or asks another address for anything."""
-    faults, served.endpoint.steps, served.endpoint.default = [], [], None
-    with served.browser.new_context(reduced_motion="reduce") as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-        page.on("request", lambda sent: sent.url.startswith((served.url, "data:")) or faults.append(sent.url))
-        page.goto(served.link)
-        expect(page.get_by_label("Message", exact=True)).to_be_focused()
-        yield App(served, page)
-    assert not faults
 
 
 def test_chat_with_files_a_command_and_a_diff(app):
