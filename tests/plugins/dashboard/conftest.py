@@ -1,5 +1,7 @@
 """The tests of one file share a browser, and a dashboard on one home."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from hermes.testing import ScriptedEndpoint, TemporaryHome
@@ -25,7 +27,8 @@ def served(tmp_path_factory, browser):
         (home.path / "config.yaml").write_text("# mine\n" + (home.path / "config.yaml").read_text())
         install(home, "hesitant", HESITANT)
         profile = home.profile()
-        profile.run(store_long_session(profile, "long", 5000))
+        with ThreadPoolExecutor() as thread:  # Playwright has this thread's event loop
+            thread.submit(profile.run, store_long_session(profile, "long", 5000)).result()
         (opener := home.path / "opener").write_text('#!/bin/sh\necho "$1" > "$0.url"\n')
         opener.chmod(0o755)
         home.environ["BROWSER"] = str(opener)
