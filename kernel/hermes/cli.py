@@ -4,6 +4,7 @@ import gc
 import os
 import pkgutil
 import re
+import signal
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -111,6 +112,9 @@ def main() -> None:
     # Imports make many objects and no garbage, so collecting during start-up is wasted time.
     gc.freeze()
     gc.set_threshold(40_000, 2)
+    if sys.platform != "win32":  # both are inherited from whatever started us
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, every child's exit code reads as 0
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
     name, safe_mode, arguments = _split_profile_options(sys.argv[1:])
     safe_mode = safe_mode or os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
     try:

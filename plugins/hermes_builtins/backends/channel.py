@@ -13,7 +13,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from hermes import ToolError
-from hermes_builtins.system.api import APART
+from hermes_builtins.system.api import APART, default_signals
 
 BASH_ARGUMENTS = ["-c", 'read -rd ""; eval "$REPLY"']  # no word that a command's `pkill -f server` would match
 ANSWER_SECONDS = 60
@@ -47,7 +47,15 @@ class Channel:
         pipe = subprocess.PIPE
         # In a session of its own, the client outlives a killed Hermes for long enough to pass on the end of stdin.
         self._client = subprocess.Popen(
-            argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd="/", env=environment, **APART
+            argv,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            bufsize=0,
+            cwd="/",
+            env=environment,
+            **APART,
+            **default_signals(),
         )
         # Threads carry the bytes, as only they can wait on a pipe on every system. Empty bytes are the end.
         self._requests, self._answers = queue.SimpleQueue[bytes](), queue.SimpleQueue[bytes | None]()

@@ -14,6 +14,7 @@ else:
 APART, HANGUP, NEEDED_VARIABLES, PLAIN_READING = _this.APART, _this.HANGUP, _this.NEEDED_VARIABLES, _this.PLAIN_READING
 
 ProcessTree = _this.ProcessTree
+default_signals = _this.default_signals
 kill_tree = _this.kill_tree
 replace_process = _this.replace_process
 

@@ -29,7 +29,7 @@ class ProcessTree:
 
     def __init__(self, guard: asyncio.subprocess.Process) -> None:
         self._guard = guard
-        self.keywords: dict[str, Any] = {"process_group": guard.pid}
+        self.keywords: dict[str, Any] = {"process_group": guard.pid, **default_signals()}
 
     @classmethod
     async def open(cls) -> Self:
@@ -48,6 +48,24 @@ class ProcessTree:
         if self._guard.returncode is None:
             kill_tree(self._guard.pid)
             await self._guard.communicate(b"\n")
+
+
+def default_signals() -> dict[str, Any]:
+    """Keywords for `Popen`: the child starts with no signal ignored or blocked, whatever Hermes inherited.
+
+    A shell's `&` ignores SIGINT and SIGQUIT, `nohup` ignores SIGHUP, and no shell further down can undo either.
+    """
+    restored_by_popen = {signal.SIGPIPE, signal.SIGXFSZ}
+    ignored = [n for n in signal.valid_signals() - restored_by_popen if signal.getsignal(n) == signal.SIG_IGN]
+    if not ignored and not signal.pthread_sigmask(signal.SIG_BLOCK, ()):
+        return {}  # with a preexec_fn, Popen must fork, which is slower
+
+    def reset() -> None:
+        for number in ignored:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    return {"preexec_fn": reset}
 
 
 def kill_tree(pid: int) -> None:

@@ -89,6 +89,10 @@ class ProcessTree:
             self._job = wintypes.HANDLE()
 
 
+def default_signals() -> dict[str, Any]:
+    return {}
+
+
 def kill_tree(pid: int) -> None:
     program = Path(os.environ["SYSTEMROOT"], "System32", "taskkill.exe")  # a bare name is looked for in the workspace
     subprocess.run([program, "/F", "/T", "/PID", str(pid)], capture_output=True, **APART)

@@ -16,7 +16,7 @@ from functools import partial
 
 from hermes import Call, ToolError
 from hermes.hooks import invoke
-from hermes_builtins.system.api import find_bash
+from hermes_builtins.system.api import default_signals, find_bash
 
 assert sys.platform != "win32"
 
@@ -107,6 +107,7 @@ def _start(
             cwd="/",
             env=environment,
             start_new_session=True,
+            **default_signals(),
         )
 
     if not limits:

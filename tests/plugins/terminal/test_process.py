@@ -1,6 +1,7 @@
 """The `process` tool, and notices from background commands."""
 
 import asyncio
+import signal
 
 import pytest
 
@@ -50,7 +51,14 @@ async def test_a_long_log_keeps_its_numbers_and_names_its_file(tools):
     assert "tool-output" in page["showing"]
 
 
-async def test_control_c_interrupts_a_program_on_a_pty(tools):
+@pytest.fixture
+def as_a_background_job():
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+async def test_control_c_interrupts_a_program_though_hermes_ignores_it(as_a_background_job, tools):
     id = await tools.start("bash -c 'echo up; exec sleep 300'", pty=True)
     await tools.until_printed(id, "up")
     await tools.process("write", id, data="\x03")
