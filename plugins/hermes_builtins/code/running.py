@@ -51,6 +51,7 @@ class Script:
         guest = "import sys; del sys.path[0]; exec(" + ascii(Path(__file__).with_name("guest.py").read_text()) + ")"
         words = {"directory": place.directory, "ours": sys.executable, "guest": guest}
         script = START.format(**{name: shlex.quote(word) for name, word in words.items()})
+        script = f"{place.unattended_exports()}\n{script}"
         process = await place.backend.spawn(
             self._call, script, stdout=self._output.feed, stderr=self._requests.feed_data, stdin="pipe"
         )

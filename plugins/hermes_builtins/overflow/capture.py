@@ -35,9 +35,9 @@ class Capture:
         self._held = masked[-LONGEST_SECRET:]
         self._take(masked[:-LONGEST_SECRET])
 
-    def tail(self, room: int | None = None) -> str:
-        """The end of what has been written."""
-        return _fit(self._tail + self._held, room or self._room, from_end=True)
+    def tail(self, room: int | None = None, more: str = "") -> str:
+        """The end of what has been written, as if `more` had been too."""
+        return _fit(self._tail + self._held + more, room or self._room, from_end=True)
 
     def text(self) -> str:
         """All that has been written if it fits; else both ends, around a line that says where the rest is."""

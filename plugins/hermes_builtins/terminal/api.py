@@ -3,6 +3,7 @@
 # mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
+import errno
 import os
 import posixpath
 import re
@@ -162,15 +163,48 @@ class Workplace:
 
     @cached_property
     def start_directory(self) -> str:
+        """Raises `ToolError` while `terminal.cwd` names no folder."""
         configured = self.own_settings.get("cwd") or self._session.profile.config.section("terminal.cwd", str)
         start = self.backend.start_directory()
-        return start if configured in ("", ".") else self.backend.resolve(_join(start, configured))
+        if configured in ("", "."):
+            return start
+        folder = self.backend.resolve(_join(start, configured))
+        try:
+            self._ensure_folder(folder)
+        except OSError as error:
+            config = self._session.profile.config
+            where = "The session's options" if self.own_settings.get("cwd") else config.where("terminal.cwd")
+            raise ToolError(
+                f"{where}: terminal.cwd names {folder}, which is not a folder on the {self.backend_name} backend "
+                f"({error.strerror}). Nothing was done. Ask the user to create it, or to change terminal.cwd."
+            ) from None
+        return folder
+
+    def _ensure_folder(self, folder: str) -> None:
+        """Only a place of the profile's own is made: elsewhere, the name may be a typo or a disk that is unplugged."""
+        backend = self.backend
+        try:
+            if backend.stat(folder).kind != "folder":
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+        except FileNotFoundError:
+            if self.backend_name == "local":
+                own = backend.resolve(self._session.profile.home.as_posix())
+            elif getattr(backend, "isolated", False):
+                own = backend.start_directory()
+            else:
+                raise
+            if not folder.startswith(posixpath.join(own, "")):
+                raise
+            placeholder = posixpath.join(folder, f".{os.urandom(8).hex()}")  # a backend makes folders only for a file
+            backend.write(placeholder, b"")
+            backend.remove(placeholder)
 
     @property
     def directory(self) -> str:
         """Where the last command left the shell. It is in the log, so it survives a resume."""
+        start = self.start_directory
         note = self._session.history.note("terminal", "directory")
-        return str(note.data["path"]) if note else self.start_directory
+        return str(note.data["path"]) if note else start
 
     async def change_directory(self, path: str) -> None:
         if sys.platform == "win32":  # Git Bash says /c/Users for C:/Users
@@ -229,6 +263,12 @@ class Workplace:
         private = profile.secrets.file_values.keys() - {"PATH", "HOME"}  # nothing runs without these
         public = {name: value for name, value in profile.environ.items() if not is_secret_name(name)}
         return {name: public[name] for name in public.keys() - private} | self.passed_variables()
+
+    def unattended_exports(self, can_type: bool = False) -> str:
+        """A command to start a script with, so that no editor, pager or password prompt waits in it."""
+        from hermes_builtins.terminal.unattended import exports
+
+        return exports(self.passed_variables(), can_type)
 
     async def aclose(self) -> None:
         if "backend" in vars(self):

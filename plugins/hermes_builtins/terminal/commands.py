@@ -40,7 +40,13 @@ def seconds_to_wait(session: Session, asked: float) -> float:
 
 
 async def launch(
-    call: Call, command: str, workdir: str, output: Output, report: Report, stdin: Literal["closed", "pipe", "pty"]
+    call: Call,
+    command: str,
+    workdir: str,
+    output: Output,
+    report: Report,
+    stdin: Literal["closed", "pipe", "pty"],
+    can_type: bool = False,
 ) -> Process:
     if not command.strip():
         raise ToolError("The command is empty.")
@@ -69,7 +75,8 @@ async def launch(
     if shell.has_state and fresh:
         shell = Shell(call.session)
         output.feed(b"[Earlier exports and functions do not apply to this command.]\n")
-    script = shell.script(command, directory, report)
+    script = shell.script(command, directory, report, keyless_pty=stdin == "pty" and not can_type)
+    script = f"{place.unattended_exports(can_type)}; {script}"
     return await place.backend.spawn(call, script, stdout=output.feed, stderr=report.feed, stdin=stdin)
 
 
@@ -86,6 +93,8 @@ async def run(call: Call, command: str, timeout: float, workdir: str, pty: bool)
             await process.kill()
             code = TIMED_OUT
             error = f"The command timed out after {seconds:g} s and was ended. Raise timeout, or use background."
+            if pty:
+                error += " Keys can be sent only to a background command."
         except asyncio.CancelledError:
             await process.kill()
             raise
@@ -98,6 +107,8 @@ async def run(call: Call, command: str, timeout: float, workdir: str, pty: bool)
     if (directory := shell.absorb(report)) and not workdir:
         await workplace(session).change_directory(directory)
     await _note_exports(session, _noted_exports(session) - before | shell.exported)
+    if output.screen.redraws and output.screen.line_count == 1:  # perhaps a file with the old Mac line ends
+        result["note"] = "Only the text after the last carriage return is shown. For all, pipe it to tr '\\r' '\\n'."
     if moved := await _leave_deleted_directory(session):
         result["note"] = moved
     return result

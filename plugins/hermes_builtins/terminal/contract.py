@@ -160,6 +160,28 @@ class BackendContract:
         ended = await tools.process("wait", id)
         assert (ended["output"], ended["exit_code"]) == ("Name? Ada\nhi Ada", 0)
 
+    @pytest.mark.parametrize("pty", [False, True])
+    async def test_no_editor_pager_or_prompt_waits_in_the_foreground(self, tools, pty):
+        command = "printenv EDITOR; printenv PAGER; read -rs typed </dev/tty || read -r typed || echo none"
+        editor, pager, *_, typed = (await tools.output(command, pty=pty, timeout=20)).splitlines()
+        assert editor.startswith("echo No editor") and (pager, typed) == ("cat", "none")
+
+    async def test_control_c_interrupts_a_program_on_a_pty(self, tools):
+        id = await tools.start("bash -c 'echo up; exec sleep 300'", pty=True)
+        await tools.until_printed(id, "up")
+        await tools.process("write", id, data="\x03")
+        assert (await tools.process("wait", id, timeout=10))["exit_code"] == 130
+
+    async def test_a_command_ignores_no_signal(self, tools):
+        for name, code in [("HUP", 129), ("INT", 130), ("PIPE", 141), ("TERM", 143)]:
+            assert (await tools.run(f"bash -c 'kill -{name} $$; exit 0'"))["exit_code"] == code
+
+    async def test_a_start_directory_that_is_missing_is_an_error(self, home, open_session, terminal_config):
+        home.configure(terminal=terminal_config | {"cwd": "/no/such/folder"})
+        tools = Tools(await open_session())
+        assert "terminal.cwd names /no/such/folder" in (await tools.run("ls"))["error"]
+        assert "terminal.cwd names" in (await tools.call("write_file", path="a", content=""))["error"]
+
     async def test_read_file_opens_saved_output(self, tools):
         path = (await tools.output("seq 100000")).partition(" lines in ")[2].partition(" ...]")[0]
         page = await tools.call("read_file", path=path, offset=50_000, limit=1)

@@ -6,27 +6,34 @@ from collections.abc import Callable
 
 from hermes import Call, Session
 from hermes_builtins.overflow.api import Capture, limits_of
+from hermes_builtins.terminal.screen import MOVE_AFTER_ESCAPE, Screen
 
 OTHER_KEYS_BYTES = 400
 LIVE_CHARS = 200_000
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_AFTER_ESCAPE = r"\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~]"
+_STRAY_ESCAPE = re.compile(rf"\x1b(?!{_AFTER_ESCAPE})")
+_DROPPED_ESCAPE = re.compile(rf"\x1b(?!{MOVE_AFTER_ESCAPE})(?:{_AFTER_ESCAPE})")
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)\Z")
 _LONGEST_ESCAPE = 512
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x07\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f-\x9f]")
 
 
 class Output:
-    """Decodes a stream, drops its escape sequences and captures it.
+    """Decodes a stream, keeps the last frame of what it redraws, drops its other escape sequences and captures it.
 
-    `watch` gets the text in whole lines, with secrets masked. Past 4,096 characters a line comes in pieces.
+    `watch` gets each line as it seems finished, and `keep` as it is for good. Both get the text with secrets
+    masked, and a very long line in pieces.
     """
 
-    def __init__(self, session: Session, watch: Callable[[str], None]) -> None:
+    def __init__(
+        self, session: Session, watch: Callable[[str], None], keep: Callable[[str], None] | None = None
+    ) -> None:
         self.capture = Capture(session, limits_of(session).result_bytes - OTHER_KEYS_BYTES)
-        self._watch, self._mask = watch, session.profile.secrets.mask
+        self._watch, self._keep = watch, keep
+        self._mask = session.profile.secrets.mask
+        self.screen = Screen(self._mask)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
-        self.open_line = ""
         self.closed = False
 
     def feed(self, data: bytes, final: bool = False) -> None:
@@ -35,15 +42,15 @@ class Output:
         text = self._unfinished + self._decoder.decode(data, final)
         unfinished = None if final else _UNFINISHED.search(text, max(0, len(text) - _LONGEST_ESCAPE))
         text, self._unfinished = (text[: unfinished.start()], unfinished[0]) if unfinished else (text, "")
-        text = _ESCAPE.sub("", text)
-        if text.endswith("\r") and not final:  # it may be half of a line end
-            text, self._unfinished = text[:-1], "\r" + self._unfinished
-        text = _CONTROL.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n").replace("\a", ""))
-        self.capture.write(text)
-        text = self._mask(self.open_line + text)
-        whole = len(text) if final else max(text.rfind("\n") + 1, len(text) - 4096)
-        self.open_line = text[whole:]
-        self._watch(text[:whole])
+        text = _DROPPED_ESCAPE.sub("", _STRAY_ESCAPE.sub("\ufffd", text))
+        self.screen.write(_CONTROL.sub("\ufffd", text.replace("\a", "")))
+        if final:
+            self.screen.close()
+        if settled := self.screen.take_settled():
+            self.capture.write(settled)
+            if self._keep:
+                self._keep(self._mask(settled))
+        self._watch(self._mask(self.screen.take_unshown()))
 
     def close(self) -> None:
         self.feed(b"", final=True)
@@ -51,7 +58,11 @@ class Output:
         self.capture.close()
 
     def text(self) -> str:
-        return self.capture.text().rstrip("\n")
+        """All of it, or both ends, once it is closed. Until then, its end."""
+        return self.capture.text().rstrip("\n") if self.closed else self.tail()
+
+    def tail(self, room: int | None = None) -> str:
+        return self.capture.tail(room, more=self._mask(self.screen.text)).rstrip("\n")
 
 
 def live(call: Call) -> Callable[[str], None]:

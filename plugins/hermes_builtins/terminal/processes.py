@@ -13,6 +13,7 @@ from hermes_builtins.background.api import Work
 from hermes_builtins.terminal.api import Process, workplace
 from hermes_builtins.terminal.commands import launch, seconds_to_wait
 from hermes_builtins.terminal.output import Output
+from hermes_builtins.terminal.screen import REACH
 from hermes_builtins.terminal.shell import Report
 
 MOST_RUNNING = 64
@@ -31,13 +32,13 @@ class Job:
         self.id, self.session = f"proc_{os.urandom(6).hex()}", session
         self.command = command if len(command) <= 200 else command[:200] + "..."
         self.notify, self.patterns = notify, [pattern for pattern in patterns if pattern]
-        self.output, self.report = Output(session, self._see), Report()
+        self.output, self.report = Output(session, self._match, self._keep), Report()
         self.exit_code: int | None = None
         self.killed = False
         self._began, self._stopped = time.monotonic(), 0.0
         self._log: deque[str] = deque()  # the newest output, in the pieces that it came in
         self._log_chars = self._dropped_lines = self._notices = 0
-        self._open_line_matched = False
+        self._matched: deque[int] = deque(maxlen=2 * REACH)  # line numbers
 
     @property
     def status(self) -> str:
@@ -75,7 +76,7 @@ class Job:
     def log(self, offset: int | None, limit: int) -> dict[str, Any]:
         if limit < 1 or (offset or 0) < 0:
             raise ToolError("limit must be 1 or more, and offset 0 or more.")
-        text = "".join(self._log) + self.output.open_line
+        text = "".join(self._log) + self.session.profile.secrets.mask(self.output.screen.text)
         lines = text.removesuffix("\n").split("\n") if text else []
         total = self._dropped_lines + len(lines)
         first = max(total - limit if offset is None else offset, self._dropped_lines)
@@ -98,30 +99,31 @@ class Job:
             await self._tell(f"exited with code {self.exit_code}. Its output ends", self.preview())
 
     def preview(self) -> str:
-        return self.output.capture.tail(PREVIEW_BYTES).rstrip("\n")
+        return self.output.tail(PREVIEW_BYTES)
 
     async def kill(self) -> None:
         self.killed, self.notify, self.patterns = self.killed or self.exit_code is None, False, []
         await self.process.kill()
         await asyncio.wait([self.ended], timeout=1)
 
-    def _see(self, text: str) -> None:
-        if text:
-            self._log.append(text)
-            self._log_chars += len(text)
+    def _keep(self, text: str) -> None:
+        self._log.append(text)
+        self._log_chars += len(text)
         while self._log_chars > LOG_CHARS and len(self._log) > 1:
             oldest = self._log.popleft()
             self._log_chars -= len(oldest)
             self._dropped_lines += oldest.count("\n")
-        if self.patterns:
-            self._match(text)
 
     def _match(self, text: str) -> None:
-        """A prompt has no line end, so the open line counts too, but only once."""
-        lines = (text + self.output.open_line).split("\n")
-        hits = [at for at, line in enumerate(lines) if any(pattern in line for pattern in self.patterns)]
-        new = [lines[at] for at in hits if at or not self._open_line_matched]
-        self._open_line_matched = len(lines) - 1 in hits
+        """A prompt has no line end, so lines that may still change count too, but each only once."""
+        if not self.patterns:
+            return
+        screen, new = self.output.screen, []
+        lines = (text + self.session.profile.secrets.mask(screen.unshown)).split("\n")
+        for number, line in enumerate(lines, screen.line_count - len(lines)):
+            if any(pattern in line for pattern in self.patterns) and number not in self._matched:
+                self._matched.append(number)
+                new.append(line)
         if new:
             self._notices += 1
             last = self._notices == MOST_MATCH_NOTICES
@@ -154,7 +156,7 @@ async def start(
     if len(jobs) >= MOST_KEPT:
         del jobs[finished[0]]
     job = Job(call.session, command, notify, patterns)
-    job.process = await launch(call, command, workdir, job.output, job.report, "pty" if pty else "pipe")
+    job.process = await launch(call, command, workdir, job.output, job.report, "pty" if pty else "pipe", can_type=pty)
     job.ended = asyncio.create_task(job.follow())
     jobs[job.id] = job
     started = {"output": "Started in the background.", "exit_code": 0, "error": None}
@@ -197,5 +199,5 @@ async def _wait(job: Job, seconds: float) -> dict[str, Any]:
         "status": "timeout" if running else job.status,
         "command": job.command,
         "exit_code": job.exit_code,
-        "output": job.output.capture.tail() if running else job.output.text(),
+        "output": job.output.text(),
     }

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 
 from hermes import Session
+from hermes_builtins.terminal.unattended import NO_KEYS, NO_PAGING, PAGING_AGAIN
 
 REPORT_FD = 217  # one that scripts do not use
 REPORT_BYTES = 8 * 2**20
@@ -55,14 +56,16 @@ class Shell:
     def defines(self, name: str) -> bool:
         return f"\n{name} () " in f"\n{self._functions}"
 
-    def script(self, command: str, directory: str, report: Report) -> str:
+    def script(self, command: str, directory: str, report: Report, keyless_pty: bool = False) -> str:
+        """`keyless_pty`: it runs on a terminal where nobody can type."""
         # A virtual environment's `deactivate` needs the _OLD_VIRTUAL_ variables, which are not exported.
         tell = (
             f"{{ builtin printf '%s\\0' {report.mark} \"$PWD\"; builtin declare -px; "
             "builtin declare -p PWD OLDPWD ${!_OLD_VIRTUAL_@}; builtin printf '\\0'; builtin declare -f; "
             f"builtin printf '\\0'; }} 2>/dev/null >&{REPORT_FD}"
         )
-        finish = f"{{ __hermes_status=$?; set +aeuvx; }} 2>/dev/null; {tell}"
+        prepare, undo = (f"{NO_KEYS}; {NO_PAGING}", PAGING_AGAIN) if keyless_pty else (":", ":")
+        finish = f"{{ __hermes_status=$?; set +aeuvx; }} 2>/dev/null; {undo}; {tell}"
         steps = [
             f"exec {REPORT_FD}>&2 2>&1",
             f"cd -- {_quote(directory)} || exit",
@@ -71,6 +74,7 @@ class Shell:
             f"eval {_quote(chr(10).join([*self._variables.values(), self._functions]))} 2>/dev/null",
             "shopt -u extglob",
             tell,
+            prepare,
             f"trap {_quote(finish)} EXIT",
             f"eval -- {_quote(command)}",
             finish,  # again here, since the command may have set a trap of its own

@@ -115,3 +115,8 @@ async def test_the_docker_client(home, configured, podman):
             wait_until(lambda: not podman("ps", "-aq"))
         finally:
             engine.terminate()
+
+
+async def test_a_start_directory_in_the_containers_workspace_is_made(home, open_session, docker_config):
+    home.configure(terminal=docker_config | {"cwd": "project"})
+    assert await Tools(await open_session()).output("pwd; ls -A") == "/workspace/project"

@@ -90,7 +90,7 @@ async def test_a_command_meant_for_a_deleted_directory_does_not_run_in_its_paren
     [
         (r"a\xff\xfeb \xc3\xa9 \xc3", "a\ufffd\ufffdb é \ufffd"),
         (r"\e[1;31mred\e[0m \e]0;title\a\e]8;;x\e\\link\e(B", "red link"),
-        (r"a\r\nb\rc\0d", "a\nb\nc\ufffdd"),
+        (r"a\r\nb\rc\0d", "a\nc\ufffdd"),
     ],
 )
 async def test_output_is_plain_text(tools, printed, text):
