@@ -106,10 +106,10 @@ async def deliver_result(profile: Profile, job: Mapping[str, Any], target: str, 
 
 
 @hookimpl(optionalhook=True)
-async def delivery_problem(profile: Profile, target: str) -> str | None:
-    from hermes_builtins.chats.targets import problem_with
+async def delivery_problem(profile: Profile, job: Mapping[str, Any], target: str) -> str | None:
+    from hermes_builtins.chats.sending import problem_with
 
-    return await problem_with(profile, target)
+    return await problem_with(profile, job, target)
 
 
 @hookimpl(optionalhook=True)

@@ -10,7 +10,7 @@ from hermes import HermesError, Profile, State
 from hermes.files import read_text
 from hermes_builtins.chats.api import all_platforms
 from hermes_builtins.chats.options import options_of, read_setting, read_variable
-from hermes_builtins.chats.records import changed, records_of
+from hermes_builtins.chats.records import changed, is_within, records_of
 
 T = TypeVar("T")
 ALPHABET, CODE_LENGTH = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789", 8  # no 0, O, 1 or I
@@ -104,11 +104,13 @@ class Access:
         return outcomes[-1]
 
     def _current(self, state: State) -> dict[str, Any]:
-        book, now = state.value or {"paired": self._paired_by_the_original(), "pending": {}, "misses": []}, time.time()
+        book = state.value or {"paired": self._paired_by_the_original(), "pending": {}, "misses": []}
         return {
             "paired": book["paired"],
-            "pending": {user: asked for user, asked in book["pending"].items() if now - asked["time"] < CODE_SECONDS},
-            "misses": [when for when in book["misses"] if now - when < LOCKED_SECONDS],
+            "pending": {
+                user: asked for user, asked in book["pending"].items() if is_within(asked["time"], CODE_SECONDS)
+            },
+            "misses": [when for when in book["misses"] if is_within(when, LOCKED_SECONDS)],
         }
 
     def _paired_by_the_original(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from hermes.hooks import describe, invoke, log
 from hermes_builtins.chats.api import File
 from hermes_builtins.chats.lanes import Lanes, Message
 from hermes_builtins.chats.questions import LABELS, choice_in
-from hermes_builtins.chats.records import Address, changed, file_in, gone, records_of
+from hermes_builtins.chats.records import Address, changed, file_in, gone, is_ahead, records_of
 from hermes_builtins.chats.slash import URGENT, command_in, run_command
 from hermes_builtins.images.api import as_image
 from hermes_builtins.slash.api import display_of
@@ -58,7 +58,7 @@ async def _tidy(lanes: Lanes) -> None:
     while True:
         await asyncio.sleep(TIDY_SECONDS)
         await lanes.close_idle()
-        if (now := time.time()) - swept > 3600:
+        if abs((now := time.time()) - swept) > 3600:
             swept, dated = now, [*await records.under("seen/"), *await records.under("failed/")]
             await records.write(*(gone(state) for state in dated if now - state.value["time"] > KEPT_SECONDS))
 
@@ -129,7 +129,8 @@ class _Handling:
         """Those put to this user before they wrote: an earlier "yes" was meant for something else."""
         message = self._message
         asks = (state.value for state in await self._lanes.questions.waiting(message["lane"]))
-        return [ask for ask in asks if ask["user"] == message["sender"] and ask["time"] < message["time"]]
+        own = [ask for ask in asks if ask["user"] == message["sender"]]
+        return [ask for ask in own if ask["time"] < message["time"] or is_ahead(ask["time"])]
 
     async def _answer_by_id(self, command: str, rest: str) -> str:
         if not command:
@@ -187,7 +188,8 @@ class _Handling:
             return []
         sent = ((await self._records.get(f"told/{self._address.chat_key}")).value or {}).get("messages", [])
         now = self._message["time"]
-        since = max(lane.value.get("told", 0), now - TOLD_SECONDS)
+        told = lane.value.get("told", 0)
+        since = max(0 if is_ahead(told) else told, now - TOLD_SECONDS)
         return [
             f"This was sent to the chat in your name, from outside this conversation:\n{each['text']}"
             for each in sent

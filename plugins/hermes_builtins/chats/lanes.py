@@ -10,9 +10,10 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from hermes import HermesError, Profile, Session, State
+from hermes_builtins.chats.handoff import WAITS_SECONDS
 from hermes_builtins.chats.options import Reset
 from hermes_builtins.chats.questions import Questions
-from hermes_builtins.chats.records import Address, Records, changed, gone
+from hermes_builtins.chats.records import Address, Records, changed, gone, is_within
 from hermes_builtins.chats.running import Runner
 from hermes_builtins.cluster.api import Cluster
 
@@ -50,7 +51,7 @@ class Lanes:
             lane = (await self.records.get(f"lane/{message['lane']}")).value or {}
             offer = await self.records.get(f"handoff/{Address(*message['address']).chat_key}")
             is_owners = message.get("owner") and message["user"] == message["sender"]
-            if offer.value and is_owners and offer.value["until"] > time.time():
+            if offer.value and is_owners and is_within(offer.value["until"] - WAITS_SECONDS, WAITS_SECONDS):
                 await self.records.write(gone(offer))
                 return await self._switch(message, await Session.resume(self.profile, offer.value["session"]))
             runner = self._runners.get(id := lane.get("session", ""))

@@ -23,6 +23,7 @@ from hermes_builtins.chats import Opened
 from hermes_builtins.chats.api import File
 
 NAMESPACE, VERSION = "chats", 1
+CLOCK_SKEW_SECONDS = 60  # between the machines of a cluster
 POLL_SECONDS = 0.25  # for what other processes write
 
 
@@ -52,6 +53,16 @@ class Address(NamedTuple):
 
 def key_of(*parts: str) -> str:
     return "/".join(quote(part, safe="", errors="replace") for part in parts)
+
+
+def is_ahead(moment: float) -> bool:
+    """Whether it was noted by a clock that ran ahead, and has been corrected since."""
+    return moment > time.time() + CLOCK_SKEW_SECONDS
+
+
+def is_within(moment: float, seconds: float) -> bool:
+    """Whether it lies in the last `seconds`."""
+    return time.time() - moment < seconds and not is_ahead(moment)
 
 
 def new(key: str, **value: Any) -> State:

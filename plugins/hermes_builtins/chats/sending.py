@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes import HermesError, Profile, State
+from hermes.convert import did_you_mean
 from hermes.hooks import describe, invoke
 from hermes_builtins.chats.access import may_reach_any_chat
 from hermes_builtins.chats.api import File, SlowDown, all_platforms, platforms_on
@@ -62,12 +63,37 @@ async def _empty_outbox(profile: Profile, records: Records, address: Address) ->
 
 
 async def deliver_job(profile: Profile, job: Mapping[str, Any], target: str, text: str) -> bool | None:
+    if not (addresses := await _addresses(profile, job, target)):
+        return None
+    folder = Path(job.get("workdir") or profile.home / "workspace").expanduser()
+    text, files, problems = await invoke(take_files, text, partial(read_local, profile, within=folder))
+    for address in addresses:
+        await deliver(profile, address, "\n".join([text, *problems]), files)
+    return True
+
+
+async def problem_with(profile: Profile, job: Mapping[str, Any], target: str) -> str | None:
+    try:
+        if await _addresses(profile, job, target):
+            return None
+    except HermesError as error:
+        return str(error)
+    name, platforms = target.partition(":")[0].strip().lower(), all_platforms(profile)
+    others_deliver = any(impl.plugin_name != "chats" for impl in profile.hooks.impls("deliver_result"))
+    if others_deliver and not did_you_mean(name, platforms, cutoff=0.8):
+        return None  # a word unlike any platform's name may be theirs
+    hint = did_you_mean(name, [*platforms, "local", "origin"])
+    return f"There is no platform {name!r}.{hint} Use local, or a target from `hermes send --list`."
+
+
+async def _addresses(profile: Profile, job: Mapping[str, Any], target: str) -> list[Address]:
+    """None at all if the target is no platform's."""
     origin, word = Address.from_origin(job.get("origin") or {}), target.strip().lower()
     if word == "all":
         if not (addresses := homes(profile)):
             raise HermesError("No platform has a home channel. Send /sethome in a chat.")
     elif (origin.platform if word == "origin" else word.partition(":")[0]) not in all_platforms(profile):
-        return None
+        return []
     elif word in ("origin", origin.platform):
         if not origin.via and origin.platform not in platforms_on(profile):
             raise HermesError(f"{origin.platform} is not set up. Run `hermes gateway setup {origin.platform}`.")
@@ -77,8 +103,4 @@ async def deliver_job(profile: Profile, job: Mapping[str, Any], target: str, tex
     is_elsewhere = any(address.chat_key != origin.chat_key for address in addresses)
     if is_elsewhere and not await may_reach_any_chat(profile, job.get("user") or ""):
         raise HermesError(f"Only the owner's jobs can deliver to {target}. Set deliver to origin.")
-    folder = Path(job.get("workdir") or profile.home / "workspace").expanduser()
-    text, files, problems = await invoke(take_files, text, partial(read_local, profile, within=folder))
-    for address in addresses:
-        await deliver(profile, address, "\n".join([text, *problems]), files)
-    return True
+    return addresses

@@ -55,16 +55,6 @@ async def resolve(profile: Profile, target: str) -> Address:
     )
 
 
-async def problem_with(profile: Profile, target: str) -> str | None:
-    """A word unlike any platform's name may be another plugin's target."""
-    if did_you_mean(target.partition(":")[0].strip().lower(), all_platforms(profile), cutoff=0.8):
-        try:
-            await resolve(profile, target)
-        except HermesError as error:
-            return str(error)
-    return None
-
-
 async def listing(profile: Profile) -> list[dict[str, str]]:
     rows = [{"target": home.platform, "name": f"home channel, {home}"} for home in homes(profile)]
     return rows + [{"target": str(address), "name": name} for address, name in (await known_chats(profile)).items()]

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
-from hermes import Access, Call, Profile, Session, Tool, Verdict, hookimpl
+from hermes import Access, Call, Profile, Record, Session, Tool, TurnEnded, Verdict, hookimpl
 from hermes_builtins.cron.api import CronHooks, Jobs
 
 SOURCE = "cron"
@@ -45,9 +45,9 @@ def settings() -> Mapping[str, Any]:
 @hookimpl
 def provides() -> Mapping[type, Callable[[Profile], object]]:
     def build(profile: Profile) -> Jobs:
-        from hermes_builtins.cron.editing import Editor
+        from hermes_builtins.cron.service import Service
 
-        return Editor(profile)
+        return Service(profile)
 
     return {Jobs: build}
 
@@ -75,10 +75,10 @@ async def cluster_work(profile: Profile) -> Mapping[str, Callable[[str], Awaitab
 
 @hookimpl
 async def tools(session: Session) -> list[Tool]:
-    def run(call: Call) -> Any:
+    async def run(call: Call) -> Any:
         from hermes_builtins.cron.tool import act
 
-        return act(call)
+        return await act(call)
 
     tool = Tool("cronjob", DESCRIPTION, _parameters(), run, "cronjob", access=lambda _: Access(writes=["cron"]))
     return [] if session.source == SOURCE else [tool]
@@ -91,3 +91,11 @@ async def judge_call(call: Call) -> Verdict | None:
     from hermes_builtins.cron.tool import judge
 
     return judge(call)
+
+
+@hookimpl
+async def entry_logged(session: Session, record: Record) -> None:
+    if session.source == SOURCE and isinstance(record.entry, TurnEnded):
+        from hermes_builtins.cron.parking import turn_ended
+
+        await turn_ended(session)

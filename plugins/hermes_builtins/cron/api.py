@@ -19,24 +19,30 @@ class CronHooks:
 
     @staticmethod
     @hookspec
-    def delivery_problem(profile: Profile, target: str) -> str | None:
-        """Say why a result could not reach this target now, and what to do; None if it could or is not yours.
-        `hermes cron create` and `edit` show it as a warning."""
+    def delivery_problem(profile: Profile, job: Mapping[str, Any], target: str) -> str | None:
+        """Say why this job's result could not reach the target, and what to do; None if it could or is not yours.
+        A job with such a target is refused when it is made, changed or resumed."""
 
 
 class Jobs(Protocol):
-    """`profile.get(Jobs)`. Each call blocks on the file's lock. Fields are those of the `cronjob` tool, and a
-    job is named by its id or name. A mistake raises `HermesError`."""
+    """`profile.get(Jobs)`. Fields are those of the `cronjob` tool, and a job is named by its id or name.
+    A mistake, or a job that could not run, raises `HermesError`."""
 
-    def every(self) -> list[dict[str, Any]]:
+    async def every(self) -> list[dict[str, Any]]:
         """Paused and completed ones too."""
 
-    def create(self, fields: Mapping[str, Any]) -> dict[str, Any]: ...
+    async def create(self, fields: Mapping[str, Any]) -> dict[str, Any]: ...
 
-    def edit(self, job: str, fields: Mapping[str, Any]) -> dict[str, Any]: ...
+    async def edit(self, job: str, fields: Mapping[str, Any]) -> dict[str, Any]: ...
 
-    def act(self, job: str, action: Literal["pause", "resume", "run", "remove"]) -> dict[str, Any]:
-        """`run` asks for one more run, at the scheduler's next tick."""
+    async def act(self, job: str, action: Literal["pause", "resume", "run", "remove"]) -> dict[str, Any]:
+        """`run` asks for one more run at the scheduler's next tick, unless one is asked for or `running` already."""
+
+    async def runs(self, job: str = "") -> list[dict[str, Any]]:
+        """Of the job with this id, or of all; newest first."""
+
+    async def overview(self) -> dict[str, Any]:
+        """`scheduler_running`, the profile's `timezone`, and the `jobs` with their `activity`, `zone` and `problem`."""
 
 
 def jobs_locked(home: Path) -> AbstractContextManager[None]:

@@ -3,19 +3,19 @@
 import asyncio
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
-from hermes_builtins.cron import editing, jobs, running
+from hermes_builtins.cron import editing, jobs, outputs
 from hermes_builtins.cron.jobs import Job, now
 from hermes_builtins.cron.scheduler import Outcome, Scheduler, describe, is_scheduler_running, run_job
-from hermes_builtins.cron.spelling import parse_schedule
+from hermes_builtins.cron.spelling import parse_new_schedule
+from hermes_builtins.cron.steps import misleading_step
 from hermes_builtins.cron.times import next_time, read_time, written, zone_of
 from hermes_builtins.cron.tool import NO_SCHEDULER, shown
 
@@ -63,8 +63,7 @@ def create(profile: Profile, /, **given: Any) -> None:
 
     Example: hermes cron create "every 2h" "Check the build" --name build
     """
-    _tell(profile, "Created", editing.create(profile, _fields(given)))
-    profile.run(_check_targets(profile, given["deliver"]))
+    _tell(profile, "Created", profile.run(editing.create(profile, _fields(given))))
 
 
 @cron.command()
@@ -78,22 +77,15 @@ def edit(profile: Profile, /, job: str, **given: Any) -> None:
 
     Example: hermes cron edit build --schedule "every 4h"
     """
-    _tell(profile, "Changed", editing.edit(profile, job, _fields(given)))
-    profile.run(_check_targets(profile, given["deliver"]))
+    _tell(profile, "Changed", profile.run(editing.edit(profile, job, _fields(given))))
 
 
-async def _check_targets(profile: Profile, targets: str | None) -> None:
-    for target in jobs.names_in(targets):
-        if problem := await profile.hooks.first("delivery_problem", profile=profile, target=target):
-            warn(f"Results cannot reach {target} yet. {problem}")
-
-
-def _simple(name: str, done: str, change: Callable[[Profile, str], Job], help: str) -> None:
+def _simple(name: str, done: str, change: Callable[[Profile, str], Awaitable[Job]], help: str) -> None:
     @cron.command(name, help=f"{help}\n\nExample: hermes cron {name} build")
     @click.argument("job")
     @click.pass_obj
     def command(profile: Profile, job: str) -> None:
-        _tell(profile, done, change(profile, job) | ({"enabled": False} if name == "remove" else {}))
+        _tell(profile, done, profile.run(change(profile, job)) | ({"enabled": False} if name == "remove" else {}))
 
 
 _simple("pause", "Paused", editing.pause, "Stop a job from firing.")
@@ -116,6 +108,8 @@ def list_jobs(profile: Profile, everything: bool, as_json: bool) -> None:
         try:
             at = jobs.due_at(profile, job)
             job["next_run_at"] = at and written(at, zone_of(profile, job.get("timezone")))
+            if warning := misleading_step(jobs.schedule_of(profile, job)):
+                warn(f"{job['name']}: {warning}")
         except HermesError as error:
             job |= {"state": "error", "last_error": str(error)}
     if as_json:
@@ -145,12 +139,17 @@ def run(profile: Profile, job: str) -> None:
 
     Example: hermes cron run build
     """
-    if not (outcome := profile.run(run_job(profile, editing.request_run(profile, job)["id"]))):
-        say("Another process has taken the job, and will run it. See `hermes cron history`.")
+
+    async def run_now() -> Outcome | None:
+        return await run_job(profile, (await editing.request_run(profile, job))["id"])
+
+    if not (outcome := profile.run(run_now())):
+        say("Another process is running the job. See `hermes cron history`.")
         return
-    say(outcome["text"]) if not outcome["error"] else None
+    if not outcome["error"]:
+        say(outcome["text"])
     warn(describe(outcome))
-    sys.exit(bool(outcome["error"]))
+    sys.exit(bool(outcome["error"] or outcome["delivery_error"]))
 
 
 @cron.command()
@@ -197,8 +196,11 @@ def history(profile: Profile, job: str | None, limit: int, as_json: bool) -> Non
 
     Example: hermes cron history build
     """
-    id = jobs.find(jobs.read_jobs(profile), job)["id"] if job else ""
-    runs = profile.run(running.history(profile, id))[:limit]
+    runs = profile.run(outputs.history(profile))
+    if job:
+        id = _id_of(profile, job, runs)
+        runs = [run for run in runs if run["job_id"] == id]
+    runs = runs[:limit]
     lines = [f"{run['due']}  {describe(run)}\n    {profile.home / run['output']}" for run in runs]
     say(json.dumps(runs, indent=2) if as_json else "\n".join(lines) or "No job has run yet.")
 
@@ -219,16 +221,26 @@ def next_times(
     """
     zone, times = zone_of(profile, timezone), list[str]()
     after = read_time(start, zone) if start else now().replace(microsecond=0)
-    parsed = parse_schedule(schedule, after, zone)
+    parsed = parse_new_schedule(schedule, after, zone)
     while len(times) < count and (coming := next_time(parsed, after, zone)):
         times.append(written(after := coming, zone))
     say(json.dumps(times) if as_json else "\n".join(times) or "That time has passed.")
 
 
+def _id_of(profile: Profile, reference: str, runs: list[Outcome]) -> str:
+    """A job that was removed is still known by its runs."""
+    try:
+        return str(jobs.find(jobs.read_jobs(profile), reference)["id"])
+    except HermesError:
+        present = {job["id"] for job in jobs.read_jobs(profile)}
+        for run in runs:
+            if run["job_id"] not in present and reference.casefold() in (run["job_id"], run["name"].casefold()):
+                return str(run["job_id"])
+        raise
+
+
 def _fields(given: dict[str, Any]) -> dict[str, Any]:
     fields = {key: value for key, value in given.items() if value not in (None, ())}
-    if fields.get("workdir"):
-        fields["workdir"] = str(Path(fields["workdir"]).expanduser().resolve())
     if "enabled_toolsets" in fields:
         fields["enabled_toolsets"] = jobs.names_in(fields["enabled_toolsets"]) or None
     return fields

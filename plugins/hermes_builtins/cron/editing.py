@@ -1,16 +1,18 @@
-"""Making and changing jobs, for the tool and the command alike."""
+"""Making and changing jobs, for the tool, the command and the routes alike."""
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC
 from pathlib import Path
 from typing import Any
 
 from hermes import HermesError, Profile
-from hermes_builtins.cron import jobs
+from hermes.hooks import invoke
+from hermes_builtins.cron import jobs, preparing
 from hermes_builtins.cron.jobs import Job, now
-from hermes_builtins.cron.spelling import parse_schedule
+from hermes_builtins.cron.outputs import NAMESPACE, RUNNING
+from hermes_builtins.cron.spelling import parse_new_schedule, parse_schedule
 from hermes_builtins.cron.times import next_time, written, zone_of
 
 MAX_JOBS = 10_000
@@ -19,85 +21,101 @@ NO_RUNS = dict.fromkeys(("next_run_at", "last_run_at", "last_status", "last_erro
 _SHIPPED = ("prompt", "script", "no_agent", "deliver", "model", "provider", "base_url", "workdir", "timezone")
 
 
-def create(profile: Profile, fields: Mapping[str, Any]) -> Job:
+Change = Callable[[list[Job]], Job]  # alters the list of jobs, and gives the one that it is about
+
+
+async def create(profile: Profile, fields: Mapping[str, Any]) -> Job:
     if not fields.get("schedule"):
         raise HermesError("A job needs a schedule.")
-    job: Job = {"id": os.urandom(6).hex(), "name": "", "prompt": "", "skills": [], "skill": None, "deliver": "local"}
-    job |= {"repeat": {"times": None, "completed": 0}, "enabled": True, "state": "scheduled", **NO_RUNS}
-    job["created_at"] = written(now(), zone_of(profile))
-    with jobs.changing(profile) as every:
+
+    def add(every: list[Job]) -> Job:
         if len(every) >= MAX_JOBS:
             raise HermesError(f"There are {MAX_JOBS:,} jobs already. Remove some.")
+        job: Job = {"id": os.urandom(6).hex(), "name": "", "prompt": "", "skills": [], "skill": None}
+        job |= {"deliver": "local", "repeat": {"times": None, "completed": 0}, "enabled": True, "state": "scheduled"}
+        job |= {**NO_RUNS, "created_at": written(now(), zone_of(profile))}
         _set(profile, job, fields, every)
         every.append(job)
-    return job
+        return job
+
+    return await _save_if_it_can_run(profile, add)
 
 
-def edit(profile: Profile, reference: str, fields: Mapping[str, Any]) -> Job:
+async def edit(profile: Profile, reference: str, fields: Mapping[str, Any]) -> Job:
     if not fields:
         raise HermesError("Name something to change, such as its schedule or its prompt.")
-    with jobs.changing(profile) as every:
-        _set(profile, job := jobs.find(every, reference), fields, every)
-    return job
+
+    def change(every: list[Job]) -> Job:
+        job = jobs.find(every, reference)
+        _set(profile, job, fields, every)
+        return job
+
+    return await _save_if_it_can_run(profile, change, fields.keys())
 
 
-def pause(profile: Profile, reference: str) -> Job:
-    with jobs.changing(profile) as every:
+async def pause(profile: Profile, reference: str) -> Job:
+    def change(every: list[Job]) -> Job:
         job = jobs.find(every, reference)
         job |= {"enabled": False, "state": "paused", "paused_at": written(now(), zone_of(profile))}
-    return job
+        job.pop("run_requested_at", None)
+        return job
+
+    return await _save(profile, change)
 
 
-def resume(profile: Profile, reference: str) -> Job:
-    with jobs.changing(profile) as every:
+async def resume(profile: Profile, reference: str) -> Job:
+    def change(every: list[Job]) -> Job:
         if not jobs.is_active(job := jobs.find(every, reference)):
             if (repeat := jobs.repeat_of(job))["times"] and repeat["completed"] >= repeat["times"]:
                 raise HermesError(f"{job['name']} has had all its runs. Give it a new schedule or a higher repeat.")
             job |= {"enabled": True, "state": "scheduled", "paused_at": None, "paused_reason": None}
             _plan(profile, job)
-    return job
+        return job
+
+    return await _save_if_it_can_run(profile, change)
 
 
-def remove(profile: Profile, reference: str) -> Job:
-    with jobs.changing(profile) as every:
+async def remove(profile: Profile, reference: str) -> Job:
+    def change(every: list[Job]) -> Job:
         every.remove(job := jobs.find(every, reference))
+        return job
+
+    return await _save(profile, change)
+
+
+async def request_run(profile: Profile, reference: str) -> Job:
+    """One more run, beside its schedule, at the next tick. Asking again before that run has ended adds none."""
+    job = jobs.find(await invoke(jobs.read_jobs, profile), reference)
+    # In this order: a run is recorded before its request is taken off the job.
+    if (await (await profile.store()).get_state(NAMESPACE, RUNNING + job["id"])).value:
+        return job | {"running": True}
+    if job.get("run_requested_at"):
+        return job
+
+    def change(every: list[Job]) -> Job:
+        found = jobs.find(every, job["id"])
+        found["run_requested_at"] = found.get("run_requested_at") or now().isoformat()
+        return found
+
+    return await _save(profile, change)
+
+
+ACTIONS = {"pause": pause, "resume": resume, "remove": remove, "run": request_run}
+
+
+async def _save(profile: Profile, change: Change) -> Job:
+    def under_the_lock() -> Job:
+        with jobs.changing(profile) as every:
+            return change(every)
+
+    job: Job = await invoke(under_the_lock)
     return job
 
 
-def request_run(profile: Profile, reference: str) -> Job:
-    """One more run, beside its schedule, at the next tick."""
-    with jobs.changing(profile) as every:
-        (job := jobs.find(every, reference))["run_requested_at"] = now().isoformat()
-    return job
-
-
-class Editor:
-    """`api.Jobs`."""
-
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-
-    def every(self) -> list[Job]:
-        return [job | {"enabled": jobs.is_active(job)} for job in jobs.read_jobs(self._profile)]
-
-    def create(self, fields: Mapping[str, Any]) -> Job:
-        return create(self._profile, fields)
-
-    def edit(self, job: str, fields: Mapping[str, Any]) -> Job:
-        return edit(self._profile, job, fields)
-
-    def act(self, job: str, action: str) -> Job:
-        return {"pause": pause, "resume": resume, "run": request_run, "remove": remove}[action](self._profile, job)
-
-
-def script_path(profile: Profile, name: str) -> Path:
-    folder = (profile.home / "scripts").resolve()
-    if (
-        not (path := Path(os.path.normpath(folder / os.path.expanduser(name)))).is_relative_to(folder)
-        or not path.is_file()
-    ):
-        raise HermesError(f"The script {name} is not a file in {folder}. Put it there.")
-    return path
+async def _save_if_it_can_run(profile: Profile, change: Change, fields: Collection[str] | None = None) -> Job:
+    """The check may ask a server, so it looks at a copy and holds no lock."""
+    await preparing.check(profile, change(await invoke(jobs.read_jobs, profile)), fields)
+    return await _save(profile, change)
 
 
 def _set(profile: Profile, job: Job, fields: Mapping[str, Any], every: list[Job]) -> None:
@@ -111,13 +129,17 @@ def _set(profile: Profile, job: Job, fields: Mapping[str, Any], every: list[Job]
             job[key] = [jobs.find(every, name)["id"] for name in jobs.names_in(value)] or None
         elif key == "skills":
             job["skills"], job["skill"] = jobs.names_in(value), next(iter(jobs.names_in(value)), None)
+        elif key == "workdir":  # the scheduler runs in another folder
+            job[key] = str(Path(value.strip()).expanduser().resolve()) if value.strip() else None
         elif key != "schedule":
             job[key] = (profile.secrets.mask(value.strip()) or None) if isinstance(value, str) else value
     job["prompt"], job["deliver"] = job.get("prompt") or "", job.get("deliver") or "local"
-    job["name"] = job["name"] or " ".join((job["prompt"] or job.get("script") or job["skill"] or "").split())[:50]
-    _check(profile, job, fields)
+    if "deliver" in fields and not preparing.targets_of(job):  # `origin` too, for a job that no chat made
+        job["deliver"] = "local"
+    _check(job)
+    job["name"] = job["name"] or " ".join((job["prompt"] or job.get("script") or jobs.skills_of(job)[0]).split())[:50]
     if "schedule" in fields:
-        job["schedule"] = parse_schedule(fields["schedule"], now(), zone_of(profile, job.get("timezone")))
+        job["schedule"] = parse_new_schedule(fields["schedule"], now(), zone_of(profile, job.get("timezone")))
         job["schedule_display"], repeat = job["schedule"]["display"], jobs.repeat_of(job)
         if job.get("state") == "completed":
             job |= {
@@ -131,17 +153,13 @@ def _set(profile: Profile, job: Job, fields: Mapping[str, Any], every: list[Job]
         _plan(profile, job)
 
 
-def _check(profile: Profile, job: Job, fields: Mapping[str, Any]) -> None:
+def _check(job: Job) -> None:
     if not (job["prompt"] or jobs.skills_of(job) or job.get("script")):
         raise HermesError("A job needs a prompt, a skill or a script.")
     if len(job["prompt"]) > MAX_PROMPT:
         raise HermesError(f"The prompt is over {MAX_PROMPT:,} characters. Move most of it into a skill.")
     if job.get("no_agent") and not job.get("script"):
         raise HermesError("no_agent needs a script, whose output is then the result.")
-    if fields.get("script"):
-        script_path(profile, job["script"])
-    if fields.get("workdir") and not Path(job["workdir"]).is_dir():
-        raise HermesError(f"The workdir {job['workdir']} is not a folder. Create it first.")
 
 
 def _plan(profile: Profile, job: Job) -> None:

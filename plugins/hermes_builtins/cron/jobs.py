@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from hermes_builtins.sharing.api import together
 
 VERSION = 1
 MAX_BYTES = 20_000_000
+LATE = timedelta(seconds=120)  # a smaller difference between two times is a busy machine, or a clock being trimmed
 Job = dict[str, Any]
 
 
@@ -125,7 +126,28 @@ def due_at(profile: Profile, job: Job) -> datetime | None:
     """When it is to run next, which may be past. None if it never will."""
     zone, schedule = zone_of(profile, job.get("timezone")), schedule_of(profile, job)
     if job.get("next_run_at"):
-        return read_time(job["next_run_at"], zone)
-    if job.get("last_run_at"):
-        return next_time(schedule, read_time(job["last_run_at"], zone), zone)
-    return read_time(schedule.get("run_at"), zone) if schedule["kind"] == "once" else next_time(schedule, now(), zone)
+        at: datetime | None = read_time(job["next_run_at"], zone)
+    elif job.get("last_run_at"):
+        at = next_time(schedule, read_time(job["last_run_at"], zone), zone)
+    elif schedule["kind"] == "once":
+        at = read_time(schedule.get("run_at"), zone)
+    else:
+        at = next_time(schedule, now(), zone)
+    if at and schedule["kind"] != "once":
+        latest = next_time(schedule, now() + LATE, zone)
+        if latest and at > latest:  # it was planned by a clock that ran ahead
+            return next_time(schedule, now(), zone, last=at)
+    return at
+
+
+def fired_early(profile: Profile, job: Job) -> bool:
+    """Whether a job for one time has ended only because the clock ran ahead, and its real time is still to come."""
+    schedule = job.get("schedule")
+    if job.get("state") != "completed" or not job.get("last_run_at") or not isinstance(schedule, dict):
+        return False
+    try:
+        zone = zone_of(profile, job.get("timezone"))
+        ran, wanted = read_time(job["last_run_at"], zone), read_time(schedule.get("run_at"), zone)
+    except HermesError:  # it has no one time, and it has ended
+        return False
+    return wanted > now() and ran > now() + LATE

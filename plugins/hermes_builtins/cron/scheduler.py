@@ -5,22 +5,23 @@ an occurrence that has a record is never begun again.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from hermes import HermesError, Profile, State
 from hermes.files import take_lock
-from hermes_builtins.cron import jobs
-from hermes_builtins.cron.jobs import Job, now
+from hermes_builtins.cron import jobs, parking
+from hermes_builtins.cron.jobs import LATE, Job, now
 from hermes_builtins.cron.options import Options
-from hermes_builtins.cron.running import NAMESPACE, Run
+from hermes_builtins.cron.outputs import NAMESPACE, PARKED, RUNNING, is_from_the_future, result_of
+from hermes_builtins.cron.running import Run
 from hermes_builtins.cron.times import next_time, read_time, written, zone_of
 from hermes_builtins.sharing.api import sole_holder
 
-LATE = timedelta(seconds=120)
 POLL_SECONDS, LONGEST_REST = 1, timedelta(seconds=30)
 Outcome = dict[str, Any]
 
@@ -38,9 +39,15 @@ def is_scheduler_running(profile: Profile) -> bool:
         return not take_lock(file, wait=False)
 
 
+async def is_under_way(profile: Profile, id: str) -> bool:
+    """Whether a living process runs the job."""
+    async with sole_holder(await profile.store(), f"cron:{jobs.slug(id)}") as is_free:
+        return not is_free
+
+
 def describe(outcome: Outcome) -> str:
     notes = " ".join(filter(None, [outcome["late"], outcome["error"], outcome["delivery_error"]]))
-    return f"{outcome['name']}: {outcome['status']}. {notes}".strip()
+    return f"{outcome['name']}: {result_of(outcome)}. {notes}".strip()
 
 
 class Scheduler:
@@ -52,18 +59,30 @@ class Scheduler:
         self._places = asyncio.Semaphore(limit) if limit else nullcontext()
         self.running: dict[str, asyncio.Task[Outcome | None]] = {}
         self.soonest = now()
+        self._has_looked = False
+
+    @property
+    def should_look(self) -> bool:
+        """Also when the clock has been set back since the last look."""
+        return not timedelta(0) < self.soonest - now() <= LONGEST_REST
 
     async def start_due(self) -> list[asyncio.Task[Outcome | None]]:
-        cut_off = await (await self._profile.store()).list_state(NAMESPACE, "running/")
-        ids = dict.fromkeys([*(state.value["job"]["id"] for state in cut_off), *self._due_ids()])
-        started = {id: asyncio.create_task(self._attempt(id)) for id in ids if id not in self.running}
+        profile, store = self._profile, await self._profile.store()
+        if not self._has_looked:
+            await parking.list_parked(profile)
+            self._has_looked = True
+        cut_off = [state.value["job"]["id"] for state in await store.list_state(NAMESPACE, RUNNING)]
+        work = {id: partial(run_job, profile, id) for id in (*cut_off, *self._due_ids())}
+        for state in await store.list_state(NAMESPACE, PARKED):
+            work[state.key] = partial(parking.finish, profile, state.value["session"], may_run=True)
+        started = {id: asyncio.create_task(self._attempt(id, work[id])) for id in work if id not in self.running}
         self.running |= started
         return list(started.values())
 
-    async def _attempt(self, id: str) -> Outcome | None:
+    async def _attempt(self, id: str, work: Callable[[], Awaitable[Outcome | None]]) -> Outcome | None:
         try:
             async with self._places:
-                if outcome := await run_job(self._profile, id):
+                if outcome := await work():
                     self._report(describe(outcome))
                 return outcome
         except (HermesError, OSError) as error:  # its record stays, so it is taken up again
@@ -76,7 +95,7 @@ class Scheduler:
         due, self.soonest = [], now() + LONGEST_REST
         with jobs.changing(self._profile) as every:
             for job in every:
-                at = self.settled_time(job) if jobs.is_active(job) else None
+                at = self.settled_time(job)
                 if job.get("run_requested_at") or (at and at <= now()):
                     due.append(job["id"])
                 elif at:
@@ -85,6 +104,11 @@ class Scheduler:
 
     def settled_time(self, job: Job) -> datetime | None:
         """No job stays scheduled without a next run: it gets one, or ends, or is marked with its fault."""
+        if jobs.fired_early(self._profile, job):
+            job |= {"enabled": True, "state": "scheduled", "next_run_at": job["schedule"]["run_at"]}
+            job["repeat"] = jobs.repeat_of(job) | {"completed": 0}
+        if not jobs.is_active(job):
+            return None
         try:
             at, schedule = jobs.due_at(self._profile, job), jobs.schedule_of(self._profile, job)
             next_time(schedule, now(), zone := zone_of(self._profile, job.get("timezone")))
@@ -95,7 +119,7 @@ class Scheduler:
             return None
         if not at:
             job |= {"enabled": False, "state": "completed"}
-        elif not job.get("next_run_at") or job.get("state") == "error":
+        elif not job.get("next_run_at") or job.get("state") == "error" or at < read_time(job["next_run_at"], zone):
             job |= {"schedule": schedule, "next_run_at": written(at, zone), "state": "scheduled"}
         return at
 
@@ -105,17 +129,20 @@ async def run_job(profile: Profile, id: str) -> Outcome | None:
     async with sole_holder(store := await profile.store(), f"cron:{jobs.slug(id)}") as is_ours:
         if not is_ours:
             return None
-        if not (state := await store.get_state(NAMESPACE, f"running/{id}")).value:
+        if not (state := await store.get_state(NAMESPACE, RUNNING + id)).value:
             job = next((job for job in jobs.read_jobs(profile) if job["id"] == id), None)
             if not job or not (record := _occurrence(profile, job)):
                 return None
-            if (await store.get_state(NAMESPACE, record["key"])).value:  # jobs.json was put back to an older state
+            earlier = (await store.get_state(NAMESPACE, record["key"])).value
+            if earlier and not is_from_the_future(earlier):  # jobs.json, or the clock, was put back a little
                 _move_on(profile, record)
                 return None
             await store.set_state(State(NAMESPACE, state.key, record))
             state = await store.get_state(NAMESPACE, state.key)
         _move_on(profile, state.value)
-        return await Run(profile, state).complete()
+        outcome = await Run(profile, state).complete()
+    # The answer may have come while the run was being put aside.
+    return await parking.finish(profile, outcome["session_id"], may_run=False) or outcome
 
 
 def _occurrence(profile: Profile, job: Job) -> dict[str, Any] | None:
@@ -167,7 +194,7 @@ async def serve(profile: Profile) -> None:
         try:
             while True:
                 take_lock(presence, wait=False)  # it only shows that there is one
-                if (stamps := [*map(_stamp, watched)]) != seen or now() >= scheduler.soonest:
+                if (stamps := [*map(_stamp, watched)]) != seen or scheduler.should_look:
                     if seen and stamps[1:] != seen[1:]:
                         profile.reload()
                     seen = stamps

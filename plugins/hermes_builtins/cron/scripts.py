@@ -10,21 +10,30 @@ from pathlib import Path
 
 from hermes import HermesError, Profile
 from hermes.secrets import is_secret_name
-from hermes_builtins.cron.editing import script_path
 from hermes_builtins.cron.options import Options
 from hermes_builtins.system.api import APART, exit_code_within, find_bash
 
 KEPT_BYTES = 50_000
 
 
+def command_for(profile: Profile, name: str) -> tuple[str, Path]:
+    """The interpreter and the file."""
+    folder = (profile.home / "scripts").resolve()
+    path = Path(os.path.normpath(folder / os.path.expanduser(name)))
+    if not path.is_relative_to(folder) or not path.is_file():
+        raise HermesError(f"The script {name} is not a file in {folder}. Put it there.")
+    if not (program := find_bash(profile.environ) if path.suffix.lower() in (".sh", ".bash") else sys.executable):
+        raise HermesError(f"The script {name} needs bash, which is not installed.")
+    return program, path
+
+
 async def run_script(profile: Profile, name: str, folder: Path) -> str:
     """The end of what it printed. Raises `HermesError` if it fails."""
-    path, seconds = script_path(profile, name), profile.config.section("cron", Options).script_timeout_seconds
+    program, path = command_for(profile, name)
+    seconds = profile.config.section("cron", Options).script_timeout_seconds
     environ = {key: value for key, value in profile.environ.items() if not is_secret_name(key)}
     for key in profile.config.section("terminal.env_passthrough", list[str]):
         environ |= {key: value} if (value := profile.secrets.get(key)) else {}
-    if not (program := find_bash(environ) if path.suffix.lower() in (".sh", ".bash") else sys.executable):
-        raise HermesError(f"The script {name} needs bash, which is not installed.")
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         process = await asyncio.create_subprocess_exec(
             program, path, cwd=folder, env=environ, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,

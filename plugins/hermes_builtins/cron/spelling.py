@@ -7,6 +7,7 @@ from typing import Any
 from cronsim import CronSimError
 
 from hermes import HermesError
+from hermes_builtins.cron.steps import misleading_step
 from hermes_builtins.cron.times import cron_times, read_time, written
 
 MAX_LENGTH = 200
@@ -49,6 +50,14 @@ def parse_schedule(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
     except (ValueError, OverflowError, CronSimError) as error:
         raise HermesError(f"{display!r} is not a schedule: {str(error).lower()}. {EXAMPLES}") from None
     return {"kind": "cron", "expr": expression, "display": display}
+
+
+def parse_new_schedule(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
+    """For one that is being typed. A stored schedule with a misleading step goes on firing as cron would have it."""
+    schedule = parse_schedule(text, now, zone)
+    if problem := misleading_step(schedule):
+        raise HermesError(problem)
+    return schedule
 
 
 def _span(words: str) -> timedelta | None:

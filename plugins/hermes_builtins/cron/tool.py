@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from hermes import Call, HermesError, Session, Verdict
+from hermes.hooks import invoke
 from hermes_builtins.cron import SOURCE, editing, jobs
 from hermes_builtins.cron.jobs import Job
+from hermes_builtins.cron.preparing import INHERITED
 from hermes_builtins.cron.scheduler import is_scheduler_running
+from hermes_builtins.toolsets.api import matching
 
 FIELDS = ("prompt", "schedule", "name", "repeat", "deliver", "skills", "script", "no_agent", "context_from")
 NO_SCHEDULER = "No scheduler is running, so nothing will fire until `hermes gateway run` or `hermes cron tick` does."
@@ -23,56 +26,70 @@ def judge(call: Call) -> Verdict | None:
     return None
 
 
-def act(call: Call) -> dict[str, Any]:
+async def act(call: Call) -> dict[str, Any]:
     try:
-        return {"success": True, **_act(call, call.session, call.arguments["action"].strip().lower())}
+        return {"success": True, **await _act(call, call.session, call.arguments["action"].strip().lower())}
     except HermesError as error:
         return {"success": False, "error": str(error)}
 
 
-def _act(call: Call, session: Session, action: str) -> dict[str, Any]:
+async def _act(call: Call, session: Session, action: str) -> dict[str, Any]:
     profile = session.profile
     # On a shared gateway, each user has only their own jobs.
-    own = [job for job in jobs.read_jobs(profile) if not session.user or job.get("user") == session.user]
+    own = [job for job in await invoke(jobs.read_jobs, profile) if not session.user or job.get("user") == session.user]
     if action == "list":
         return {"count": len(own), "jobs": [shown(job) for job in own]}
     if action == "create":
         whose = {"user": session.user, "origin": session.options.get("origin")}
         whose["deliver"] = whose["origin"] and "origin"  # a job made in a chat answers there
-        job = editing.create(profile, {key: value for key, value in whose.items() if value} | _fields(call, own))
+        fields = {key: value for key, value in whose.items() if value} | _fields(call, own) | _tools(call, {})
+        job = await editing.create(profile, fields)
     else:
-        changes = {"pause": editing.pause, "resume": editing.resume, "remove": editing.remove}
-        changes |= dict.fromkeys(("run", "run_now", "trigger"), editing.request_run)
-        if action not in (*changes, "update"):
+        action = "run" if action in ("run_now", "trigger") else action
+        if action not in (*editing.ACTIONS, "update"):
             raise HermesError(f"There is no action {action!r}. Use create, list, update, pause, resume, remove or run.")
-        id = jobs.find(own, str(call.arguments.get("job_id") or call.arguments.get("name") or ""))["id"]
-        job = editing.edit(profile, id, _fields(call, own)) if action == "update" else changes[action](profile, id)
-    waits = action not in ("pause", "remove") and not is_scheduler_running(profile)
+        job = jobs.find(own, str(call.arguments.get("job_id") or call.arguments.get("name") or ""))
+        if action == "update":
+            job = await editing.edit(profile, job["id"], _fields(call, own) | _tools(call, job))
+        else:
+            job = await editing.ACTIONS[action](profile, job["id"])
+    message = "It is running already, so no second run was started." if job.get("running") else f"Done: {action}."
+    if action not in ("pause", "remove") and not is_scheduler_running(profile):
+        message += f" {NO_SCHEDULER}"
     summary = {
         key: value
         for key, value in shown(job).items()
         if key in ("job_id", "name", "skills", "schedule", "repeat", "deliver", "next_run_at")
     }
-    return summary | {"job": shown(job), "message": f"Done: {action}. {NO_SCHEDULER * waits}".strip()}
+    return summary | {"job": shown(job), "message": message}
 
 
 def _fields(call: Call, own: list[Job]) -> dict[str, Any]:
-    arguments, session = call.arguments, call.session
+    arguments = call.arguments
     fields = {key: arguments[key] for key in FIELDS if arguments.get(key) not in (None, "")}
     fields |= {key: str(value) for key, value in (arguments.get("model") or {}).items() if key in ("model", "provider")}
     for name in fields.get("context_from", ()):
         jobs.find(own, str(name))
     if arguments.get("workdir"):
         fields["workdir"] = str(_workdir(call))
-    # A job gets no tool that the session which makes or changes it lacks.
-    mine = {name for tool in session.tools.values() for name in (tool.name, tool.toolset)} - {"cronjob", "toolsets"}
-    if asked := jobs.names_in(arguments.get("enabled_toolsets")):
+    return fields
+
+
+def _tools(call: Call, job: Job) -> dict[str, list[str]]:
+    """A job gets no tool that the session which makes or changes it lacks, and a change gives it none unasked."""
+    session = call.session
+    tools = [tool for tool in session.tools.values() if tool.name != "cronjob"]
+    mine = {name for tool in tools for name in (tool.name, tool.toolset)}
+    if asked := jobs.names_in(call.arguments.get("enabled_toolsets")):
         if others := [name for name in asked if name not in mine]:
             raise HermesError(f"This session has no toolset {others[0]!r}, so its job cannot have it either.")
-        fields["enabled_toolsets"] = asked
-    elif "toolsets" in session.options or session.user:
-        fields["enabled_toolsets"] = sorted(name for name in session.tools if name != "cronjob")
-    return fields
+        return {"enabled_toolsets": asked}
+    if "toolsets" not in session.options and not session.user:
+        return {}
+    held = jobs.names_in(job.get("enabled_toolsets"))
+    if held and mine.issuperset(held):
+        return {}
+    return {"enabled_toolsets": sorted(matching(held or ["all"], tools) | {INHERITED})}
 
 
 def _workdir(call: Call) -> Path:
@@ -92,6 +109,7 @@ def shown(job: Job) -> dict[str, Any]:
         "repeat": "once" if is_once else f"{repeat['completed']}/{repeat['times']}" if repeat["times"] else "forever",
         "deliver": job.get("deliver") or "local",
         **{key: job.get(key) for key in ("next_run_at", "last_run_at", "last_status")},
+        **{key: job[key] for key in ("last_error", "last_delivery_error") if job.get(key)},
         "enabled": jobs.is_active(job),
         "state": job.get("state") if jobs.is_active(job) or job.get("state") == "completed" else "paused",
     }

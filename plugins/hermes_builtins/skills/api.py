@@ -56,6 +56,14 @@ def list_skills(profile: Profile, workspace: Path | None = None) -> list[Skill]:
     return discover(profile, workspace)
 
 
+def check_skill(session: Session, name: str) -> None:
+    """Raise `HermesError` if the session could not load it. Nothing of it is run."""
+    from hermes_builtins.skills.catalog import find
+    from hermes_builtins.skills.viewing import read
+
+    read(find(session, name, advice="See `hermes skills list`.")[0])
+
+
 async def load_skill(session: Session, name: str) -> str:
     """A skill's text as it goes into a message, with its variables passed on. Raises `HermesError`."""
     from hermes_builtins.skills.viewing import as_context

@@ -122,12 +122,12 @@ def matching(skills: list[Skill], wanted: str) -> list[Skill]:
     )
 
 
-def find(session: Session, name: str) -> list[Skill]:
+def find(session: Session, name: str, advice: str = "Search with skills_list(query).") -> list[Skill]:
     """The skills of this name that are on, the one in use first."""
     skills = discover(session.profile, session.workspace)
     if not (named := matching(skills, name)):
         hint = did_you_mean(name, (skill.name for skill in skills))
-        raise ToolError(f"There is no skill {name!r}.{hint} Search with skills_list(query).")
+        raise ToolError(f"There is no skill {name!r}.{hint} {advice}")
     if not (on := [skill for skill in named if not why_off(session.profile, skill, session.source)]):
         raise ToolError(f"The skill {name} is {why_off(session.profile, named[0], session.source)}.")
     return on

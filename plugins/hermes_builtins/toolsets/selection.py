@@ -30,7 +30,7 @@ def selected_tools(session: Session, tools: Sequence[Tool]) -> list[Tool]:
     config, plugins = session.profile.config, session.profile.plugins
     real = [tool for tool in tools if tool.name not in FINDERS and tool.toolset != UNLISTED]
     if (asked := session.options.get("toolsets")) is not None:
-        _check_names(session, asked, real)
+        _check_names(session, asked, tools)
         chosen = matching(asked, real)
     else:
         listed = config.section("platform_toolsets", ByPlatform).get(session.source)
@@ -70,7 +70,7 @@ def _check_names(session: Session, names: Iterable[str], tools: Sequence[Tool]) 
         if name == "none" or matching([name], tools):
             continue
         if name.removesuffix("_tools") not in known and not session.history.records:
-            offered = sorted(_toolsets(tools))
+            offered = sorted(_toolsets(tools) - {UNLISTED, "toolsets"})
             raise HermesError(
                 f"There is no toolset {name!r}.{did_you_mean(name, offered)} Choose from: {', '.join(offered)}."
             )

@@ -74,7 +74,10 @@ class WindowFinder:
         key, now = f"{public_form(self._endpoint.base_url)} {self._endpoint.model}", time.time()
         try:
             cache = json.loads(read_text(path))
-            known = {k: v for k, v in cache["windows"].items() if v["until"] > now} if cache["version"] == 1 else {}
+            windows = cache["windows"] if cache["version"] == 1 else {}
+            known = {
+                k: v for k, v in windows.items() if now < v["until"] <= now + _KEEP_SECONDS
+            }  # a clock may run ahead
         except (HermesError, ValueError, LookupError, TypeError, AttributeError):  # only a cache: start it again
             known = {}
         if key not in known:

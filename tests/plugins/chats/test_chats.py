@@ -306,6 +306,24 @@ async def test_guessing_codes_locks_pairing_and_the_originals_users_stay(home, d
             await door.approve(codes[0], False)
 
 
+async def test_what_a_clock_a_year_ahead_noted_holds_nothing_up(gateway, desk, model, home, launched, monkeypatch):
+    model.script(call("launch"), "Launched.")
+    real_time = time.time
+    async with gateway() as profile:
+        door = access.Access(profile, "desk")
+        with monkeypatch.context() as ahead:
+            ahead.setattr(time, "time", lambda: real_time() + 365 * 86_400)
+            assert "May I" in await desk.ask("go")
+            old_code = await door.new_code("eve", "", "")
+            for _ in range(access.MOST_MISSES):
+                with pytest.raises(Exception, match="No desk user"):
+                    await door.approve("WRONG", False)
+        assert await desk.ask("yes") == "Allowed." and (await desk.next()).text == "Launched."
+        with pytest.raises(Exception, match="No desk user"):
+            await door.approve(old_code, False)
+        assert (await door.approve(await door.new_code("eve", "", ""), False))[0] == "eve"
+
+
 async def test_a_user_who_is_not_the_owner_reaches_only_their_own(gateway, desk, model, home):
     home.configure(quick_commands={"peek": {"type": "exec", "command": "echo private"}})
     model.script(

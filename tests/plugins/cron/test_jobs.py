@@ -1,27 +1,13 @@
 import json
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from hermes import ProviderError
 from hermes.testing import call
 from hermes_builtins.cron.scheduler import run_job
-from tests.helpers import invoke, plugin, wait_until
+from tests.helpers import plugin, wait_until
+from tests.plugins.cron.files import ago, put, stored
 from tests.soak import jobs as soak
-
-
-def ago(**span):
-    return (datetime.now(UTC) - timedelta(**span)).isoformat()
-
-
-def put(home, *jobs, text=None):
-    every = [{"id": f"j{n}", "prompt": "Report.", "schedule": "every 1h", **job} for n, job in enumerate(jobs)]
-    (home.path / "cron").mkdir(exist_ok=True)
-    (home.path / "cron/jobs.json").write_text(text or json.dumps({"jobs": every, "theirs": 1}))
-
-
-def stored(home):
-    return json.loads((home.path / "cron/jobs.json").read_text(encoding="utf-8-sig"))
 
 
 def cron(home, *arguments, code=0):
@@ -90,15 +76,6 @@ def test_a_failure_is_recorded_and_the_job_stays(home, endpoint):
 )
 def test_mistakes(home, arguments, words):
     assert words in cron(home, *arguments, code=1) and not (home.path / "cron/jobs.json").exists()
-
-
-@pytest.mark.parametrize(
-    ("target", "words"),
-    [("telgram", "Did you mean telegram?"), ("local,Slack:C1", "hermes gateway setup slack"), ("all,pager", "")],
-)
-def test_a_target_that_cannot_be_reached_is_named_at_once(home, target, words):
-    made = invoke(home, "cron", "create", "every 2h", "Report", "--deliver", target)
-    assert made.exit_code == 0 and words in made.stderr and ("cannot reach" in made.stderr) == bool(words)
 
 
 def test_a_broken_file_is_named_and_left_alone(home):

@@ -8,7 +8,9 @@ import pytest
 
 from hermes import HermesError
 from hermes_builtins.cron.spelling import parse_schedule
+from hermes_builtins.cron.steps import misleading_step
 from hermes_builtins.cron.times import next_time, read_time, written
+from tests.helpers import invoke
 
 BERLIN = ZoneInfo("Europe/Berlin")
 FRIDAY = "2026-10-23T09:00+02:00"
@@ -71,6 +73,42 @@ def test_spellings(spellings, times):
 def test_what_is_unclear_is_refused(text, words):
     with pytest.raises(HermesError, match=words):
         coming(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("*/120 * * * *", "`every 2h`"),
+        ("0/90 * * * *", "`every 90m`"),
+        ("0-59/120 * * * *", "`every 2h`"),
+        ("*/45 * * * *", "`every 45m`, or `0,45`"),
+        ("0 */36 * * *", "`every 36h`"),
+        ("0 */48 * * * 0", "`every 2d`"),
+        ("0 */5 * * *", "`every 5h`"),
+        ("0 9-17/12 * * *", "`every 12h`"),
+        ("0 9 */14 * *", "`every 14d`, or `1,15,29`"),
+        ("0 9 1 */5 *", "`1,6,11`"),
+        ("0 9 * * */14", "`every 14d`"),
+        ("0 9 * * MON/2", "`every 2d`, or `1,3,5"),
+        ("* */2 * * *", "`0 */2 * * *`"),
+    ],
+)
+def test_a_step_that_misleads_is_refused_with_what_to_write(home, text, advice):
+    for command in (["create", text, "Report."], ["next", text]):
+        assert advice in str(invoke(home, "cron", *command).exception)
+
+
+def test_a_starred_step_is_accepted_just_when_its_gaps_are_all_that_long(home):
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    for shape, unit in (("*/{} * * * *", timedelta(minutes=1)), ("0 */{} * * *", timedelta(hours=1))):
+        for step in range(1, 130):
+            schedule, times = parse_schedule(shape.format(step), start, UTC), [start]
+            while len(times) < 62:
+                times.append(next_time(schedule, times[-1], UTC))
+            is_even = {second - first for first, second in pairwise(times)} == {unit * step}
+            assert is_even == (not misleading_step(schedule)), schedule
+    for text in ("0-59/45 * * * *", "5/15 9-17/2 * * 1-5", "0 9 1 */3 *", "0 9 1-31/2 * *", "0-59 */2 * * *"):
+        assert invoke(home, "cron", "next", text).exit_code == 0
 
 
 def test_a_repeated_or_skipped_hour_fires_once():

@@ -211,7 +211,14 @@ def test_publish_refuses_a_secret_and_makes_what_others_can_install(home, hermes
     )
     hermes("profile", "create", "writer", "--clone")
     writer = home.path / "profiles/writer"
-    lay_out(writer, {"SOUL.md": "You write.", ".env": f"NEWS_KEY={key}\n", "memories/USER.md": "private"})
+    lay_out(
+        writer,
+        {
+            "SOUL.md": "You write.",
+            ".env": f"NEWS_KEY={key}\nTELEGRAM_BOT_TOKEN=1:writers-bot\n",
+            "memories/USER.md": "private",
+        },
+    )
     lay_out(writer, {"skills/news/SKILL.md": SKILL.format("news") + key})
     hermes("-p", "writer", "config", "set", "news.token", "${NEWS_KEY}")
     hermes("-p", "writer", "cron", "create", "every 1h", "Read.", "--deliver", "telegram:1234567", "--skill", "news")

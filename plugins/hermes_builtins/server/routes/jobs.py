@@ -1,4 +1,4 @@
-"""Scheduled jobs. These handlers block on the jobs file, so each gets a thread."""
+"""Scheduled jobs."""
 
 from typing import Any, Literal
 
@@ -32,47 +32,55 @@ class JobFields(BaseModel, extra="forbid"):
 
 
 @router.get("")
-def list_jobs(request: Request, include_disabled: bool = False) -> Json:
-    return Json({"jobs": [job for job in _jobs(request).every() if include_disabled or job["enabled"]]})
+async def list_jobs(request: Request, include_disabled: bool = False) -> Json:
+    return Json({"jobs": [job for job in await _jobs(request).every() if include_disabled or job["enabled"]]})
 
 
 @router.post("")
-def create_job(request: Request, body: JobFields) -> Json:
-    job = _jobs(request).create(body.model_dump(exclude_none=True, exclude={"enabled"}))
-    return Json({"job": _jobs(request).act(job["id"], "pause") if body.enabled is False else job})
+async def create_job(request: Request, body: JobFields) -> Json:
+    jobs = _jobs(request)
+    job = await jobs.create(body.model_dump(exclude_none=True, exclude={"enabled"}))
+    return Json({"job": await jobs.act(job["id"], "pause") if body.enabled is False else job})
 
 
 @router.get("/{id}")
-def get_job(request: Request, id: str) -> Json:
-    return Json({"job": _find(request, id)})
+async def get_job(request: Request, id: str) -> Json:
+    return Json({"job": await _find(request, id)})
 
 
 @router.patch("/{id}")
-def edit_job(request: Request, id: str, body: JobFields) -> Json:
+async def edit_job(request: Request, id: str, body: JobFields) -> Json:
     """Change the fields given. An empty text clears one."""
-    jobs, job, fields = _jobs(request), _find(request, id), body.model_dump(exclude_none=True, exclude={"enabled"})
+    jobs, job = _jobs(request), await _find(request, id)
+    fields = body.model_dump(exclude_none=True, exclude={"enabled"})
     if fields or body.enabled is None:
-        job = jobs.edit(id, fields)
-    return Json({"job": job if body.enabled is None else jobs.act(id, "resume" if body.enabled else "pause")})
+        job = await jobs.edit(id, fields)
+    if body.enabled is not None:
+        job = await jobs.act(id, "resume" if body.enabled else "pause")
+    return Json({"job": job})
 
 
 @router.delete("/{id}")
-def delete_job(request: Request, id: str) -> Json:
-    _jobs(request).act(_find(request, id)["id"], "remove")
+async def delete_job(request: Request, id: str) -> Json:
+    await _find(request, id)
+    await _jobs(request).act(id, "remove")
     return Json({"ok": True})
 
 
 @router.post("/{id}/{action}")
-def act_on_job(request: Request, id: str, action: Literal["pause", "resume", "run"]) -> Json:
-    """`run` asks the gateway's scheduler for one more run."""
-    return Json({"job": _jobs(request).act(_find(request, id)["id"], action)})
+async def act_on_job(request: Request, id: str, action: Literal["pause", "resume", "run"]) -> Json:
+    """`run` asks the gateway's scheduler for one more run, unless one is asked for or under way already."""
+    await _find(request, id)
+    return Json({"job": await _jobs(request).act(id, action)})
 
 
 def _jobs(request: Request) -> Jobs:
-    return served(request).profile.get(Jobs)
+    profile = served(request).profile
+    profile.reload()  # a job is checked against the platforms and keys that are set up now
+    return profile.get(Jobs)
 
 
-def _find(request: Request, id: str) -> dict[str, Any]:
-    if not (job := next((job for job in _jobs(request).every() if job["id"] == id), None)):
+async def _find(request: Request, id: str) -> dict[str, Any]:
+    if not (job := next((job for job in await _jobs(request).every() if job["id"] == id), None)):
         raise ApiError(404, "job_not_found", f"There is no job {id}. See GET /api/jobs?include_disabled=true.")
     return job
