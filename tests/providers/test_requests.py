@@ -171,6 +171,14 @@ async def test_images(server, connect):
     assert second["is_error"] and second["content"].strip()
 
 
+async def test_a_failed_call_with_a_picture_is_sent_as_claude_takes_it(server, connect):
+    server.answers.append(says(MESSAGES))
+    failed = CallFinished("a", "read", '{"error": "No such button."}', "error", (Image("image/png", "QUJD"),))
+    await connect(MESSAGES)(UserMessage("Go."), Reply(calls=(ToolCall("a", "read", "{}"),)), failed)
+    [result] = server.body["messages"][-1]["content"]
+    assert "is_error" not in result and {part["type"] for part in result["content"]} == {"text", "image"}
+
+
 async def test_options(server, connect):
     schema = {"type": "object"}
     for wire in WIRES:

@@ -101,10 +101,16 @@ def _messages(out: Outgoing) -> list[Json]:
             messages.append({"role": "assistant", "content": [_block(out, p) for p in incoming.in_order(message)]})
         elif isinstance(message, CallFinished):
             content = _content(message.content, message.images) if message.images else or_blank(message.content)
-            result = {"type": "tool_result", "tool_use_id": out.call_id(message.call_id, _GOOD_ID), "content": content}
+            result: Json = {
+                "type": "tool_result",
+                "tool_use_id": out.call_id(message.call_id, _GOOD_ID),
+                "content": content,
+            }
             if not isinstance(last, CallFinished):
                 messages.append({"role": "user", "content": []})
-            messages[-1]["content"].append(result | ({} if message.status == "ok" else {"is_error": True}))
+            if message.status != "ok" and not message.images:  # Claude takes only text in a result that is marked so
+                result["is_error"] = True
+            messages[-1]["content"].append(result)
         else:  # the server merges neighbours; doing it here would change a message that was already sent
             messages.append({"role": "user", "content": _content(message.as_sent, message.images)})
         last = message
