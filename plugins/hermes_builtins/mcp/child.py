@@ -12,7 +12,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 from hermes import HermesError
-from hermes_builtins.mcp.server import Server
+from hermes_builtins.mcp.server import LOG_LINE_CHARACTERS, Server
 from hermes_builtins.system.api import NEEDED_VARIABLES, ProcessTree
 
 INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", *NEEDED_VARIABLES)
@@ -102,8 +102,10 @@ async def running(server: Server, command_line: list[str]) -> AsyncIterator[Chil
 async def _keep_log(server: Server, child: Child) -> None:
     """By whole lines, so that no secret is split before it is masked."""
     while not child.stderr.at_eof():
+        line = ""
         with suppress(ValueError):  # a line over the limit is dropped
-            if line := (await child.stderr.readline()).decode(errors="replace").rstrip():
-                child.last_words.append(line)
-                server.log(line)
-        await asyncio.sleep(0)  # a flood must not hold the loop
+            line = (await child.stderr.readline()).decode(errors="replace").rstrip()
+        if line:
+            child.last_words.append(line[:LOG_LINE_CHARACTERS])
+            server.log(line)
+        await server.pace.after_line(len(line))

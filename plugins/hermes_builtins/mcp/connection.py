@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ from hermes_builtins.mcp.server import Server
 if TYPE_CHECKING:
     from mcp import Client
 
+RELISTING_PAUSE_SECONDS = 1
+
 
 class Connection:
     """`settled` is done once it is open, or has failed to open."""
@@ -23,9 +25,12 @@ class Connection:
     def __init__(self, server: Server, after: "Connection | None") -> None:
         self.server, self.failure, self.is_over = server, "", False
         self.child: Child | None = None
-        self.refusal = ""  # the last HTTP error, which the SDK does not pass on
+        self.refusal = ""  # what the transport knows of the last failure, which the SDK does not pass on
+        self.in_doubt = False  # a call was given up, and the server may be stuck in it
         self.changed = asyncio.Event()
         self.settled: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._opening = ExitStack()
+        self._opening.enter_context(server.pace.awaited())
         self._task = asyncio.create_task(self._live(after))
         self._task.add_done_callback(lambda _: self._settle())
 
@@ -50,6 +55,7 @@ class Connection:
         await asyncio.wait([self._task])
 
     def _settle(self) -> None:
+        self._opening.close()
         if not self.settled.done():
             self.settled.set_result(None)
 
@@ -70,7 +76,7 @@ class Connection:
         except Exception as error:
             log.debug("MCP server %s failed", self.server.name, exc_info=error)
             self.failure = self.server.profile.secrets.mask(self._explain(error))
-            self.server.log(self.failure)
+            self.server.log(self.failure, always=True)
         finally:
             self.is_over = True
 
@@ -89,9 +95,11 @@ class Connection:
                 while await self.changed.wait():
                     self.changed.clear()
                     try:
-                        self.server.remember(await protocol.listing(client))
-                    except protocol.MCPError as error:  # calls under way must not pay for it
-                        self.server.log(f"Its new list of tools could not be read: {error}")
+                        async with asyncio.timeout(self.server.entry.timeout):
+                            self.server.remember(await protocol.listing(client))
+                    except (protocol.MCPError, HermesError, ValueError, TimeoutError) as error:  # calls must not pay
+                        self.server.log(f"Its new list of tools could not be read: {describe(error)}")
+                    await asyncio.sleep(RELISTING_PAUSE_SECONDS)
 
     def _explain(self, error: BaseException) -> str:
         from hermes_builtins.approvals.api import visible
@@ -102,6 +110,8 @@ class Connection:
         cause = str(error) if type(error).__module__.startswith("mcp") else describe(error)
         if isinstance(error, TimeoutError):
             cause = f"it did not answer in {entry.connect_timeout:g} s. If it is only slow, raise its connect_timeout"
+        elif child and self.refusal:
+            cause = self.refusal
         elif child and (child.process.returncode or 0) >= 0 and "closed" in cause.lower():
             cause = f"it exited with status {child.process.returncode}"
         elif self.refusal and (hasattr(error, "code") or hasattr(error, "response")):

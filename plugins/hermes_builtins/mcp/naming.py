@@ -9,6 +9,7 @@ from typing import Any
 from hermes import Call, HermesError, Tool, ToolResult
 from hermes.convert import did_you_mean
 from hermes_builtins.mcp import Servers
+from hermes_builtins.mcp.arguments import checked
 from hermes_builtins.mcp.server import Server, digest
 
 MAX_NAME, MAX_DESCRIPTION = 64, 4_000
@@ -48,7 +49,10 @@ def tools_of(servers: Iterable[Server], private: bool = False) -> dict[str, tupl
         schema |= {"type": "object", "properties": schema.get("properties") or {}}
         run = partial(_run, server if private else server.name, action, item["name"])
         description = item["description"][:MAX_DESCRIPTION] or item["name"]
-        found[name] = full, Tool(name, description, schema, run, f"mcp-{server.name}", item["read_only"])
+        tool = Tool(
+            name, description, schema, run, f"mcp-{server.name}", item["read_only"], check=partial(checked, schema)
+        )
+        found[name] = full, tool
     return found
 
 

@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING, Any
 from hermes import Profile
 from hermes.files import write_atomic
 from hermes_builtins.mcp.entries import Entry
+from hermes_builtins.mcp.pacing import Allowance, Pace
 
 if TYPE_CHECKING:
     from hermes_builtins.mcp.browser import Browser
     from hermes_builtins.mcp.connection import Connection
 
 CACHE_VERSION = 1
+LOG_LINES_A_SECOND = 500
+LOG_LINE_CHARACTERS = 20_000
 SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 
 
@@ -41,6 +44,8 @@ class Server:
         self.browser: Browser | None = None  # set only while a person logs in
         self.connection: Connection | None = None
         self.started_at = 0.0
+        self.pace = Pace()
+        self._log_lines = Allowance(LOG_LINES_A_SECOND, 1)
         self._key = self._settings_key()
         self.listing = self._cached()
 
@@ -66,13 +71,20 @@ class Server:
             with suppress(OSError):  # a home that cannot be written only costs the next start some time
                 write_atomic(self.cache_path, json.dumps({"version": CACHE_VERSION, "key": self._key, **listing}))
 
-    def log(self, line: str) -> None:
+    def log(self, line: str, always: bool = False) -> None:
+        if not (always or self._log_lines.take()):
+            return
+        line = self.profile.secrets.mask(line)[:LOG_LINE_CHARACTERS]
         with suppress(OSError):  # a full disk must not stop the server
             self.log_path.parent.mkdir(parents=True, exist_ok=True)
             with open(
-                self.log_path, "a", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
+                self.log_path,
+                "a",
+                encoding="utf-8",
+                errors="replace",
+                opener=lambda name, flags: os.open(name, flags, 0o600),
             ) as file:
-                file.write(f"{time.strftime('%F %T')} {self.profile.secrets.mask(line)}\n")
+                file.write(f"{time.strftime('%F %T')} {line}\n")
                 if file.tell() > 1_000_000:
                     self.log_path.replace(self.log_path.with_suffix(".log.1"))
 
