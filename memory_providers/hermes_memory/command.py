@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile, Session
-from hermes.cli import printable
+from hermes.cli import printable, warn
 from hermes_memory.api import GROUP, Setting
 from hermes_memory.choosing import canonical, check, chosen, current, setup_of
-from hermes_memory.files import Notebook, current_notebooks, notebooks_of, read, up_to_date
+from hermes_memory.files import SEPARATOR, Notebook, current_notebooks, notebooks_of, read, up_to_date
 from hermes_memory.files.showing import HEADINGS, matches
 
 FOUND = 10
@@ -103,7 +103,7 @@ def show(profile: Profile, user: str, as_json: bool) -> None:
     """
     books = up_to_date(notebooks_of(profile, Path.cwd(), user))
     if as_json:
-        found = {b.target: {"path": str(b.path), "entries": read(b.path), "archived": read(b.archive)} for b in books}
+        found = {book.target: _contents(book) for book in books}
         click.echo(profile.secrets.mask(json.dumps(found, indent=2, ensure_ascii=False)))
     else:
         click.echo(printable(_shown(profile, books)))
@@ -119,13 +119,15 @@ def edit_entry(profile: Profile, target: str, old: str, new: str) -> None:
 
     Example: hermes memory edit user --add "Prefers short answers."
     """
-    from hermes_memory.files.editing import edit_by_hand
+    from hermes_memory.files.editing import edit_by_hand, what_moved
 
     books = {book.target: book for book in up_to_date(notebooks_of(profile, Path.cwd(), ""))}
     if target not in books:
         raise HermesError(f"The target {target} is turned off. See `hermes memory status`.")
-    edit_by_hand(books[target], old, new)
+    moved = edit_by_hand(books[target], old, new)
     click.echo("Saved. New sessions will have it." if new.strip() else "Removed.")
+    if moved:
+        warn(what_moved(books[target], moved))
 
 
 @memory.command()
@@ -149,6 +151,18 @@ async def run_slash(session: Session, line: str) -> str:
     if line.strip().lower() in ("", "show"):
         return _shown(session.profile, await current_notebooks(session))
     return await _found(session.profile, await current_notebooks(session), line.removeprefix("search "), FOUND)
+
+
+def _contents(book: Notebook) -> dict[str, object]:
+    entries = read(book.path)
+    used = len(SEPARATOR.join(entries))
+    return {
+        "path": str(book.path),
+        "entries": entries,
+        "archived": read(book.archive),
+        "used": used,
+        "limit": book.limit,
+    }
 
 
 def _heading(book: Notebook) -> str:

@@ -115,10 +115,10 @@ async def recall(session: Session, message: UserMessage) -> str | None:
 
 
 @hookimpl(optionalhook=True)
-def undo_change(profile: Profile, change: "Change") -> bool | None:
+def undo_change(profile: Profile, change: "Change", force: bool) -> bool | None:
     if change.kind != "memory":
         return None
     from hermes_memory.files.undoing import undo
 
-    undo(profile, change.data)
+    undo(profile, change.data, force)
     return True

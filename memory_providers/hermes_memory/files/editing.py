@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -13,7 +13,9 @@ from hermes_builtins.sharing.api import together
 from hermes_memory.files import MAX_FILE_BYTES, SEPARATOR, Notebook, parse, read
 
 ATTEMPTS = 50
+SHOWN_CHARACTERS = 120
 LATE_WRITE_SECONDS = 0.02
+MASK = "[secret]"
 
 
 class _EditedMeanwhile(Exception):
@@ -87,9 +89,21 @@ def edit(book: Notebook, change: Callable[[Draft], AbstractContextManager[object
     raise HermesError(f"Another program keeps changing {book.path}, so nothing was saved. Try again.")
 
 
-def edit_by_hand(book: Notebook, old: str, new: str) -> None:
-    """The user's own change: `old` is a whole entry, and either may be empty."""
+def what_moved(book: Notebook, moved: Sequence[str]) -> str:
+    listed = ""
+    for entry in moved:
+        line = " ".join(book.profile.secrets.mask(entry).split())
+        listed += f"\n- {line}" if len(line) <= SHOWN_CHARACTERS else f"\n- {line[:SHOWN_CHARACTERS]}…"
+    return (
+        f"{book.path.name} holds {book.limit:,} characters, so these moved to its archive. From there they are "
+        f"recalled only when a message bears on them:{listed}"
+    )
+
+
+def edit_by_hand(book: Notebook, old: str, new: str) -> list[str]:
+    """The user's own change: `old` is a whole entry, and either may be empty. Gives those that made room."""
     removed, added = parse(old), parse(new)
+    moved: list[str] = []
     if not removed and not added:
         raise HermesError("Give an entry to add, or one to remove.")
     if book.profile.secrets.mask(new) != new:
@@ -104,14 +118,17 @@ def edit_by_hand(book: Notebook, old: str, new: str) -> None:
             held = (entry for entry in draft.live + draft.archived if gone in (entry, book.profile.secrets.mask(entry)))
             if not (entry := next(held, "")):
                 raise HermesError("There is no such entry. It may have changed: see `hermes memory show`.")
+            if entry != gone and MASK in new:
+                raise HermesError(f"{MASK} stands for a key that the entry holds, and would replace it. Leave it out.")
             place = draft.drop(entry)
         place = len(draft.live) if place is None else place
         draft.live[place:place] = [entry for entry in added if entry not in draft.live]
         draft.archived = [entry for entry in draft.archived if entry not in added]
-        draft.make_room(added)
+        moved[:] = draft.make_room(added)
         return nullcontext()
 
     edit(book, change)
+    return moved
 
 
 def _swap(path: Path, expected: str, entries: list[str]) -> str:

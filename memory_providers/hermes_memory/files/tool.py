@@ -15,7 +15,7 @@ from hermes.convert import from_typed
 from hermes.hooks import invoke
 from hermes_builtins.learning.api import Change, FileChange, recorded
 from hermes_memory.files import SEPARATOR, Notebook, notebooks, parse
-from hermes_memory.files.editing import Draft, edit
+from hermes_memory.files.editing import Draft, edit, what_moved
 from hermes_memory.files.showing import Seen
 from hermes_memory.files.undoing import Edit, as_data
 
@@ -63,6 +63,8 @@ async def run(call: Call) -> dict[str, Any] | ToolResult:
         live = parse(writing.text)
         failure = {"success": False, "error": f"{error} Nothing was changed.", "current_entries": live}
         return ToolResult(json.dumps(failure | {"usage": book.usage(live)}, ensure_ascii=False), "error")
+    if writing.moved:
+        session.notify(what_moved(book, writing.moved))
     for change in writing.edits:
         writing.seen.add(change.new)
         written = {"action": change.action, "target": target, "content": change.new or change.old}

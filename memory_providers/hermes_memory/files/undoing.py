@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from hermes import HermesError, Profile
 from hermes_memory.files import Notebook
-from hermes_memory.files.editing import Draft, edit
+from hermes_memory.files.editing import MASK, Draft, edit, what_moved
 
 VERSION = 1
 
@@ -33,28 +33,55 @@ def as_data(profile: Profile, book: Notebook, edits: Sequence[Edit], moved: Sequ
     }
 
 
-def undo(profile: Profile, data: dict[str, Any]) -> None:
+def undo(profile: Profile, data: dict[str, Any], force: bool) -> None:
+    """An entry that has changed since is never joined by its older self. With `force`, the rest is still undone."""
     if data["version"] > VERSION:
         raise HermesError("This change was recorded by a newer Hermes. Upgrade Hermes to undo it.")
     target, path, limit = data["notebook"]
-    missing: list[str] = []
+    book = Notebook(profile, target, profile.home / path, limit)
+    notes: list[str] = []
 
     def reverse(draft: Draft) -> AbstractContextManager[None]:
-        missing.clear()
+        notes.clear()
+        was_live = set(draft.live)
         returning = [entry for entry in data["moved"] if entry in draft.archived]
         for entry in returning:
             draft.drop(entry)
         draft.live[:0] = returning
-        for old, new, place in reversed(data["edits"]):
-            if new in draft.live or new in draft.archived:
-                draft.drop(new)
-            elif new:
-                missing.append(new)
-            if old and old not in draft.live and old not in draft.archived:
-                draft.archived.append(old) if place is None else draft.live.insert(place, old)
-        draft.make_room(keep={old for old, _, _ in data["edits"]})
+        for change in (Edit(*each) for each in reversed(data["edits"])):
+            if not (problem := _obstacle(draft, change)):
+                _take_back(draft, change)
+            elif force:
+                notes.append(f"{problem}, so that part stays as it is.")
+            else:
+                raise HermesError(
+                    f"{problem}, so nothing was undone. Edit the entry, or undo the later change first. "
+                    "`hermes learning undo ID --force` undoes the rest of this one."
+                )
+        moved = draft.make_room(keep={old for old, _, _ in data["edits"]})
+        if pushed_out := [entry for entry in moved if entry in was_live]:
+            notes.append(what_moved(book, pushed_out))
         return nullcontext()
 
-    edit(Notebook(profile, target, profile.home / path, limit), reverse)
-    for entry in missing:
-        profile.notify(f"“{entry}” had been changed or removed since. That later change stands.")
+    edit(book, reverse)
+    for note in notes:
+        profile.notify(note)
+
+
+def _obstacle(draft: Draft, change: Edit) -> str:
+    if change.new and change.new not in draft.live and change.new not in draft.archived:
+        return f"“{change.new}” has been changed or removed since"
+    if MASK in change.old:
+        return f"“{change.old}” held a key, of which no copy was kept"
+    return ""
+
+
+def _take_back(draft: Draft, change: Edit) -> None:
+    if change.new:
+        draft.drop(change.new)
+    if not change.old or change.old in draft.live or change.old in draft.archived:
+        return
+    if change.place is None:
+        draft.archived.append(change.old)
+    else:
+        draft.live.insert(change.place, change.old)

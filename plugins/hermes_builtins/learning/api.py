@@ -32,9 +32,10 @@ class Change(NamedTuple):
 class LearningHooks:
     @staticmethod
     @hookspec
-    def undo_change(profile: Profile, change: Change) -> bool | None:
+    def undo_change(profile: Profile, change: Change, force: bool) -> bool | None:
         """Reverse a change of your own kind and return True, or raise `HermesError`. The first answer wins.
 
+        `force` is the user's wish to go ahead although it has been edited since.
         With no answer, its files are put back, unless they have changed since.
         """
 

@@ -82,7 +82,7 @@ async def undo(profile: Profile, entry: Entry, force: bool) -> None:
     if entry["undone"]:
         raise HermesError(f"The change {entry['id']} is undone already.")
     change = _change(profile, entry)
-    if not await profile.hooks.first("undo_change", profile=profile, change=change):
+    if not await profile.hooks.first("undo_change", profile=profile, change=change, force=force):
         await invoke(_put_back, profile, entry, force)
     _write(profile, entry | {"undone": time.time()})
 
