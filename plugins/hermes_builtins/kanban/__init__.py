@@ -3,7 +3,22 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
-from hermes import Call, Profile, Session, Tool, ToolSpec, TurnEnded, UserMessage, Verdict, hookimpl
+from hermes import (
+    Answer,
+    Call,
+    Profile,
+    Question,
+    Record,
+    Session,
+    Tool,
+    ToolError,
+    ToolResult,
+    ToolSpec,
+    TurnEnded,
+    UserMessage,
+    Verdict,
+    hookimpl,
+)
 from hermes_builtins.kanban.api import Boards, KanbanHooks
 
 NAME = "kanban"
@@ -72,19 +87,52 @@ async def judge_call(call: Call) -> Verdict | None:
     return judge_create(call)
 
 
+def _may_have_a_task(session: Session) -> bool:
+    return NAME in session.options or bool(session.parent)
+
+
+async def _refusal_of(call: Call) -> str:
+    if not _may_have_a_task(call.session):
+        return ""
+    from hermes_builtins.kanban.supervising import refusal_of
+
+    return await refusal_of(call)
+
+
+@hookimpl(specname="judge_call")
+async def judge_by_task(call: Call) -> Verdict | None:
+    return Verdict("deny", reason) if (reason := await _refusal_of(call)) else None
+
+
+@hookimpl
+async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
+    """Once more, as an approval may have taken long."""
+    if reason := await _refusal_of(call):
+        raise ToolError(f"Not run: {reason}")
+    return await proceed(call)
+
+
 @hookimpl
 async def before_step(session: Session) -> TurnEnded | None:
-    if NAME not in session.options:
+    if not _may_have_a_task(session):
         return None
-    from hermes_builtins.kanban.working import ending_if_over
+    from hermes_builtins.kanban import supervising
 
-    return await ending_if_over(session)
+    return await supervising.before_step(session)
 
 
 @hookimpl
 async def finish_turn(session: Session) -> UserMessage | None:
     if NAME not in session.options:
         return None
-    from hermes_builtins.kanban.working import reminder
+    from hermes_builtins.kanban.supervising import before_ending
 
-    return await reminder(session)
+    return await before_ending(session)
+
+
+@hookimpl
+async def entry_logged(session: Session, record: Record) -> None:
+    if NAME in session.options and isinstance(record.entry, Question | Answer | TurnEnded):
+        from hermes_builtins.kanban.supervising import follow_approval
+
+        await follow_approval(session, record.entry)

@@ -12,7 +12,7 @@ from typing import Any
 from hermes import HermesError, Profile, State, StateConflict, Store
 from hermes.files import write_atomic
 from hermes.profile import find_home
-from hermes_builtins.kanban.tasks import CLOSED, NAMESPACE, Task, task_in
+from hermes_builtins.kanban.tasks import NAMESPACE, Task, task_in
 from hermes_builtins.sharing.api import sole_holder
 
 LARGEST_TASK_BYTES = 2_000_000
@@ -30,6 +30,10 @@ class Board:
     def worker_lock(self, id: str) -> AbstractAsyncContextManager[bool]:
         """A task's worker holds this for as long as it lives."""
         return sole_holder(self._store, f"kanban:{self.name}:{id}")
+
+    async def has_worker(self, id: str) -> bool:
+        async with self.worker_lock(id) as is_free:
+            return not is_free
 
     async def tasks(self, closed: bool = True) -> list[Task]:
         """Those that come first are next in line."""
@@ -106,7 +110,9 @@ class Board:
     async def block(self, id: str, reason: str, kind: str = "", run: int | None = None) -> Task:
         """A task that waits for its own parents needs nobody to unblock it."""
         status = "ready" if kind == "dependency" and await self._open_parents(await self.get(id)) else "blocked"
-        allowed = ("ready", "running")
+        allowed = ["ready", "running"]
+        if run is not None:  # a worker must not undo what the user did after blocking it
+            allowed = ["running", "blocked"] if (await self.get(id)).waits_for_approval else ["running"]
         return await self.move(id, "blocked", allowed, run, status=status, block_reason=reason, block_kind=kind)
 
     async def unblock(self, id: str) -> Task:
@@ -116,7 +122,45 @@ class Board:
         return await self.move(id, "assigned", ("triage", "ready", "blocked"), assignee=self._profile_named(name))
 
     async def archive(self, id: str) -> Task:
-        return await self.move(id, "archived", ("triage", "ready", "running", "blocked", *CLOSED), status="archived")
+        """It no longer holds up the tasks that wait for it: see `releases`."""
+
+        async def edit(task: Task) -> None:
+            if task.status != "archived":
+                task.archived_from = task.status
+                task.status = "archived"
+
+        return await self.change(id, "archived", edit)
+
+    async def unarchive(self, id: str) -> Task:
+        """Put it back as it was. The tasks that it had released wait for it again, and their workers stop."""
+
+        async def restore(task: Task) -> None:
+            if task.status != "archived":
+                raise HermesError(f"The task {task.id} is {task.status}, and not archived.")
+            # Where it came from is not known if the original or an earlier release archived it.
+            before = task.archived_from or ("done" if task.completed_at else "triage")
+            task.status = "ready" if before == "running" else before
+            task.archived_from = None
+
+        async def hold(child: Task) -> None:
+            if child.status == "running" or child.waits_for_approval:
+                child.status = "ready"
+                child.block_reason = child.block_kind = ""
+
+        task = await self.change(id, "unarchived", restore)
+        for child in await self.waiting_for(task.id):
+            await self.change(child.id, "held", hold)
+        return task
+
+    async def waiting_for(self, id: str) -> list[Task]:
+        """The open tasks that have this one as an open parent."""
+        tasks = await self.tasks(closed=False)
+        return [task for task in tasks if id in task.parents] if any(task.id == id for task in tasks) else []
+
+    async def releases(self, id: str) -> list[Task]:
+        """The tasks that become ready if this one is completed or archived."""
+        children = [task for task in await self.waiting_for(id) if task.status == "todo"]
+        return [task for task in children if await self._open_parents(task) == [id]]
 
     async def comment(self, id: str, author: str, body: str, key: str = "") -> Task:
         if not body.strip():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial, wraps
@@ -14,11 +15,12 @@ from attrs import asdict
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes.files import read_text
-from hermes_builtins.kanban.api import Boards
+from hermes_builtins.asking.api import confirm
+from hermes_builtins.kanban.api import DEFAULT_BOARD, Boards
 from hermes_builtins.kanban.board import LARGEST_ATTACHMENT_BYTES, Board
 from hermes_builtins.kanban.dispatching import Dispatcher
 from hermes_builtins.kanban.offering import matching
-from hermes_builtins.kanban.tasks import NAMESPACE, Status, Task
+from hermes_builtins.kanban.tasks import CLOSED, NAMESPACE, Status, Task
 from hermes_builtins.kanban.working import work
 
 DONE_SHOWN = 10
@@ -158,7 +160,10 @@ async def show(board: Board, id: str, as_json: bool) -> None:
 @on_the_board
 async def comment(board: Board, id: str, text: tuple[str, ...]) -> None:
     """Comment on a task. Example: hermes kanban comment t_1a2b3c4d "Use the 2026 figures." """
-    say(f"Commented on {(await board.comment(id, 'user', ' '.join(text))).id}.")
+    task = await board.comment(id, "user", " ".join(text))
+    say(f"Commented on {task.id}.")
+    if task.status in CLOSED:
+        warn(f"It is {task.status}, so no worker will read that.")
 
 
 @kanban.command()
@@ -179,7 +184,9 @@ async def attach(board: Board, id: str, file: Path) -> None:
 async def complete(board: Board, ids: tuple[str, ...], **handoff: Any) -> None:
     """Mark tasks done. Example: hermes kanban complete t_1a2b3c4d --summary "Did it myself." """
     for id in ids:
+        released = await board.releases((await board.get(id)).id)
         _tell(await board.complete(id, **handoff))
+        _tell_of("That released", released)
 
 
 @kanban.command()
@@ -187,8 +194,42 @@ async def complete(board: Board, ids: tuple[str, ...], **handoff: Any) -> None:
 @click.argument("reason", nargs=-1)
 @on_the_board
 async def block(board: Board, id: str, reason: tuple[str, ...]) -> None:
-    """Hold a task. Its worker stops before its next step. Example: hermes kanban block t_1a2b3c4d "Not yet." """
+    """Hold a task. Its worker starts nothing new. Example: hermes kanban block t_1a2b3c4d "Not yet." """
     _tell(await board.block(id, " ".join(reason) or "Blocked by the user.", "needs_input"))
+
+
+@kanban.command()
+@click.argument("id")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, even if other tasks would start.")
+@on_the_board
+async def archive(board: Board, id: str, yes: bool) -> None:
+    """Put a task away. Those that wait only for it can then start. Example: hermes kanban archive t_1a2b3c4d"""
+    task = await board.get(id)
+    released = await board.releases(task.id)
+    if released and sys.stdin.isatty():
+        confirm(f"These wait only for it, and would start: {_titles(released)}. Archive it?", yes)
+    _tell(await board.archive(task.id))
+    _tell_of("That released", released)
+    on_board = "" if board.name == DEFAULT_BOARD else f" --board {board.name}"
+    warn(f"To undo it: hermes kanban{on_board} unarchive {task.id}")
+
+
+@kanban.command()
+@click.argument("id")
+@on_the_board
+async def unarchive(board: Board, id: str) -> None:
+    """Bring an archived task back. Those that it released wait again. Example: hermes kanban unarchive t_1a2b3c4d"""
+    _tell(task := await board.unarchive(id))
+    _tell_of("These wait for it again", await board.waiting_for(task.id))
+
+
+def _titles(tasks: list[Task]) -> str:
+    return ", ".join(f"{task.id} ({task.title})" for task in tasks)
+
+
+def _tell_of(what: str, tasks: list[Task]) -> None:
+    if tasks:
+        say(f"{what}: {_titles(tasks)}.")
 
 
 def _tell(task: Task) -> None:
@@ -205,7 +246,6 @@ def _plain(name: str, words: str, act: Callable[..., Awaitable[Task]], example: 
 
 
 _plain("unblock", "Let a blocked task run again, in its old session.", Board.unblock, "t_1a2b3c4d", "id")
-_plain("archive", "Put a task away.", Board.archive, "t_1a2b3c4d", "id")
 _plain("assign", "Give a task to a profile.", Board.assign, "t_1a2b3c4d writer", "id", "profile")
 _plain("link", "Make CHILD wait for PARENT.", Board.link, "t_1a2b3c4d t_5e6f7a8b", "parent", "child")
 _plain("unlink", "Remove a link.", partial(Board.link, linked=False), "t_1a2b3c4d t_5e6f7a8b", "parent", "child")

@@ -65,7 +65,7 @@ class Dispatcher:
         return bool(running or ready or self._workers)
 
     async def keep_going(self, board: Board, task: Task) -> None:
-        if (board.name, task.id) not in self._workers and not await _has_a_worker(board, task):
+        if (board.name, task.id) not in self._workers and not await board.has_worker(task.id):
             await self._start(board, task, self._profile.config.section("kanban", Options))
 
     async def _start(self, board: Board, task: Task, options: Options) -> None:
@@ -121,8 +121,3 @@ async def see_through(profile: Profile, name: str) -> None:
         if task.status == "running":
             await dispatcher.keep_going(board, task)
         await asyncio.sleep(BUSY_SECONDS)
-
-
-async def _has_a_worker(board: Board, task: Task) -> bool:
-    async with board.worker_lock(task.id) as is_free:
-        return not is_free

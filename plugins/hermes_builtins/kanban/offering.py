@@ -13,8 +13,8 @@ from hermes.hooks import invoke
 from hermes_builtins.kanban import NAME
 from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import LARGEST_ATTACHMENT_BYTES, Board
+from hermes_builtins.kanban.supervising import own_run, unread_comments
 from hermes_builtins.kanban.tasks import Status, Task, WorkspaceKind
-from hermes_builtins.kanban.working import own_run
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.web.api import fetch
 
@@ -39,6 +39,13 @@ async def _task(call: Call, name: str, id: str, only_own: bool = False) -> tuple
 
 def _run_of(session: Session) -> int | None:
     return own_run(session) if NAME in session.options else None
+
+
+def _check_comments(session: Session, task: Task) -> None:
+    if NAME in session.options and unread_comments(session, task):
+        raise ToolError(
+            "Not done yet: new comments on the task have come, and follow. Act on them, then call this again."
+        )
 
 
 def _folder_for(call: Call) -> str:
@@ -152,6 +159,7 @@ async def kanban_complete(
         for path in artifacts or ():
             await opened.attach(task.id, path, await invoke(_artifact, call.session, path))
         handoff = {"summary": summary, "result": result, "metadata": task.metadata | (metadata or {}) | cards}
+        _check_comments(call.session, await opened.get(task.id))
         await opened.complete(task.id, _run_of(call.session), **handoff)
     return {"ok": True, "task_id": task.id, "run_id": task.run_id}
 
@@ -166,7 +174,8 @@ async def kanban_block(
 ) -> Any:
     """Stop work on your Kanban task until somebody unblocks it, or until its parents are done."""
     opened, task = await _task(call, board, task_id, only_own=True)
-    if task.status != "blocked":
+    if task.status != "blocked" or (task.waits_for_approval and NAME in call.session.options):
+        _check_comments(call.session, task)
         task = await opened.block(task.id, reason, kind, _run_of(call.session))
     return {"ok": True, "task_id": task.id, "run_id": task.run_id, "status": task.status, "block_kind": kind}
 
@@ -190,7 +199,7 @@ async def kanban_heartbeat(call: Call, task_id: str = "", note: str = "", board:
 
 @writing
 async def kanban_comment(call: Call, task_id: str, body: str, board: str = "") -> Any:
-    """Comment on a Kanban task. Its next worker reads the comments."""
+    """Comment on a Kanban task. Its worker reads the comments."""
     id = f"{call.session.id}/{call.id}"
     task = await (await _board(call, board)).comment(task_id, call.session.profile.name, body, id)
     return {"ok": True, "task_id": task.id, "comment_id": id}

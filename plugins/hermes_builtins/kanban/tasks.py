@@ -12,6 +12,7 @@ NAMESPACE = "kanban"
 VERSION = 1
 Status = Literal["triage", "todo", "ready", "running", "blocked", "done", "archived"]
 WorkspaceKind = Literal["scratch", "dir", "worktree"]
+SESSION_PREFIX = "kanban_"
 CLOSED = ("done", "archived")
 
 
@@ -52,6 +53,11 @@ class Task:
     comments: list[dict[str, Any]] = Factory(list)
     attachments: list[dict[str, Any]] = Factory(list)
     events: list[dict[str, Any]] = Factory(list)
+    archived_from: Status | None = None
+
+    @property
+    def waits_for_approval(self) -> bool:
+        return self.status == "blocked" and self.block_kind == "approval"
 
     @property
     def key(self) -> str:
@@ -60,7 +66,7 @@ class Task:
 
     @property
     def session_id(self) -> str:
-        return f"kanban_{self.board}_{self.id}"
+        return f"{SESSION_PREFIX}{self.board}_{self.id}"
 
     def stored(self, version: int = 0) -> State:
         return State(NAMESPACE, self.key, {"version": VERSION} | asdict(self), version)

@@ -6,64 +6,41 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from hermes import HermesError, Session, TurnEnded, UserMessage
+from hermes import HermesError, Session, UserMessage
 from hermes.files import write_atomic
 from hermes.hooks import invoke
 from hermes_builtins.delegation.api import add_worktree, check_out
 from hermes_builtins.goals.api import set_goal
 from hermes_builtins.kanban import NAME
-from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import Board
+from hermes_builtins.kanban.supervising import comment_line, comments_read, waiting_for_approval, why_it_stopped
 from hermes_builtins.kanban.tasks import Task
 
 HOW = (
     "This is a task from a Kanban board, and nobody is there to ask. When it is done, call kanban_complete with a "
     "summary for whoever works next. If you cannot go on, call kanban_block with the reason."
 )
-REMINDER = "The task is still open. Go on with it, or call kanban_complete or kanban_block."
+LOCK_TRIES, LOCK_PAUSE_SECONDS = 5, 0.05
 
 
 async def work(board: Board, id: str) -> None:
-    async with board.worker_lock(id) as is_ours:
-        if not is_ours:  # it has a worker; or a dispatcher is looking, and will start another
-            return
-        task = await board.get(id)
-        if task.status != "running" or task.assignee != board.profile.name:
-            return
-        try:
-            reason, kind = await _pursue(board, task)
-        except HermesError as error:
-            reason, kind = str(error), "capability"
-        with suppress(HermesError):  # as it should be, the task has been completed or blocked
-            await board.block(id, reason, kind, task.run_id)
+    for _ in range(LOCK_TRIES):  # whoever looks for a worker holds the lock for a moment
+        async with board.worker_lock(id) as is_ours:
+            if is_ours:
+                return await _work(board, await board.get(id))
+        await asyncio.sleep(LOCK_PAUSE_SECONDS)
+    return None
 
 
-async def own_task(session: Session) -> tuple[Board, Task]:
-    board = await session.profile.get(Boards).open(session.options[NAME]["board"])
-    return board, await board.get(session.options[NAME]["task"])
-
-
-def own_run(session: Session) -> int:
-    return int(session.options[NAME]["run"])
-
-
-async def ending_if_over(session: Session) -> TurnEnded | None:
-    _, task = await own_task(session)
-    if session.attended or _is_at_work(session, task):
-        return None
-    return TurnEnded("completed", f"The task is {task.status}. {task.block_reason or task.summary}".strip())
-
-
-async def reminder(session: Session) -> UserMessage | None:
-    _, task = await own_task(session)
-    reminded = any(getattr(record.entry, "text", "") == REMINDER for record in session.history.turn)
-    wanted = _is_at_work(session, task) and not (reminded or session.attended or task.goal_mode)
-    return UserMessage(REMINDER) if wanted else None
-
-
-def _is_at_work(session: Session, task: Task) -> bool:
-    """A task that is blocked on an approval goes on in the process that answers it."""
-    return task.run_id == own_run(session) and (task.status == "running" or task.block_kind == "approval")
+async def _work(board: Board, task: Task) -> None:
+    if task.status != "running" or task.assignee != board.profile.name:
+        return
+    try:
+        reason, kind = await _pursue(board, task)
+    except HermesError as error:
+        reason, kind = str(error), "capability"
+    with suppress(HermesError):  # as it should be, the task has been completed or blocked
+        await board.block(task.id, reason, kind, task.run_id)
 
 
 async def _pursue(board: Board, task: Task) -> tuple[str, str]:
@@ -73,22 +50,23 @@ async def _pursue(board: Board, task: Task) -> tuple[str, str]:
             await check_out(session)
         session.options["skills"] = task.skills
         message = UserMessage(await _briefing(board, task, session.workspace), context=HOW)
-        if await session.post(message, steer=True, key=f"run/{task.run_id}") and task.goal_mode:
-            await set_goal(session, f"{task.title}\n{task.body}".strip(), budget=task.goal_max_turns)
-        left = task.max_runtime_seconds + (task.started_at or 0) - time.time()
+        if await session.post(message, steer=True, key=f"run/{task.run_id}"):
+            await session.append(comments_read(task))
+            if task.goal_mode:
+                await set_goal(session, f"{task.title}\n{task.body}".strip(), budget=task.goal_max_turns)
+        used = max(time.time() - (task.started_at or 0), 0)  # the clock may have been put back since
+        left = task.max_runtime_seconds - used
         clock = asyncio.create_task(_cancel_after(session, left)) if task.max_runtime_seconds else None
         ending = await session.drain() or session.history.ending
         if clock and not clock.cancel():
             return f"It ran past its {task.max_runtime_seconds} s.", "transient"
         if session.history.in_turn or not ending:
-            return f"It waits for an approval. See `hermes -p {task.assignee} approvals list`.", "approval"
-        if ending.status != "completed":
-            return ending.reason, "transient"
-        if task.goal_mode:
+            return waiting_for_approval(task), "approval"
+        if task.goal_mode and ending.status == "completed":
             with suppress(HermesError):  # the model has called kanban_complete or kanban_block itself
                 done = {"status": "done", "summary": ending.answer, "completed_at": time.time()}
                 await board.move(task.id, "completed", ["running"], task.run_id, **done)
-        return f"The worker stopped without completing it, and said: {ending.answer}", "needs_input"
+        return why_it_stopped(ending)
 
 
 async def _cancel_after(session: Session, seconds: float) -> None:
@@ -120,8 +98,10 @@ async def _briefing(board: Board, task: Task, workspace: Path) -> str:
     for parent in [await board.get(id) for id in task.parents]:
         facts = [parent.summary, parent.result, json.dumps(parent.metadata) if parent.metadata else ""]
         head = f"Handoff from {parent.id} ({parent.title}), by {parent.assignee or 'the user'}:"
+        if not parent.completed_at and parent.status == "archived":
+            head = f"The task {parent.id} ({parent.title}), which this one waited for, was archived and never done."
         parts.append("\n".join(filter(None, [head, *facts, *_files(board, parent, workspace)])))
-    parts += [f"Comment by {comment['author']}: {comment['body']}" for comment in task.comments]
+    parts += map(comment_line, task.comments)
     return "\n\n".join(filter(None, parts))
 
 
