@@ -122,7 +122,8 @@ def list_jobs(profile: Profile, everything: bool, as_json: bool) -> None:
             "schedule": f"{facts['schedule']} ({facts['repeat']})",
             "next": facts["enabled"] and job["next_run_at"],
         }
-        details["last"] = job.get("last_run_at") and f"{job['last_run_at']}, {job.get('last_status')}"
+        last = outputs.result_of({"status": job.get("last_status"), "delivery_error": job.get("last_delivery_error")})
+        details["last"] = job.get("last_run_at") and f"{job['last_run_at']}, {last}"
         details |= {"error": job.get("last_error"), "delivery": job.get("last_delivery_error")}
         say("\n".join(f"    {key}: {value}" for key, value in details.items() if value))
     if hidden := len(every) - len(listed):
@@ -201,7 +202,7 @@ def history(profile: Profile, job: str | None, limit: int, as_json: bool) -> Non
         id = _id_of(profile, job, runs)
         runs = [run for run in runs if run["job_id"] == id]
     runs = runs[:limit]
-    lines = [f"{run['due']}  {describe(run)}\n    {profile.home / run['output']}" for run in runs]
+    lines = [f"{run['due']}  {describe(run).splitlines()[0]}\n    {profile.home / run['output']}" for run in runs]
     say(json.dumps(runs, indent=2) if as_json else "\n".join(lines) or "No job has run yet.")
 
 

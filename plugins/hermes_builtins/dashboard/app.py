@@ -11,7 +11,7 @@ from fastapi import APIRouter, Body, FastAPI, Response
 from hermes import Profile
 from hermes_builtins.dashboard.fence import Fence
 from hermes_builtins.dashboard.options import options_of
-from hermes_builtins.dashboard.routes import board, commands, markdown, sessions, settings
+from hermes_builtins.dashboard.routes import board, commands, jobs, markdown, sessions, settings
 from hermes_builtins.server import api as server
 
 STATIC = Path(__file__).with_name("static")
@@ -26,7 +26,7 @@ def make_app(profile: Profile, token: str, ticket: str = "") -> FastAPI:
     """`ticket` can be exchanged for the token, once."""
     profile.secrets.protect(token)
     own = APIRouter(prefix="/dashboard", include_in_schema=False)
-    for module in (board, commands, markdown, sessions, settings):
+    for module in (board, commands, jobs, markdown, sessions, settings):
         own.include_router(module.router)
     app = server.make_app(profile, server.bearer(token), server.Routes(own), _public(token, ticket))
     app.state.profile = profile

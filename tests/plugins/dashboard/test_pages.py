@@ -180,7 +180,7 @@ def test_jobs(app):
     [job] = app.hermes("cron", "list", "--json")
     assert (job["name"], job["prompt"]) == ("Weather", "Is it raining?")
     app.press("Run now")
-    expect(app.page.locator(".toast")).to_be_visible()
+    app.sees("queued")
     app.endpoint.script("Dry all day.")
     app.hermes("cron", "tick")
     app.press("Output")

@@ -103,6 +103,15 @@ async def test_jobs(home, server):
     assert (await server.json("POST", f"{path}/resume"))["job"]["enabled"]
     assert (await server.json("POST", f"{path}/run"))["job"]["run_requested_at"]
     await server.json("PATCH", path, {"schedule": "whenever"}, 400)
+    for fault in (
+        {"deliver": "telegramm"},
+        {"skills": ["gone"]},
+        {"enabled_toolsets": ["webb"]},
+        {"provider": "custmo"},
+    ):
+        await server.json("POST", "/api/jobs", {"schedule": "every 1h", "prompt": "p"} | fault, 400)
+        await server.json("PATCH", path, fault, 400)
+    assert (await server.json("PATCH", path, {"workdir": "."}))["job"]["workdir"].startswith("/")
     await server.json("DELETE", path)
     await server.json("GET", path, status=404)
 

@@ -26,8 +26,6 @@ COMMANDS = {
     "config.show": "config show --json",
     "config.set": "config set",
     "config.unset": "config unset",
-    "cron.history": "cron history --json --limit=50",
-    "cron.status": "cron status --json",
     "kanban.boards": "kanban boards --json",
     "learning.list": "learning list --json --limit=100",
     "learning.show": "learning show",

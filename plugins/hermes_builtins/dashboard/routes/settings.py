@@ -92,11 +92,3 @@ async def usage(profile: Served, days: Annotated[int, Query(ge=1, le=3660)] = 30
     profile.reload()
     limits = {name: profile.config.get(("spending", name)) for name in ("per_turn", "per_job", "per_day", "per_month")}
     return await profile.get(Insights).summary(days) | {"limits": limits}
-
-
-@router.get("/job-output")
-def job_output(profile: Served, path: str) -> dict[str, str]:
-    file, folder = (profile.home / path.replace("\0", "")).resolve(), (profile.home / "cron" / "output").resolve()
-    if not file.is_relative_to(folder) or not file.is_file():
-        raise ApiError(404, "output_not_found", "That run's output is no longer kept.")
-    return {"text": profile.secrets.mask(read_text(file, LARGEST_SHOWN_BYTES))}
