@@ -1,14 +1,16 @@
 """`config.yaml`. It is read on first use, so that the commands that repair a broken one still start."""
 
+import codecs
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from hermes.convert import Invalid, KeyPath, dotted, from_typed, plain
 from hermes.errors import HermesError
-from hermes.files import locked, read_text, write_atomic
+from hermes.files import MAX_TEXT_BYTES, locked, read_text, write_atomic
 from hermes.yamlcache import load_cached
 
 T = TypeVar("T")
@@ -24,23 +26,42 @@ def expand(data: Any, lookup: Callable[[str], str | None]) -> Any:
     return [expand(item, lookup) for item in data] if isinstance(data, list) else data
 
 
-class Config:
-    """Keys are dotted, `terminal.timeout`, or a tuple where a part holds a dot. Unknown keys are kept."""
+class Problem(NamedTuple):
+    """What is wrong with a setting. `text` is a sentence that starts with the key."""
 
-    def __init__(self, path: Path, lookup: Callable[[str], str | None]) -> None:
+    path: KeyPath
+    text: str
+
+
+class Config:
+    """Keys are dotted, `terminal.timeout`, or a tuple where a part holds a dot. Unknown keys are kept.
+
+    Every change is checked by `find_problems` before it is written. One that adds a problem is refused.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        lookup: Callable[[str], str | None],
+        find_problems: Callable[["Config"], list[Problem]] = lambda _: [],
+    ) -> None:
         self.path = path
+        self.asked_for: set[str] = set()
         self._lookup = lookup
+        self._find_problems = find_problems
         self._sections: dict[tuple[Any, Any], Any] = {}
 
     @cached_property
     def _parsed(self) -> tuple[dict[str, Any], dict[KeyPath, int]]:
-        text = read_text(self.path)
-        if not text:
-            return {}, {}
-        data, lines = load_cached(text, str(self.path), self.path.parent / "cache" / f"{self.path.stem}.parsed")
+        data, lines = self._parse()
         if not isinstance(data, dict | None):
             raise HermesError(f"{self.path}, line {lines[()]}: settings must be written as `key: value` lines.")
         return data or {}, lines
+
+    def _parse(self) -> tuple[Any, dict[KeyPath, int]]:
+        text = read_text(self.path)
+        cache = self.path.parent / "cache" / f"{self.path.stem}.parsed"
+        return load_cached(text, str(self.path), cache) if text else (None, {})
 
     def get(self, key: str | KeyPath = (), default: Any = None, *, raw: bool = False) -> Any:
         """A value as plain data; with no key, the whole file. `raw` leaves `${VAR}` as it is."""
@@ -49,13 +70,14 @@ class Config:
 
     def section(self, key: str | KeyPath, kind: type[T]) -> T:
         """A value as `kind`, or `kind()` if it is not set. A wrong value is an error that names its line."""
+        self.asked_for.update(map(str, _path(key)[:1]))
         if (key, kind) not in self._sections:
             value = self._find(_path(key))
             try:
                 typed = kind() if value in (None, "") else from_typed(expand(value, self._lookup), kind, _path(key))
             except Invalid as error:
-                problems = (f"{self.where(path)}: {dotted(path)} {words}." for path, words in error.problems)
-                raise HermesError("\n".join(problems) + " Fix it with `hermes config edit`.") from None
+                problems = [Problem(path, f"{dotted(path)} {words}.") for path, words in error.problems]
+                raise InvalidConfig(self, problems) from None
             self._sections[key, kind] = typed
         return cast(T, self._sections[key, kind])
 
@@ -74,22 +96,50 @@ class Config:
 
     def update(self, key: str | KeyPath, change: Callable[[Any], Any]) -> None:
         """Write `change(the value as written)` under the file's lock. None stands for "not set"."""
-        from hermes.yamledit import REMOVE, edit_yaml
+        with self.editing() as draft:
+            draft.update(key, change)
 
+    def replace_text(self, text: str, expected: str | None = None) -> None:
+        """Write the whole file. With `expected`, only if that is still its text."""
+        with self.editing() as draft:
+            if expected not in (None, draft.text):
+                raise HermesError(f"{self.path} was changed meanwhile, so it was not replaced. Edit it again.")
+            draft.replace_text(text)
+
+    @contextmanager
+    def editing(self) -> Iterator["Draft"]:
+        """Make several changes to the draft that this gives. They are checked together, and all or none are written."""
         with locked(self.path):
             self.reload()
-            old, text = self.get(key, raw=True), read_text(self.path)
-            new, path = change(old), [str(part) for part in _path(key)]
-            if new is not None or _path(key) in self._parsed[1]:
-                bom = "\ufeff" if text and self.path.read_bytes().startswith(b"\xef\xbb\xbf") else ""
-                write_atomic(self.path, bom + edit_yaml(text, path, REMOVE if new is None else new, str(self.path)))
+            before = read_text(self.path)
+            draft = Draft(self.path, self._lookup, before)
+            yield draft
+            if draft.text != before:
+                self.refuse_new_problems(Draft(self.path, self._lookup, before), draft)
+                has_bom = before and self.path.read_bytes().startswith(codecs.BOM_UTF8)
+                write_atomic(self.path, draft.text.encode("utf-8-sig" if has_bom else "utf-8"))
             self.reload()
+
+    def refuse_new_problems(self, before: "Config", after: "Config") -> None:
+        """Problems that were there already do not count, so that a broken file can be mended one step at a time."""
+        problems = self._find_problems(after)
+        if problems:
+            with suppress(HermesError):  # the old text cannot even be parsed
+                old = self._find_problems(before)
+                problems = [problem for problem in problems if problem not in old]
+        if problems:
+            raise HermesError(" ".join([*(problem.text for problem in problems), "Nothing was changed."]))
 
     def reload(self) -> None:
         vars(self).pop("_parsed", None)
+        self.expand_again()
+
+    def expand_again(self) -> None:
+        """Keep the settings as they were read, with the variables as they are now."""
         self._sections.clear()
 
     def _find(self, path: KeyPath) -> Any:
+        self.asked_for.update(map(str, path[:1]))
         value: Any = self._parsed[0]
         for part in path:
             if isinstance(value, list) and isinstance(part, int) and part < len(value):
@@ -97,6 +147,42 @@ class Config:
             else:
                 value = value.get(str(part)) if isinstance(value, dict) else None
         return value
+
+
+class Draft(Config):
+    """A config's text in memory, to change and check before it is written."""
+
+    def __init__(self, path: Path, lookup: Callable[[str], str | None], text: str) -> None:
+        super().__init__(path, lookup)
+        self.text = text
+
+    def _parse(self) -> tuple[Any, dict[KeyPath, int]]:
+        from hermes.yamlfile import load_yaml
+
+        return load_yaml(self.text, str(self.path))
+
+    def update(self, key: str | KeyPath, change: Callable[[Any], Any]) -> None:
+        from hermes.yamledit import REMOVE, edit_yaml
+
+        old = self.get(key, raw=True)
+        new = change(old)
+        if new is not None or old is not None or _path(key) in self._parsed[1]:
+            path = [str(part) for part in _path(key)]
+            self.replace_text(edit_yaml(self.text, path, REMOVE if new is None else new, str(self.path)))
+
+    def replace_text(self, text: str, expected: str | None = None) -> None:
+        if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
+            raise HermesError(f"{self.path} would be over the limit of {MAX_TEXT_BYTES:,} bytes. Nothing was changed.")
+        self.text = text.removeprefix("\ufeff")
+        self.reload()
+        self.get(raw=True)  # an error now, if it cannot be parsed
+
+
+class InvalidConfig(HermesError):
+    def __init__(self, config: Config, problems: list[Problem]) -> None:
+        lines = (f"{config.where(path)}: {text}" for path, text in problems)
+        super().__init__("\n".join(lines) + " Fix it with `hermes config edit`.")
+        self.problems = problems
 
 
 def _path(key: str | KeyPath) -> KeyPath:

@@ -19,6 +19,7 @@ T = TypeVar("T")
 KeyPath = tuple[str | int, ...]
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_COLLECTIONS: Mapping[Any, type] = {tuple: tuple, Sequence: tuple, set: set, frozenset: frozenset}
 
 
 class Spelled(NamedTuple):
@@ -37,7 +38,8 @@ class Invalid(ValueError):
 
 
 def dotted(path: KeyPath) -> str:
-    return ".".join(map(str, path))
+    """A key as people write it. A part that holds a dot is quoted."""
+    return ".".join(f'"{part}"' if "." in str(part) else str(part) for part in path)
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
@@ -58,36 +60,17 @@ def plain(data: Any) -> Any:
 
 
 def from_stored(data: Any, kind: type[T]) -> T:
-    ready: T | None = None if _stored_converter.cache_info().currsize else _as_it_is(data, kind)
-    return _stored_converter().structure(data, kind) if ready is None else ready
+    return _stored_converter().structure(data, kind)
 
 
 def from_typed(data: Any, kind: Any, path: KeyPath = ()) -> Any:
     """Read what a person or a model wrote as `kind`: "3" is 3 and "yes" is true. Raises `Invalid`."""
+    if kind in (str, int, bool) and type(data) is kind:  # most starts need nothing more, and never load cattrs
+        return data
     try:
-        ready = _as_it_is(data, kind)
-        return _typed_converter().structure(data, kind) if ready is None else ready
+        return _typed_converter().structure(data, kind)
     except (ExceptionGroup, ValueError, TypeError, KeyError) as error:
         raise Invalid(list(_problems(error, path))) from None
-
-
-def _as_it_is(data: Any, kind: Any) -> Any:
-    """The value, if the data needs no converting; else None. Most starts then never load cattrs."""
-    origin, members = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        return _as_it_is(data, type(plain(data))) if type(plain(data)) in members and data != "" else None
-    if isinstance(data, Spelled):
-        data = data.value
-    if origin is Literal:
-        return data if type(data) is str and data in members else None
-    if origin in (list, tuple) and type(data) is list:
-        items = [_as_it_is(item, members[0]) for item in data]
-        return None if None in items else origin(items)
-    if type(data) is dict and isinstance(kind, type) and attrs.has(kind):
-        values = {f.alias: _as_it_is(data[f.name], f.type) for f in attrs.fields(kind) if f.name in data}
-        required = (f.name for f in attrs.fields(kind) if f.default is attrs.NOTHING)
-        return None if None in values.values() or any(name not in data for name in required) else kind(**values)
-    return data if type(data) is kind and kind in (str, int, bool) else None
 
 
 @cache
@@ -123,8 +106,14 @@ def _typed_converter() -> "cattrs.Converter":
 
     def sequence(kind: Any) -> Callable[[Any, Any], Any]:
         structure = list_structure_factory(kind, converter)
-        build = tuple if get_origin(kind) in (tuple, Sequence) else list
+        build = _COLLECTIONS.get(get_origin(kind) or kind, list)
         return lambda data, _: build(structure(_as(list, data), kind))
+
+    def fixed_tuple(data: Any, kind: Any) -> tuple[Any, ...]:
+        items, members = _as(list, data), get_args(kind)
+        if len(items) != len(members):
+            raise _wrong(f"a list of {len(members)} items", data)
+        return tuple(map(converter.structure, items, members))
 
     def union(data: Any, kind: Any) -> Any:
         members = [member for member in get_args(kind) if member is not NoneType]
@@ -141,7 +130,8 @@ def _typed_converter() -> "cattrs.Converter":
     converter.register_structure_hook_factory(lambda t: attrs.has(t) or dataclasses.is_dataclass(t), record)
     converter.register_structure_hook_factory(is_mapping, mapping)
     converter.register_structure_hook_factory(is_typeddict, typed_dict)
-    converter.register_structure_hook_factory(is_sequence, sequence)
+    converter.register_structure_hook_factory(lambda t: is_sequence(t) or _is_a(set, frozenset)(t), sequence)
+    converter.register_structure_hook_func(lambda t: _is_a(tuple)(t) and ... not in get_args(t), fixed_tuple)
     converter.register_structure_hook_func(_is_a(Union, UnionType), union)
     converter.register_structure_hook_func(_is_a(Literal), _choice)
     converter.register_structure_hook_func(lambda t: t is Any, lambda data, _: plain(data))

@@ -55,6 +55,15 @@ def write_atomic(path: Path, data: str | bytes, mode: int | None = None) -> None
         draft.unlink(missing_ok=True)
 
 
+def stamp_of(path: Path) -> tuple[int, int, int] | None:
+    """A value that changes whenever the file does. None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def take_lock(file: IO[bytes], wait: bool) -> bool:
     """Lock an open file until it is closed or its process dies."""
     try:

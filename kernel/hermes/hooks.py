@@ -47,6 +47,16 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, HermesError) else f"{type(error).__name__}: {error}".rstrip(": ")
 
 
+async def close_quietly(live: object, report: Callable[[str], None]) -> None:
+    """Await an object's `aclose`, if it has one. A failure is reported, so that the others are still closed."""
+    try:
+        if close := getattr(live, "aclose", None):
+            await close()
+    except Exception as error:
+        log.debug("Closing %r failed", live, exc_info=error)
+        report(f"{type(live).__module__}.{type(live).__name__} failed to close: {describe(error)}")
+
+
 class Hooks:
     """The hooks of a profile or a session. Plugins call their own hook specs through it too."""
 
@@ -77,6 +87,16 @@ class Hooks:
                 self._report(self._failure(impl, error))
         return [(plugin, answer) for plugin, answer in answers if answer is not None]
 
+    def call_now(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
+        """Call one implementation that is a plain function, on this thread."""
+        try:
+            answer = impl.function(*(kwargs[name] for name in impl.argnames))
+            return list(answer) if inspect.isgenerator(answer) else answer
+        except HermesError:
+            raise
+        except Exception as error:
+            raise HermesError(self._failure(impl, error)) from error
+
     async def call(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
         """Call one implementation. A crash becomes a `HermesError` that names the plugin."""
         try:
@@ -99,6 +119,13 @@ class Hooks:
     async def named(self, hook: str, **kwargs: Any) -> dict[str, Any]:
         """Merge the maps that plugins return. The first of a name wins."""
         return merged(await self.collect(hook, **kwargs))
+
+    def named_now(self, hook: str, **kwargs: Any) -> dict[str, Any]:
+        """`named`, for a plain function such as `check_config`. The hooks get an event loop of their own."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, self.named(hook, **kwargs)).result()
 
     async def first(self, hook: str, *, pass_on_errors: bool = False, **kwargs: Any) -> Any:
         for impl in self.impls(hook):

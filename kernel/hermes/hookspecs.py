@@ -1,7 +1,7 @@
 """Every hook of the kernel, with its contract.
 
 A plugin is a module or object whose functions bear these names and the `@hookimpl` mark. It takes
-only the arguments that it wants. The first seven hooks run at start, and are plain functions. Any other
+only the arguments that it wants. The first eight hooks are plain functions. Any other
 may be `def` (it then runs on a thread) or `async def`. Returning None always means "nothing from me".
 
 Plugins are asked in pluggy's order: a session's own, then installed ones, then the built-in ones;
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     import click
 
+    from hermes.convert import KeyPath
     from hermes.entries import Answer, Compacted, Question, Record, Reply, ToolSpec, TurnEnded, UserMessage, Verdict
     from hermes.model import ModelChoice, Provider, Request
     from hermes.plugins import PluginInfo
@@ -66,6 +67,15 @@ def settings() -> Mapping[str, type | str]:
 
     Sections that the user's file has are checked before a session runs, and all are shown by
     `hermes config`. Read one with `profile.config.section(key, Class)`.
+    """
+
+
+@hookspec
+def check_config(profile: Profile) -> Iterable[tuple[KeyPath, str]] | None:
+    """Name what a section's type cannot: each wrong key's path, with a sentence that starts with the key.
+
+    It is asked before any change is saved, with `profile.config` as it would then be, and a new problem
+    refuses the change. So only read. Raising `HermesError` counts as one problem.
     """
 
 

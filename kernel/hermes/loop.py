@@ -96,6 +96,7 @@ async def _before_step(session: "Session") -> TurnEnded | None:
 
 
 async def _ask_model(session: "Session", draft: _Draft) -> Reply:
+    await session._follow_config(may_switch=not session.history.steps)
     await _compact(session, overflow=False)
     options = {name: session.options[name] for name in REQUEST_OPTIONS if session.options.get(name) is not None}
     compactions = 0

@@ -1,23 +1,23 @@
 """A profile: one home folder with its config, secrets and plugins. It is passed in; nothing is global."""
 
 import asyncio
+import copy
 import os
 import pkgutil
 import re
 import sys
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from attrs import evolve
 
-from hermes.config import Config
+from hermes.config import Config, InvalidConfig, Problem
 from hermes.convert import did_you_mean
 from hermes.entries import Reply
 from hermes.errors import HermesError
-from hermes.files import read_text
-from hermes.hooks import describe, invoke, log, merged
+from hermes.files import read_text, stamp_of
+from hermes.hooks import close_quietly, describe, invoke, log, merged
 from hermes.model import ModelChoice, Provider, Request
 from hermes.plugins import Plugins
 from hermes.secrets import Secrets
@@ -42,11 +42,20 @@ def find_home(environ: Mapping[str, str], name: str | None = None) -> Path:
     return root / "profiles" / name
 
 
+class _Inputs(NamedTuple):
+    """What a provider read while it was built."""
+
+    revision: int
+    variables: Mapping[str, str | None]
+    settings: Mapping[str, Any]
+
+
 class Profile:
     """Loads the home's plugins. Close it with `aclose`, or use it in `async with`.
 
     plugins: more plugins by name, asked before all others. safe_mode: built-in plugins only.
     notify: where warnings for the user go; by default the `hermes` logger.
+    revision: counts the times that the config and the secrets were read again.
     """
 
     def __init__(
@@ -65,10 +74,14 @@ class Profile:
         self.name, self.root = (self.home.name, self.home.parent.parent) if named else ("default", self.home)
         self.notify = notify
         self.secrets = Secrets(self.home, self.environ, notify)
-        self.config = Config(self.home / "config.yaml", self.secrets.get)
+        self.config = Config(self.home / "config.yaml", self.secrets.get, self.problems)
+        self.secrets.before_change = self._refuse_breaking_variable
+        self.revision = 0
+        self._stamps = self._file_stamps()
         self._live: dict[Any, Any] = {}
-        self._built_with: dict[Any, dict[str, str | None]] = {}
-        self._cleanup = AsyncExitStack()
+        self._closable: list[Any] = []
+        self._building: dict[Any, asyncio.Lock] = {}
+        self._built_with: dict[Any, _Inputs] = {}
         self._broken: HermesError | None = None
         try:
             disabled = self.config.section("plugins.disabled", list[str])
@@ -96,10 +109,62 @@ class Profile:
         for key, kind in self.sections(present_only=True):
             self.config.section(key, kind)
 
+    def problems(self, config: Config | None = None) -> list[Problem]:
+        """All that is wrong in the config, or in a draft of it: the sections' types, then `check_config`."""
+        candidate = copy.copy(self)
+        candidate.config = config or self.config
+        found: list[Problem] = []
+        for key, kind in candidate.sections(present_only=True):
+            try:
+                candidate.config.section(key, kind)
+            except InvalidConfig as error:
+                found += error.problems
+        for impl in self.hooks.impls("check_config"):
+            try:
+                found += [Problem(*each) for each in self.hooks.call_now(impl, profile=candidate) or ()]
+            except InvalidConfig as error:
+                found += error.problems
+            except HermesError as error:  # without its line, which another change may shift
+                found.append(Problem((), re.sub(rf"{re.escape(str(self.config.path))}, line \d+: ", "", str(error))))
+        return list(dict.fromkeys(found))
+
+    def _refuse_breaking_variable(self, name: str, value: str | None) -> None:
+        try:
+            is_used = name in str(self.config.get(raw=True))
+        except HermesError:  # a key can be stored while the config cannot be parsed
+            return
+        if is_used:
+            value = value or self.environ.get(name)
+            changed = Config(self.config.path, lambda asked: value if asked == name else self.secrets.get(asked))
+            self.config.refuse_new_problems(self.config, changed)
+
     def reload(self) -> None:
         """Read the config and `.env` again, for a process that runs long. The plugins stay as they are."""
+        self._stamps = self._file_stamps()
         self.secrets.reload()
         self.config.reload()
+        self.revision += 1
+
+    def refresh(self) -> None:
+        """Reload if the config or a secret was changed on disk. A config that is now broken is not taken up."""
+        stamps = self._file_stamps()
+        if stamps == self._stamps:
+            return
+        self._stamps = stamps
+        self.secrets.reload()
+        self.revision += 1
+        candidate = copy.copy(self)
+        candidate.config, candidate._broken = Config(self.config.path, self.secrets.get), None
+        try:
+            candidate.check()
+        except HermesError as error:
+            self.notify(f"{error} Until then, the earlier settings stay in force.")
+            self.config.expand_again()
+        else:
+            self.config.reload()
+
+    def _file_stamps(self) -> list[tuple[int, int, int] | None]:
+        return [stamp_of(path) for path in (self.config.path, *self.secrets.files)]
 
     def find(self, kind: type[T]) -> T | None:
         """The live object of this type, if a plugin that is on provides one."""
@@ -114,18 +179,19 @@ class Profile:
 
     async def store(self) -> Store:
         if Store not in self._live:
-            name, offered = self.config.section("database.store", str), await self.hooks.named("stores", profile=self)
-            if name not in offered:
-                raise HermesError(
-                    f"No plugin offers {f'the store {name!r}' if name else 'a session store'}."
-                    f"{did_you_mean(name, offered)} Check database.store and plugins.disabled in {self.config.path}."
-                )
-            store = await self.hooks.chain("wrap_store", "store", profile=self, store=offered[name]())
-            if Store in self._live:  # another task came first
-                await store.aclose()
-            else:
-                self._keep(Store, store)
+            async with self._building.setdefault(Store, asyncio.Lock()):
+                if Store not in self._live:
+                    self._keep(Store, await self._open_store())
         return cast(Store, self._live[Store])
+
+    async def _open_store(self) -> Store:
+        name, offered = self.config.section("database.store", str), await self.hooks.named("stores", profile=self)
+        if name not in offered:
+            raise HermesError(
+                f"No plugin offers {f'the store {name!r}' if name else 'a session store'}."
+                f"{did_you_mean(name, offered)} Check database.store and plugins.disabled in {self.config.path}."
+            )
+        return cast(Store, await self.hooks.chain("wrap_store", "store", profile=self, store=offered[name]()))
 
     async def choose_model(self, wanted: ModelChoice | None = None, task: str = "") -> ModelChoice:
         wanted = wanted or ModelChoice()
@@ -135,22 +201,39 @@ class Profile:
         return chosen
 
     async def provider(self, choice: ModelChoice) -> Provider:
+        """The one provider for this choice. It is built anew when a key or a setting that it read has changed."""
+        self.refresh()
         key = (choice.provider, choice.model, repr(choice.settings))
-        if any(self.secrets.get(name) != value for name, value in self._built_with.get(key, {}).items()):
-            self._live.pop(key, None)  # a key was replaced; requests under way keep the old provider
-        if key not in self._live:
-            self.plugins.load("hermes.providers", choice.provider)
-            offered = await self.hooks.named("providers", profile=self)
-            if choice.provider not in offered:
-                hint = did_you_mean(choice.provider, [*offered, *self.plugins.names("hermes.providers")])
-                raise HermesError(
-                    f"No plugin offers the provider {choice.provider!r}.{hint} Check --provider or model.provider."
-                )
-            built = await invoke(offered[choice.provider], choice)
-            if key not in self._live:
-                self._keep(key, built)
-                self._built_with[key] = {name: self.secrets.get(name) for name in [*self.secrets.asked_for]}
+        async with self._building.setdefault(key, asyncio.Lock()):
+            if key not in self._live or self._is_outdated(key):  # requests under way keep the old one
+                self.config.asked_for.clear()
+                self._keep(key, await self._build_provider(choice))
+                self._built_with[key] = self._inputs(self.secrets.asked_for, self.config.asked_for)
         return cast(Provider, self._live[key])
+
+    async def _build_provider(self, choice: ModelChoice) -> Provider:
+        self.plugins.load("hermes.providers", choice.provider)
+        offered = await self.hooks.named("providers", profile=self)
+        if choice.provider not in offered:
+            hint = did_you_mean(choice.provider, [*offered, *self.plugins.names("hermes.providers")])
+            raise HermesError(
+                f"No plugin offers the provider {choice.provider!r}.{hint} Check --provider or model.provider."
+            )
+        return cast(Provider, await invoke(offered[choice.provider], choice))
+
+    def _inputs(self, variables: Iterable[str], sections: Iterable[str]) -> "_Inputs":
+        settings = {name: self.config.get((name,)) for name in list(sections)}
+        return _Inputs(self.revision, {name: self.secrets.get(name) for name in list(variables)}, settings)
+
+    def _is_outdated(self, key: object) -> bool:
+        then = self._built_with[key]
+        if then.revision == self.revision:
+            return False
+        now = self._inputs(then.variables, then.settings)
+        if (now.variables, now.settings) != (then.variables, then.settings):
+            return True
+        self._built_with[key] = now
+        return False
 
     async def ask(self, request: Request) -> Reply:
         """Send a request through the wrappers to its provider."""
@@ -180,12 +263,13 @@ class Profile:
 
     def _keep(self, key: object, live: object) -> None:
         self._live[key] = live
-        if close := getattr(live, "aclose", None):
-            self._cleanup.push_async_callback(close)
+        self._closable.append(live)
 
     async def aclose(self) -> None:
-        await self._cleanup.aclose()
+        while self._closable:
+            await close_quietly(self._closable.pop(), self.notify)
         self._live.clear()
+        self._building.clear()
 
     async def __aenter__(self) -> Self:
         return self

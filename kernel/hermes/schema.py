@@ -61,6 +61,10 @@ def schema_of(kind: Any) -> dict[str, Any]:
         return {"type": _SCALARS[type(choices[0])], "enum": choices}
     if origin in _SCALARS:
         return {"type": _SCALARS[origin]}
+    if origin is tuple and inner and ... not in inner:
+        members = [schema_of(member) for member in dict.fromkeys(inner)]
+        items = members[0] if len(members) == 1 else {"anyOf": members}
+        return {"type": "array", "items": items, "minItems": len(inner), "maxItems": len(inner)}
     if origin in (list, tuple, Sequence):
         return {"type": "array", "items": schema_of(inner[0]) if inner else {}}
     if origin in (dict, Mapping):

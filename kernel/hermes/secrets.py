@@ -5,28 +5,15 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hermes.config import expand
 from hermes.errors import HermesError
 from hermes.files import locked, read_text, write_atomic
-
-_SECRET_NAME = re.compile(r"(^|[_.-])(api_?key|key|token|secret|password|passwd|credentials?|authorization)$", re.I)
-_SHORTEST_MASKED = 8  # shorter values are placeholders such as "none", and would match ordinary text
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
-
-
-@lru_cache(16)
-def _forms(secrets: frozenset[str]) -> list[str]:
-    # A file of several lines, such as a PEM key, may be shown with something between them.
-    lines = {line.strip() for secret in secrets if "\n" in secret for line in secret.splitlines()}
-    long = sorted((secret for secret in secrets | lines if len(secret) >= _SHORTEST_MASKED), key=len, reverse=True)
-    return [*dict.fromkeys(form for secret in long for form in (secret, json.dumps(secret)[1:-1]))]
+from hermes.masking import is_secret, masker
+from hermes.masking import is_secret_name as is_secret_name
 
 
 class Secrets:
@@ -34,10 +21,12 @@ class Secrets:
         self.path = home / ".env"
         # Lists what this home put in the keyring, so that a run with nothing there never loads it.
         self._index_path = home / "keyring.json"
+        self.files = (self.path, self._index_path)
         self._environ, self._notify = environ, notify
+        self.before_change: Callable[[str, str | None], None] = lambda name, value: None  # raises to refuse it
         self.asked_for: set[str] = set()
         self._from_keyring: dict[str, str | None] = {}
-        self._masked = {value for name, value in environ.items() if is_secret_name(name)}
+        self._masked = {value for name, value in environ.items() if is_secret(name, value)}
 
     @cached_property
     def file_values(self) -> dict[str, str]:
@@ -51,7 +40,7 @@ class Secrets:
                 values[line.key] = line.value  # as in a shell, single quotes keep ${VAR} as it is
             elif line.key:
                 values[line.key] = expand(line.value, lambda name: values.get(name, self._environ.get(name)))
-        self._masked.update(value for name, value in values.items() if is_secret_name(name))
+        self._masked.update(value for name, value in values.items() if is_secret(name, value))
         return values
 
     @property
@@ -72,6 +61,7 @@ class Secrets:
         """Store a secret, and say where. A home that has a `.env` keeps writing there."""
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise HermesError(f"{name!r} cannot name a variable. Use letters, digits and underscores.")
+        self.before_change(name, value)
         with locked(self.path):
             if not self.path.exists() and is_secret_name(name) and self._try_keyring(name, value):
                 return "the system keyring"
@@ -81,7 +71,9 @@ class Secrets:
 
     def unset(self, name: str) -> bool:
         """Remove a secret from `.env` and the keyring. False if it was in neither."""
+        self.before_change(name, None)
         with locked(self.path):
+            self.reload()
             in_file, in_keyring = name in self.file_values, name in self.keyring_names
             if in_file:
                 self._rewrite(name, "")
@@ -102,9 +94,7 @@ class Secrets:
     def mask(self, text: str) -> str:
         """`text` with every known secret hidden, also where it stands inside a JSON string."""
         self.file_values  # noqa: B018  reading the file adds its secrets
-        for form in _forms(frozenset(self._masked)):
-            text = text.replace(form, "[secret]")
-        return text
+        return masker(frozenset(self._masked))(text)
 
     def _lines(self) -> list[Any]:
         if not (text := read_text(self.path)):

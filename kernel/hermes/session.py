@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -48,6 +48,7 @@ class Session:
         self.hooks = profile.plugins.over(profile.hooks, plugins or {}, self.notify)
         self.hooks.own_only = lambda: self.options.get("own_hooks", ())
         self.model, self.info = ModelChoice(), ModelInfo()
+        self._wanted, self._revision = ModelChoice(), 0
         self.tools: dict[str, Tool] = {}
         self.asking = asyncio.Lock()
         self.taking = asyncio.Lock()  # held while a message moves from the inbox to the log
@@ -74,6 +75,7 @@ class Session:
         plugins: Mapping[str, object] | None = None,
     ) -> Self:
         """Start a session. `plugins`, by name, apply to it alone."""
+        profile.refresh()
         profile.check()
         id = id or f"{time.strftime('%Y%m%d_%H%M%S')}_{os.urandom(3).hex()}"
         opened = Opened(Setup(options=options or {}), str((workspace or Path.cwd()).absolute()), source, user, parent)
@@ -99,6 +101,7 @@ class Session:
         plugins: Mapping[str, object] | None = None,
     ) -> Self:
         """Load a stored session. Its prompt and tool list stay, unless the model, `options` or `workspace` change."""
+        profile.refresh()
         profile.check()
         store = await profile.store()
         history = History(await store.read(id))
@@ -122,7 +125,7 @@ class Session:
         before = self.model, self.info, dict(self.options), self.tools
         self.options.update(options or {})
         try:
-            await self._use(model or self.model)
+            await self._use(model or self._wanted)
         except HermesError:
             self.model, self.info, self.options, self.tools = before
             raise
@@ -138,9 +141,32 @@ class Session:
         self.tools = await gather_tools(self)
 
     async def _use(self, model: ModelChoice | None) -> None:
-        self.model = await self.profile.choose_model(model)
+        revision, wanted = self.profile.revision, await self._without_configured(model or ModelChoice())
+        self.model = await self.profile.choose_model(wanted)
         self.info = await (await self.profile.provider(self.model)).info()
+        self._wanted, self._revision = wanted, revision
         await self.reload_tools()
+
+    async def _without_configured(self, choice: ModelChoice) -> ModelChoice:
+        """A choice that was completed from the config, such as a parent session's, must not pin today's key."""
+        bare = ModelChoice(choice.provider, choice.model)
+        with suppress(HermesError):  # without its own settings it is no choice at all
+            if choice.settings and await self.profile.choose_model(bare) == choice:
+                return bare
+        return choice
+
+    async def _follow_config(self, may_switch: bool = False) -> None:
+        """Take up a changed key from the next request. Another model or address waits for a turn's start."""
+        self.profile.refresh()
+        revision = self.profile.revision
+        if revision == self._revision:
+            return
+        chosen = await self.profile.choose_model(self._wanted)
+        if _identity(chosen) == _identity(self.model):
+            self.model, self._revision = chosen, revision
+        elif may_switch:
+            await self.reconfigure()
+            self.notify(f"The config was changed. This session now uses {self.model.model or self.model.provider}.")
 
     async def post(self, content: str | UserMessage | Answer, *, steer: bool = False, key: str = "") -> bool:
         """Put a message or an answer in the inbox. False if the idempotency `key` was used before."""
@@ -198,6 +224,7 @@ class Session:
 
     async def ask(self, task: str, prompt: str, text: str, **options: Any) -> Reply:
         """One request for a side job, on that job's model, outside the conversation."""
+        await self._follow_config()
         model = await self.profile.choose_model(self.model, task)
         return await self.profile.ask(Request(model, prompt, [UserMessage(text)], (), options, task, self))
 
@@ -305,3 +332,7 @@ class Session:
 
 def _names_a_model(model: ModelChoice | None) -> bool:
     return bool(model and (model.provider or model.model))
+
+
+def _identity(model: ModelChoice) -> tuple[object, ...]:
+    return model.provider, model.model, model.settings.get("base_url")

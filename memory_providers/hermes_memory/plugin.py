@@ -1,9 +1,10 @@
 """The `memory` plugin: MEMORY.md and USER.md, and beside them the provider that `memory.provider` names."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from hermes import Access, Call, HermesError, Profile, Session, SlashCommand, Tool, UserMessage, Verdict, hookimpl
+from hermes.convert import KeyPath, did_you_mean
 from hermes_memory.files import current_notebooks, notebooks, options_of
 from hermes_memory.hookspecs import MemoryHooks
 
@@ -42,6 +43,18 @@ def plugins_loaded(profile: Profile) -> None:
         from hermes_memory.choosing import load_chosen
 
         load_chosen(profile)
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    from hermes_memory.api import GROUP
+    from hermes_memory.choosing import chosen
+
+    name, known = chosen(profile), profile.plugins.names(GROUP)
+    installed = [info.name.lower() for info in profile.plugins.found.values()]
+    if name and name.lower() not in installed and not profile.safe_mode:
+        advice = did_you_mean(name, known) or " Install it first, with `hermes plugins install`."
+        yield ("memory", "provider"), f"memory.provider: the memory provider {name!r} is not installed.{advice}"
 
 
 @hookimpl

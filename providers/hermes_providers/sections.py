@@ -6,8 +6,9 @@ import attrs
 
 from hermes_providers.settings import KEYS
 
+_FIELDS = {key: kind | None for key, (kind, _) in KEYS.items()} | dict.fromkeys(("name", "api_keys", "models"), Any)
 Entry: Any = attrs.make_class(
-    "Entry", {key: attrs.field(type=kind | None, default=None) for key, (kind, _) in KEYS.items()}, eq=False, repr=False
+    "Entry", {key: attrs.field(type=kind, default=None) for key, kind in _FIELDS.items()}, eq=False, repr=False
 )
 EntriesByName = dict[str, Entry | None]
 Entries = list[Entry]

@@ -1,12 +1,13 @@
 """Which calls need a yes, and who gives it: the user's rules, a stored grant, a model, or a person."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import click
 
-from hermes import Answer, Call, Question, Record, Session, SlashCommand, Verdict, hookimpl
+from hermes import Answer, Call, Profile, Question, Record, Session, SlashCommand, Verdict, hookimpl
+from hermes.convert import BOOLEANS, KeyPath
 
 requires = ["terminal"]
 
@@ -14,6 +15,15 @@ requires = ["terminal"]
 @hookimpl
 def settings() -> Mapping[str, Any]:
     return {"approvals": "hermes_builtins.approvals.policy:Policy", "command_allowlist": list[str]}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    from hermes_builtins.approvals.policy import MODES
+
+    word = profile.config.section("approvals.mode", str).strip().lower()
+    if word and word not in MODES and BOOLEANS.get(word) is not False:
+        yield ("approvals", "mode"), f"approvals.mode must be one of {', '.join(MODES)}, not {word!r}."
 
 
 @hookimpl

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import say, warn
 from hermes_builtins.asking.api import confirm
 from hermes_builtins.claw.plan import Plan
 from hermes_builtins.claw.settings import plan_settings
@@ -70,7 +70,12 @@ def run_migration(
     if any(change.action == "replace" for change in plan.changes):
         plan.keep_copy(profile.config.path)
         plan.keep_copy(profile.secrets.path)
+    refused = []
     for apply in work:
-        apply()
+        try:
+            apply()
+        except HermesError as error:  # one setting that means nothing here must not hold back the rest
+            refused.append(str(error))
+            warn(f"Skipped: {error}")
     copies = f" What was replaced is in {plan.kept}." * plan.kept.exists()
-    click.echo(f"Made {counted(len(work), 'change')}.{copies} Check with `hermes doctor`.", err=as_json)
+    click.echo(f"Made {counted(len(work) - len(refused), 'change')}.{copies} Check with `hermes doctor`.", err=as_json)

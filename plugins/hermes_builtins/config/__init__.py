@@ -1,9 +1,10 @@
 """`hermes config`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from hermes import Profile, hookimpl
+from hermes.convert import KeyPath
 
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
@@ -13,6 +14,13 @@ if TYPE_CHECKING:
 def settings() -> Mapping[str, type]:
     """The kernel reads these, and declares nothing."""
     return {"database.store": str, "plugins.disabled": list[str]}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterable[tuple[KeyPath, str]]:
+    from hermes_builtins.config.checks import wrong_values
+
+    return wrong_values(profile)
 
 
 @hookimpl

@@ -11,13 +11,13 @@ from ruamel.yaml import YAML
 
 from hermes import HermesError, Profile
 from hermes.cli import printable, warn
-from hermes.convert import did_you_mean
-from hermes.files import write_atomic
+from hermes.config import InvalidConfig
 from hermes.secrets import is_secret_name
-from hermes_builtins.config.checks import REFERENCE, doubts
-from hermes_builtins.config.declared import check_value, declared_settings, misspelling, read_value
-
-HIDDEN = "[secret]"
+from hermes_builtins.config.changing import edit_file, set_value, unset_value
+from hermes_builtins.config.checks import doubts
+from hermes_builtins.config.declared import declared_settings, misspelling, read_value
+from hermes_builtins.config.hiding import hidden, names_a_secret
+from hermes_builtins.config.keys import kind_at, path_of
 
 
 @click.group(invoke_without_command=True)
@@ -40,7 +40,7 @@ def show(profile: Profile, as_json: bool) -> None:
     Example: hermes config show --json
     """
     profile.check()
-    settings = _hide_secrets(_effective(profile))
+    settings = hidden(_effective(profile))
     if as_json:
         click.echo(profile.secrets.mask(json.dumps(settings, indent=2, default=str)))
         return
@@ -59,14 +59,16 @@ def get(profile: Profile, key: str, as_json: bool) -> None:
 
     Example: hermes config get agent.max_turns
     """
-    value: Any = profile.secrets.get(name) if (name := _variable(key)) else profile.config.get(key)
+    name = _variable(key)
+    path = (name,) if name else path_of(profile, key)
+    value: Any = profile.secrets.get(name) if name else profile.config.get(path)
     if not name and (value is None or isinstance(value, dict)):
         value = _effective(profile)
-        for part in key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
+        for part in path:
+            value = value.get(str(part)) if isinstance(value, dict) else None
     if value is None:
         raise HermesError(f"{key} is not set.{misspelling(key, declared_settings(profile))} See `hermes config show`.")
-    value = _hide_secrets({key: value})[key]
+    value = hidden(value, path)
     _echo(profile, json.dumps(value, default=str) if as_json else _as_text(value))
 
 
@@ -78,39 +80,41 @@ def set_(profile: Profile, key: str, value: str | None) -> None:
     """Change one setting, and no other line of the file.
 
     A name in capitals is a variable, and goes to the keyring or .env, as does any other secret.
-    Leave a secret's value out to type it unseen, or to pipe it in.
+    Leave the value out to pipe it in, or to type a secret unseen. A change that would break the
+    config is refused. If the dots in a name are misread, quote the name.
 
     \b
     Examples:
       hermes config set terminal.timeout 300
       hermes config set OPENROUTER_API_KEY
+      hermes config set spending.prices.my-model-3.5 '{input: 1, output: 2}'
+      hermes config set 'mcp_servers."docs.example".timeout' 60
     """
-    if not all(key.split(".")) or "=" in key:
-        raise click.UsageError("Write the key and the value as two words: hermes config set agent.max_turns 40")
-    variable, secret = _variable(key), is_secret_name(key)
-    if value is None:
-        if not secret:
-            raise click.UsageError(f"Give the value too: hermes config set {key} VALUE")
-        value = click.prompt(key, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
-    if secret and not (value := value.strip()):
-        raise HermesError(f"The value is empty. To remove {key}, run `hermes config unset {key}`.")
-    if variable:
+    if variable := _variable(key):
+        value = _typed_value(key, value, is_secret_name(key))
         click.echo(f"Saved {variable} in {profile.secrets.set(variable, value)}.")
         return
-    settings = declared_settings(profile)
-    parsed = value if secret else read_value(key, value, settings.get(key))
-    if key == "model" and isinstance(parsed, str) and isinstance(profile.config.get("model", raw=True), dict):
-        key = "model.default"
-    key, parsed = _start_list(profile, key, parsed)
-    if isinstance(profile.config.get(key, raw=True), dict) and not isinstance(parsed, dict):
-        raise HermesError(f"{key} is a section, and this would replace all of it. Set one of its keys: {key}.NAME")
-    check_value(profile, key, parsed)
-    if key.startswith("model.") and (short := profile.config.get("model", raw=True)) and isinstance(short, str):
-        profile.config.set("model", {"default": short})
-    profile.config.set(key, parsed := _move_secrets(profile, key, parsed))
-    _echo(profile, f"Set {key} to {json.dumps(parsed, ensure_ascii=False)} in {profile.config.path}.")
-    if hint := misspelling(key, settings):
+    path = path_of(profile, key)
+    is_secret = names_a_secret(path)
+    typed = _typed_value(key, value, is_secret)
+    is_one_secret = is_secret and not typed.startswith("[")
+    parsed = typed if is_one_secret else read_value(key, typed, kind_at(profile, path))
+    for line in set_value(profile, path_of(profile, key, parsed), parsed):
+        _echo(profile, line)
+    if hint := misspelling(key, declared_settings(profile)):
         warn(f"No plugin reads {key}.{hint}")
+
+
+def _typed_value(key: str, value: str | None, is_secret: bool) -> str:
+    if value is None and not sys.stdin.isatty():
+        value = sys.stdin.read().removesuffix("\n") or None
+    elif value is None and is_secret:
+        value = click.prompt(key, hide_input=True, err=True)
+    if is_secret and not (value or "").strip():
+        raise HermesError(f"The value is empty. To remove {key}, run `hermes config unset {key}`.")
+    if value is None:
+        raise click.UsageError(f"Give the value too: hermes config set {key} VALUE")
+    return value.strip() if is_secret else value
 
 
 @config.command()
@@ -121,27 +125,21 @@ def unset(profile: Profile, key: str) -> None:
 
     Example: hermes config unset terminal.timeout
     """
-    if name := _variable(key):
-        removed = profile.secrets.unset(name)
-    else:
-        if (held := profile.config.get(key, raw=True)) == f"${{{_own_variable(key)}}}":
-            profile.secrets.unset(_own_variable(key))
-        removed = held is not None
-        profile.config.unset(key)
+    name = _variable(key)
+    removed = profile.secrets.unset(name) if name else unset_value(profile, path_of(profile, key))
     _echo(profile, f"Removed {key}." if removed else f"{key} was not set.")
 
 
 @config.command()
 @click.pass_context
 def edit(context: click.Context) -> None:
-    """Open the file in $EDITOR, and check it afterwards.
+    """Edit the file in $EDITOR. An edit that would break it is not saved.
 
     Example: hermes config edit
     """
     profile: Profile = context.obj
-    if not profile.config.path.exists():
-        write_atomic(profile.config.path, "# `hermes config show` lists the settings.\n")
-    click.edit(filename=str(profile.config.path))
+    if not edit_file(profile):
+        warn("Nothing was changed. If the editor is still open, make it wait, as in EDITOR='code --wait'.")
     context.obj = Profile(profile.home, safe_mode=profile.safe_mode, notify=warn)
     context.invoke(check)
 
@@ -163,17 +161,10 @@ def check(profile: Profile) -> None:
 
     Example: hermes config check
     """
-    written, problems = profile.config.get(raw=True), []
-    for key, kind in profile.sections(present_only=True):
-        try:
-            profile.config.section(key, kind)
-        except HermesError as error:
-            problems.append(str(error))
-    if problems:
-        raise HermesError("\n".join(dict.fromkeys(problems)))
+    written = profile.config.get(raw=True)
+    if problems := profile.problems():
+        raise InvalidConfig(profile.config, problems)
     profile.check()
-    if profile.config.get("model.provider") not in (None, "", "auto"):
-        profile.run(_check_provider(profile))
     for doubt, fix in doubts(profile):
         warn(doubt if doubt.endswith("?") else f"{doubt} Run `{fix}`.")
     click.echo(f"{profile.config.path} is valid." if written else "There are no settings yet; the defaults apply.")
@@ -194,45 +185,10 @@ def migrate(profile: Profile, dry_run: bool) -> None:
         _echo(profile, line)
 
 
-async def _check_provider(profile: Profile) -> None:
-    name = (await profile.choose_model()).provider
-    known = [*await profile.hooks.named("providers", profile=profile), *profile.plugins.names("hermes.providers")]
-    if name not in known:
-        where = profile.config.where("model.provider")
-        raise HermesError(f"{where}: no plugin offers the provider {name!r}.{did_you_mean(name, known)}")
-
-
 def _variable(key: str) -> str:
     """The variable that `key` names, or nothing if it is a setting."""
-    is_variable = re.fullmatch(r"[A-Z_][A-Z0-9_]*", key) or ("." not in key and is_secret_name(key))
+    is_variable = re.fullmatch(r"[A-Z_][A-Z0-9_]*", key) or (re.fullmatch(r"[\w-]+", key) and is_secret_name(key))
     return key.upper() if is_variable else ""
-
-
-def _start_list(profile: Profile, key: str, value: Any) -> tuple[str, Any]:
-    """`a.0.b` where `a` is not set means a list's first item, not a section named 0."""
-    parts = key.split(".")
-    for at in range(1, len(parts)):
-        if parts[at] == "0" and profile.config.get(above := ".".join(parts[:at]), raw=True) in (None, []):
-            for part in reversed(parts[at:]):
-                value = [value] if part == "0" else {part: value}
-            return above, value
-    return key, value
-
-
-def _own_variable(key: str) -> str:
-    return "HERMES_" + re.sub(r"[^A-Z0-9]", "_", key.upper())
-
-
-def _move_secrets(profile: Profile, key: str, value: Any) -> Any:
-    """Put each secret in `value` where secrets go, and leave a reference to it."""
-    if isinstance(value, dict):
-        return {name: _move_secrets(profile, f"{key}.{name}", item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_move_secrets(profile, f"{key}.{index}", item) for index, item in enumerate(value)]
-    if not value or not is_secret_name(key) or REFERENCE.search(str(value)):
-        return value
-    click.echo(f"Saved {_own_variable(key)} in {profile.secrets.set(_own_variable(key), str(value))}.")
-    return f"${{{_own_variable(key)}}}"
 
 
 def _effective(profile: Profile) -> dict[str, Any]:
@@ -249,17 +205,6 @@ def _effective(profile: Profile) -> dict[str, Any]:
         if inside.get(name) is None:
             inside[name] = json.loads(json.dumps(setting.default, default=str))
     return settings
-
-
-def _hide_secrets(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {
-            key: HIDDEN
-            if is_secret_name(key) and value and not isinstance(value, dict) and not REFERENCE.search(str(value))
-            else _hide_secrets(value)
-            for key, value in data.items()
-        }
-    return [_hide_secrets(item) for item in data] if isinstance(data, list) else data
 
 
 def _as_text(value: Any) -> str:

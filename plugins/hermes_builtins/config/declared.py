@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import attrs
 
-from hermes import HermesError, Profile
-from hermes.convert import Invalid, did_you_mean, from_typed, plain
+from hermes import Profile
+from hermes.convert import did_you_mean, plain
 from hermes.yamlfile import load_yaml
 
 
@@ -27,12 +27,11 @@ def declared_settings(profile: Profile) -> dict[str, Setting]:
     return dict(setting for key, kind in profile.sections() for setting in walk(key, kind, None))
 
 
-def read_value(key: str, typed: str, setting: Setting | None) -> Any:
+def read_value(key: str, typed: str, kind: Any) -> Any:
     """The value that was typed on the command line: text where text is wanted, else as YAML reads it."""
-    kinds: tuple[object, ...] = (setting.kind, *get_args(setting.kind)) if setting else ()
-    if setting and get_origin(setting.kind) is list and not typed.lstrip().startswith("["):
+    if get_origin(kind) is list and not typed.lstrip().startswith(("[", "{")):
         return [item.strip() for item in typed.split(",") if item.strip()]
-    if setting and (setting.kind in (str, str | None) or any(get_origin(kind) is Literal for kind in kinds)):
+    if kind in (str, str | None) or any(get_origin(each) is Literal for each in (kind, *get_args(kind))):
         return typed
     if typed.lstrip().startswith(("[", "{")):
         return plain(load_yaml(typed, f"The value for {key}")[0])
@@ -40,23 +39,6 @@ def read_value(key: str, typed: str, setting: Setting | None) -> Any:
         return typed
     value = plain(load_yaml(typed, f"The value for {key}")[0])
     return value if isinstance(value, bool) or str(value) == typed else typed  # 007 and 4.10 are text
-
-
-def check_value(profile: Profile, key: str, value: Any) -> None:
-    """Refuse a value that would break its section."""
-    if isinstance(value, str) and "${" in value:
-        return
-    for section, kind in profile.sections():
-        if not f"{key}.".startswith(f"{section}.") or any(part.isdecimal() for part in key.split(".")):
-            continue
-        candidate = value
-        for part in reversed(key.split(".")[len(section.split(".")) :]):
-            candidate = {part: candidate}
-        try:
-            from_typed(candidate, kind, tuple(section.split(".")))
-        except Invalid as error:
-            if problems := [problem for problem in error.problems if problem[1] != "is required"]:
-                raise HermesError(f"{Invalid(problems)}. Nothing was changed.") from None
 
 
 def misspelling(key: str, settings: dict[str, Setting]) -> str:

@@ -1,13 +1,11 @@
 """Moving settings from the places where older versions of the original kept them."""
 
-import tempfile
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from hermes import Profile
 from hermes.config import Config
-from hermes.files import locked, write_atomic
+from hermes.files import write_atomic
 
 MOVED = {
     "max_turns": "agent.max_turns",
@@ -21,40 +19,39 @@ MOVED = {
 
 
 def migrate_config(profile: Profile, dry_run: bool) -> list[str]:
-    """The moves are made in a draft, so that the file gets all of them or none."""
     path = profile.config.path
-    with locked(path), tempfile.TemporaryDirectory() as scratch:
-        before, draft = path.read_bytes() if path.exists() else b"", Path(scratch, path.name)
-        draft.write_bytes(before)
-        if not (lines := list(_moves(Config(draft, lambda name: None)))):
+    with profile.config.editing() as draft:
+        before = draft.text
+        if not (lines := list(_moves(draft))):
             return ["There is nothing to move."]
         if dry_run:
+            draft.replace_text(before)
             return [*lines, "Nothing was changed."]
-        write_atomic(copy := path.with_name(f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}.bak"), before, mode=0o600)
-        write_atomic(path, draft.read_bytes())
+        copy = path.with_name(f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}.bak")
+        write_atomic(copy, path.read_bytes(), mode=0o600)
     return [*lines, f"The earlier file, with any comments on those lines, is {copy}."]
 
 
 def _moves(config: Config) -> Iterator[str]:
-    if isinstance(name := config.get("model"), str) and name:
+    if isinstance(name := config.get("model", raw=True), str) and name:
         config.set("model", {"default": name})
         yield "model -> model.default"
     for old, new in MOVED.items():
-        if (value := config.get(old)) not in (None, "") and not isinstance(value, dict):
+        if (value := config.get(old, raw=True)) not in (None, "") and not isinstance(value, dict):
             if not (overridden := config.get(new) not in (None, "")):
                 config.set(new, value)
             config.unset(old)
             yield f"{old} is dropped, since {new} overrides it" if overridden else f"{old} -> {new}"
-    if older := config.get("fallback_model"):
+    if older := config.get("fallback_model", raw=True):
         both = [
             e
-            for part in (config.get("fallback_providers") or [], older)
+            for part in (config.get("fallback_providers", raw=True) or [], older)
             for e in ([part] if isinstance(part, dict) else part)
         ]
         config.set("fallback_providers", [entry for at, entry in enumerate(both) if entry not in both[:at]])
         config.unset("fallback_model")
         yield "fallback_model -> fallback_providers"
-    if isinstance(entries := config.get("custom_providers"), list):
+    if isinstance(entries := config.get("custom_providers", raw=True), list):
         left = []
         for entry in entries:
             name = "-".join(str(entry.get("name") or "").lower().split())

@@ -1,10 +1,11 @@
 """Jobs on a schedule: the `cronjob` tool, `hermes cron`, and the scheduler as a service."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from hermes import Access, Call, Profile, Record, Session, Tool, TurnEnded, Verdict, hookimpl
+from hermes import Access, Call, HermesError, Profile, Record, Session, Tool, TurnEnded, Verdict, hookimpl
+from hermes.convert import KeyPath
 from hermes_builtins.cron.api import CronHooks, Jobs
 
 SOURCE = "cron"
@@ -50,6 +51,17 @@ def provides() -> Mapping[type, Callable[[Profile], object]]:
         return Service(profile)
 
     return {Jobs: build}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    if name := profile.config.section("timezone", str):
+        from hermes_builtins.cron.times import zone_of
+
+        try:
+            zone_of(profile, name)
+        except HermesError as error:
+            yield ("timezone",), f"timezone: {error}"
 
 
 @hookimpl

@@ -9,10 +9,11 @@ from hermes import Profile
 
 def switch(profile: Profile, names: Collection[str], on: bool | None, listed: Collection[str] = ()) -> None:
     """`listed` are those that need a place in `plugins.enabled`. With `on` None, both lists forget the names."""
-    for key, added in (("enabled", listed if on else ()), ("disabled", names if on is False else ())):
-        present = profile.config.section(f"plugins.{key}", list[str])
-        if _changed(names, added, present) != present:
-            profile.config.update(f"plugins.{key}", partial(_changed, names, added))
+    with profile.config.editing() as draft:
+        for key, added in (("enabled", listed if on else ()), ("disabled", names if on is False else ())):
+            present = draft.section(f"plugins.{key}", list[str])
+            if _changed(names, added, present) != present:
+                draft.update(f"plugins.{key}", partial(_changed, names, added))
 
 
 def _changed(names: Collection[str], added: Collection[str], written: Any) -> list[str]:

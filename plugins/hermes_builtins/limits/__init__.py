@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from attrs import field, frozen, validators
 
-from hermes import Call, HermesError, Reply, Session, TurnEnded, UserMessage, hookimpl
+from hermes import Call, HermesError, Profile, Reply, Session, TurnEnded, UserMessage, hookimpl
 from hermes_builtins.limits.repeats import Repeats
 
 DEFAULT_MAX_TURNS = 90
@@ -21,6 +21,11 @@ class Limits:
 @hookimpl
 def settings() -> Mapping[str, type]:
     return {"agent": Limits}
+
+
+@hookimpl
+def check_config(profile: Profile) -> None:
+    profile.config.section((), Limits)  # the older place of max_turns
 
 
 @hookimpl(tryfirst=True)

@@ -1,9 +1,10 @@
 """The everyday slash commands, the user's quick commands, and personalities."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hermes import Session, SlashCommand, hookimpl
+from hermes import Profile, Session, SlashCommand, hookimpl
+from hermes.convert import KeyPath
 
 
 @hookimpl
@@ -16,6 +17,14 @@ def settings() -> Mapping[str, Any]:
         **{f"display.{key}": bool for key in switches},
         **dict.fromkeys(maps, dict[str, Any]),
     }
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    if profile.config.get("display"):
+        from hermes_builtins.slash.display import wrong_values
+
+        yield from wrong_values(profile)
 
 
 @hookimpl

@@ -1,12 +1,12 @@
 """The `display` settings, and the commands that change them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from hermes import HermesError, Session
+from hermes import HermesError, Profile, Session
 from hermes.config import Config
-from hermes.convert import did_you_mean
+from hermes.convert import KeyPath, did_you_mean, dotted
 from hermes_builtins.slash.api import Display
 
 # Colours of the terminal's own palette, so that each suits a light background and a dark one.
@@ -55,6 +55,17 @@ def read(session: Session) -> Display:
             values[key] = _fall_back(session, key, word, words)
     values["accent"] = _accent(session, values["skin"].strip())
     return Display(**values)
+
+
+def wrong_values(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    config = profile.config
+    platforms = [("display", "platforms", name) for name in config.section("display.platforms", dict[str, Any])]
+    for place in (("display",), *platforms):
+        for key, default in Display()._asdict().items():
+            path = (*place, key)
+            word = str(config.section(path, type(default))).strip().lower()
+            if word and key in _WORDS and _SPELLINGS.get(word, word) not in _WORDS[key]:
+                yield path, f"{dotted(path)} must be one of {', '.join(_WORDS[key])}, not {word!r}."
 
 
 def skins(session: Session) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """The tools `terminal` and `process`, and the `local` backend."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from hermes import Access, Call, Session, Tool, hookimpl, tool
+from hermes import Access, Call, Profile, Session, Tool, hookimpl, tool
+from hermes.convert import KeyPath, did_you_mean
+from hermes.hooks import merged
 from hermes_builtins.terminal.api import Backend, TerminalHooks
 
 if TYPE_CHECKING:
@@ -75,6 +77,15 @@ def hookspecs() -> object:
 @hookimpl
 def settings() -> Mapping[str, str]:
     return {"terminal": "hermes_builtins.terminal.options:TerminalSettings"}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    name = profile.config.section("terminal.backend", str).strip().lower()
+    offered = merged(profile.hooks.declared("terminal_backends", profile=profile))
+    if name and name not in offered:
+        advice = did_you_mean(name, offered) or f" Choose from: {', '.join(offered)}."
+        yield ("terminal", "backend"), f"terminal.backend: no plugin offers the backend {name!r}.{advice}"
 
 
 @hookimpl

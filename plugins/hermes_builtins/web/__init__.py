@@ -1,9 +1,10 @@
 """The tools `web_search` and `web_extract`. See docs/web.md."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hermes import Access, Call, Profile, Tool, hookimpl
+from hermes.convert import KeyPath, did_you_mean
 from hermes_builtins.web.api import SearchBackend, WebHooks
 
 _TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
@@ -39,6 +40,17 @@ def hookspecs() -> object:
 @hookimpl
 def settings() -> Mapping[str, str]:
     return {"web": "hermes_builtins.web.options:Options", "security": "hermes_builtins.web.options:Security"}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    for key in ("backend", "search_backend"):
+        if name := profile.config.section(("web", key), str).strip().lower():
+            from hermes_builtins.web.searching import SPELLINGS
+
+            offered = profile.hooks.named_now("search_backends", profile=profile)
+            if SPELLINGS.get(name, name) not in offered:
+                yield ("web", key), f"web.{key}: no plugin offers the backend {name!r}.{did_you_mean(name, offered)}"
 
 
 @hookimpl

@@ -60,8 +60,10 @@ def read_raw_config() -> dict[str, Any]:
 
 def save_config(config: Mapping[str, Any], **_: object) -> None:
     """Only what differs is written, so comments stay, and so does each `${VAR}` that was read as its secret."""
-    for path, value in list(_changes(config, load_config(), ())):
-        _profile().config.set(path, value)
+    changes = list(_changes(config, load_config(), ()))
+    with _profile().config.editing() as draft:
+        for path, value in changes:
+            draft.set(path, value)
 
 
 def _changes(new: Any, old: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

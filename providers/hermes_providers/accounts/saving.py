@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hermes import ModelChoice, Profile
+from hermes.config import Config
 from hermes_providers.accounts.keys import add_key, free_variable, keys_for
 from hermes_providers.endpoints.catalog import named_entries
 from hermes_providers.endpoints.table import BY_NAME
@@ -28,25 +29,29 @@ OF_A_PLACE = (
 
 def save(profile: Profile, choice: ModelChoice, same_place: bool, key: str) -> Iterator[str]:
     """Yields a line for each thing that was stored."""
-    config, before = profile.config, read_entry(profile, ("model",))
+    before = read_entry(profile, ("model",))
     now = profile.run(profile.choose_model()).settings if same_place else {}
-    if isinstance(short := config.get("model", raw=True), str):
-        config.set("model", {"default": short})
-    if not same_place:
-        yield from _keep_old_place(profile)
-    stale = [*OF_A_PLACE * (not same_place), *OF_A_MODEL * (not same_place or before.get("default") != choice.model)]
-    for name in stale:
-        for spelling in _spellings(name):
-            config.unset(("model", spelling))
-        if name in ("base_url", "context_length"):  # at the top level they would fill the gap
-            config.unset(name)
-    config.set("model.provider", choice.provider)
-    for name in (*_spellings("default")[1:], "name"):
-        config.unset(("model", name))
-    config.set("model.default", choice.model or None)
-    for name in ("base_url", "auth_mode"):
-        if choice.settings.get(name) and not (same_place and choice.settings[name] == now.get(name)):
-            config.set(("model", name), choice.settings[name])
+    stale = [] if same_place else [*OF_A_PLACE]
+    if not same_place or before.get("default") != choice.model:
+        stale += OF_A_MODEL
+    with profile.config.editing() as config:
+        if isinstance(short := config.get("model", raw=True), str):
+            config.set("model", {"default": short})
+        kept = "" if same_place else _keep_old_place(profile, config)
+        for name in stale:
+            for spelling in _spellings(name):
+                config.unset(("model", spelling))
+            if name in ("base_url", "context_length"):  # at the top level they would fill the gap
+                config.unset(name)
+        config.set("model.provider", choice.provider)
+        for name in (*_spellings("default")[1:], "name"):
+            config.unset(("model", name))
+        config.set("model.default", choice.model or None)
+        for name in ("base_url", "auth_mode"):
+            if choice.settings.get(name) and not (same_place and choice.settings[name] == now.get(name)):
+                config.set(("model", name), choice.settings[name])
+    if kept:
+        yield f"The earlier endpoint is kept. To go back: hermes model {kept}"
     if key:
         yield _store_key(profile, choice, key)
     yield f"Saved in {config.path}."
@@ -65,23 +70,23 @@ def _store_key(profile: Profile, choice: ModelChoice, key: str) -> str:
     return add_key(profile, choice.provider, key)
 
 
-def _keep_old_place(profile: Profile) -> Iterator[str]:
-    """An address or key of the user's own becomes an entry under `providers`, to go back to."""
-    old, written = read_entry(profile, ("model",)), profile.config.get("model", {}, raw=True)
+def _keep_old_place(profile: Profile, draft: Config) -> str:
+    """An address or key of the user's own becomes an entry under `providers`, to go back to. Returns its name."""
+    old, written = read_entry(profile, ("model",)), draft.get("model", {}, raw=True)
     row = BY_NAME.get(str(old.get("provider", "")).lower())
     url = old.get("base_url") or (row.url if row else "")
     if not url or (row and url.rstrip("/") == row.url and not old.keys() & {"api_key", "api_keys"}):
-        return
+        return ""
     names = [spelling for name in (*OF_A_PLACE, *OF_A_MODEL, "default") for spelling in _spellings(name)]
     entry = {"base_url": url} | {name: written[name] for name in names if written.get(name) not in (None, "")}
     entries = named_entries(profile)
     if any(profile.config.get(other["path"], raw=True) == entry for other in entries.values()):
-        return
+        return ""
     name = base = re.sub(r"\W+", "-", host_of(url) or "server")
     for number in range(2, len(entries) + 3):
         name = f"{base}-{number}" if name in entries else name
-    profile.config.set(("providers", name), entry)
-    yield f"The earlier endpoint is kept. To go back: hermes model {name}"
+    draft.set(("providers", name), entry)
+    return name
 
 
 def _spellings(name: str) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """Chooses the model from flags, config and keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from hermes import ModelChoice, Profile, hookimpl
+from hermes.convert import KeyPath
 
 # Side jobs, with the seconds that each request may take unless the config says otherwise.
 TASK_SECONDS = {
@@ -28,6 +29,13 @@ def settings() -> Mapping[str, type | str]:
         "model.max_tokens": int,
         **{f"auxiliary.{task}": "hermes_providers.sections:Entry" for task in TASK_SECONDS},
     }
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    from hermes_providers.models.checks import wrong_models
+
+    return wrong_models(profile)
 
 
 @hookimpl(trylast=True)

@@ -24,7 +24,7 @@ _MAKERS = {
 
 
 def for_session(profile: Profile, wanted: ModelChoice) -> ModelChoice:
-    section = _model_section(profile)
+    section = model_section(profile)
     written, default = section.pop("provider", ""), section.pop("default", "")
     model = wanted.model.strip() or _variable(profile, "HERMES_INFERENCE_MODEL")
     # Exported for one run, the variable outranks the config. Left in .env, it does not.
@@ -80,7 +80,7 @@ def for_task(profile: Profile, main: ModelChoice, task: str, seconds: float | No
     return ModelChoice(provider, model, _without(settings, "reasoning_effort") | timeout | own)
 
 
-def _model_section(profile: Profile) -> dict[str, Any]:
+def model_section(profile: Profile) -> dict[str, Any]:
     if isinstance(profile.config.get("model"), dict):
         section = read_entry(profile, ("model",))
         name = read_value(profile, ("model", "name"), str)

@@ -20,8 +20,8 @@ def file(home):
         (["set", "agent.disabled_toolsets", "web,file"], TEXT.replace("40", "40\n  disabled_toolsets: [web, file]")),
         (["set", "agent.disabled_toolsets.0", "web"], TEXT.replace("40", "40\n  disabled_toolsets: [web]")),
         (
-            ["set", "fallback_providers.0.provider", "groq"],
-            TEXT.replace("# end", "fallback_providers: [{provider: groq}]\n# end"),
+            ["set", "fallback_providers.0.provider", "xai"],
+            TEXT.replace("# end", "fallback_providers: [{provider: xai}]\n# end"),
         ),
         (["unset", "agent.max_turns"], TEXT.replace("  max_turns: 40\n", "")),
     ],

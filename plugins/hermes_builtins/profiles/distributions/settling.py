@@ -58,11 +58,12 @@ def settle_model(current: Profile, profile: Profile, name: str, yes: bool) -> No
         ours, theirs = current.config.get(key, raw=True), profile.config.get(key, raw=True)
         if ours and re.search(re.escape(model.split(" at ")[-1].removeprefix("custom:")), _slug(ours)):
             settings[key] = theirs | ours if isinstance(theirs, dict) and isinstance(ours, dict) else ours
-    for key, value in settings.items():
-        profile.config.set(key, value)
     for key in (*keys, *variables_in(settings["model"])):
         if key in (*current.secrets.file_values, *current.secrets.keyring_names) and not profile.secrets.get(key):
             profile.secrets.set(key, current.secrets.get(key) or "")
+    with profile.config.editing() as draft:
+        for key, value in settings.items():
+            draft.set(key, value)
     say(f"It uses your model, {model}.")
 
 

@@ -1,0 +1,86 @@
+"""Telling secrets from ordinary values, and hiding them in text."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+MASK = "[secret]"
+SHORTEST_MASKED = 8  # shorter values are placeholders such as "none", and would match ordinary text
+
+_SURELY_SECRET = re.compile(
+    r"(password|passwd|passphrase|(api|access|secret|private)_?keys?|secret_key_base)$"
+    r"|(^|_)(token|secret|credentials?|authorization|cookie|pass|pat)$|(?<!old)_pwd$"
+)
+_NOT_A_SECRET_KEY = re.compile(
+    r"(^|_)(sort|primary|foreign|partition|range|hash|index|cache|routing|order|lookup|public|publishable|hot)_key$"
+)
+_LABEL = r"""(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api_?key|(?:access|secret|private)_key)\\?["']? *[:=] *"""
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower()
+
+
+def is_secret_name(name: str) -> bool:
+    name = _snake_case(name)
+    return bool(_SURELY_SECRET.search(name) or (re.search("(^|_)key$", name) and not _NOT_A_SECRET_KEY.search(name)))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """The name alone does not settle it: `SSH_KEY` may hold a path, and `LAYOUT_KEY` a plain word."""
+    if not is_secret_name(name) or _is_path(value):
+        return False
+    return bool(_SURELY_SECRET.search(_snake_case(name))) or not _is_ordinary(value)
+
+
+def _is_path(value: str) -> bool:
+    # A key in base64 may start with a slash, but it has no dot.
+    is_rooted = value.startswith(("/", "~/", "./")) and "\n" not in value
+    return is_rooted and ("." in value or os.path.exists(value))
+
+
+def _is_ordinary(value: str) -> bool:
+    """Whether it is a few words that can be spoken, such as `postgres` or `created_at`, and not random letters."""
+    words = re.split(r"[ _.-]", value)
+    return len(value) <= 20 and len(words) <= 3 and all(map(_is_word, words))
+
+
+def _is_word(word: str) -> bool:
+    if not word.isalpha() or len(word) > 13 or word not in (word.lower(), word.upper(), word.capitalize()):
+        return False
+    return bool(re.search("[aeiouy]|^..?$", word, re.I)) and not re.search("[b-df-hj-np-tv-xz]{5}", word, re.I)
+
+
+@lru_cache(16)
+def masker(secrets: frozenset[str]) -> Callable[[str], str]:
+    """A function that hides these secrets, also inside JSON strings.
+
+    A password that is an ordinary word is hidden only where it stands as one: after a label, or in an address.
+    """
+    # A file of several lines, such as a PEM key, may be shown with something between them.
+    lines = {line.strip() for secret in secrets if "\n" in secret for line in secret.splitlines()}
+    values = sorted((value for value in secrets | lines if len(value) >= SHORTEST_MASKED), key=len, reverse=True)
+    words = [value for value in values if _is_ordinary(value)]
+    forms = [form for value in values if value not in words for form in (value, json.dumps(value)[1:-1])]
+    forms = list(dict.fromkeys(forms))
+
+    def mask(text: str) -> str:
+        for form in forms:
+            text = text.replace(form, MASK)
+        for word in words:
+            if word in text:
+                text = _mask_word(word, text)
+        return text
+
+    return mask
+
+
+def _mask_word(word: str, text: str) -> str:
+    word = re.escape(word)
+    after_label = rf"""((?:{_LABEL}|\bBearer )\\?["']?){word}(?![\w.(-])"""
+    in_address = rf"(://[^\s:/@]{{0,200}}:){word}(?=@)"
+    for pattern in (after_label, in_address):
+        text = re.sub(pattern, rf"\1{MASK}", text)
+    return text
