@@ -16,6 +16,7 @@ _SURELY_SECRET = re.compile(
 _NOT_A_SECRET_KEY = re.compile(
     r"(^|_)(sort|primary|foreign|partition|range|hash|index|cache|routing|order|lookup|public|publishable|hot)_key$"
 )
+_PLACEHOLDERS = ("lm-studio", "not-needed", "not-required", "no-key-required")  # what local servers are given
 _LABEL = r"""(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api_?key|(?:access|secret|private)_key)\\?["']? *[:=] *"""
 
 
@@ -42,9 +43,11 @@ def _is_path(value: str) -> bool:
 
 
 def _is_ordinary(value: str) -> bool:
-    """Whether it is a few words that can be spoken, such as `postgres` or `created_at`, and not random letters."""
-    words = re.split(r"[ _.-]", value)
-    return len(value) <= 20 and len(words) <= 3 and all(map(_is_word, words))
+    """Whether it is a word or an identifier, such as `postgres` or `created_at`, and not a phrase or random letters."""
+    words = re.split(r"[_.]", value)
+    if len(words) > 1 and any(map(is_secret_name, words)):
+        return False
+    return value.lower() in _PLACEHOLDERS or (len(value) <= 20 and len(words) <= 3 and all(map(_is_word, words)))
 
 
 def _is_word(word: str) -> bool:
