@@ -65,8 +65,8 @@ def from_stored(data: Any, kind: type[T]) -> T:
 
 def from_typed(data: Any, kind: Any, path: KeyPath = ()) -> Any:
     """Read what a person or a model wrote as `kind`: "3" is 3 and "yes" is true. Raises `Invalid`."""
-    if kind in (str, int, bool) and type(data) is kind:  # most starts need nothing more, and never load cattrs
-        return data
+    if kind in (str, int, bool) and type(plain(data)) is kind:  # most starts need no more, and never load cattrs
+        return plain(data)
     try:
         return _typed_converter().structure(data, kind)
     except (ExceptionGroup, ValueError, TypeError, KeyError) as error:

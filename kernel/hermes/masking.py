@@ -17,6 +17,8 @@ _NOT_A_SECRET_KEY = re.compile(
     r"(^|_)(sort|primary|foreign|partition|range|hash|index|cache|routing|order|lookup|public|publishable|hot)_key$"
 )
 _PLACEHOLDERS = ("lm-studio", "not-needed", "not-required", "no-key-required")  # what local servers are given
+_CONSONANT = "[b-df-hj-np-tv-xz]"
+_UNSPEAKABLE = re.compile(f"{_CONSONANT}{{5}}|[jv]{_CONSONANT}|q[^ul]", re.IGNORECASE)
 _LABEL = r"""(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api_?key|(?:access|secret|private)_key)\\?["']? *[:=] *"""
 
 
@@ -53,7 +55,7 @@ def _is_ordinary(value: str) -> bool:
 def _is_word(word: str) -> bool:
     if not word.isalpha() or len(word) > 13 or word not in (word.lower(), word.upper(), word.capitalize()):
         return False
-    return bool(re.search("[aeiouy]|^..?$", word, re.I)) and not re.search("[b-df-hj-np-tv-xz]{5}", word, re.I)
+    return bool(re.search("[aeiouy]|^..?$", word, re.I)) and not _UNSPEAKABLE.search(word)
 
 
 @lru_cache(16)

@@ -12,8 +12,10 @@ from typing import Any
 from hermes.config import expand
 from hermes.errors import HermesError
 from hermes.files import locked, read_text, write_atomic
-from hermes.masking import is_secret, masker
+from hermes.masking import MASK as MASK
+from hermes.masking import is_secret as is_secret
 from hermes.masking import is_secret_name as is_secret_name
+from hermes.masking import masker
 
 
 class Secrets:

@@ -22,4 +22,5 @@ def test_a_plain_run_loads_only_what_it_uses(home, endpoint):
     assert answer == "pong"
     unused = [f"hermes_providers.wires.{name}" for name in ("anthropic", "responses", "windows", "failures", "repairs")]
     unused += ["hermes_providers.clouds", "hermes_providers.oauth", "authlib", "botocore", "google.auth", "azure"]
-    assert not {*unused, "pydantic", "genai_prices", "openai", "anthropic", "cattrs", "ruamel.yaml"} & {*modules}
+    unused += ["pydantic", "genai_prices", "openai", "anthropic", "cattrs", "ruamel.yaml"]
+    assert [name for name in unused if name in modules] == []

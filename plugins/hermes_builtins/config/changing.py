@@ -13,7 +13,7 @@ from hermes import HermesError, Profile
 from hermes.config import Config
 from hermes.convert import KeyPath, dotted
 from hermes.files import read_text, write_atomic
-from hermes.masking import MASK
+from hermes.secrets import MASK
 from hermes_builtins.config.hiding import REFERENCE, own_variable, replace_secrets
 
 # A shell or an MCP client fills in the variables of these, so they need not be set here.

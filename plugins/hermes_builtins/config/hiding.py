@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hermes.convert import KeyPath
-from hermes.masking import MASK, is_secret, is_secret_name
+from hermes.secrets import MASK, is_secret, is_secret_name
 
 REFERENCE = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _HEADERS = re.compile(r"headers$", re.IGNORECASE)

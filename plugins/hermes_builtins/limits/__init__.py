@@ -25,16 +25,21 @@ def settings() -> Mapping[str, type]:
 
 @hookimpl
 def check_config(profile: Profile) -> None:
-    profile.config.section((), Limits)  # the older place of max_turns
+    _configured_limit(profile)
+
+
+def _configured_limit(profile: Profile) -> int:
+    config = profile.config
+    if config.get("agent.max_turns") is None and config.get("max_turns") is not None:
+        return config.section((), Limits).max_turns  # its older place
+    return config.section("agent", Limits).max_turns
 
 
 @hookimpl(tryfirst=True)
 async def before_step(session: Session) -> TurnEnded | None:
     if name := session.local(Repeats).tool_that_failed(FAILURES_BEFORE_ENDING):
         return TurnEnded("unfinished", reason=f"The model kept repeating a {name} call that fails the same way.")
-    config = session.profile.config
-    in_agent = config.get("agent.max_turns") is not None
-    limit = session.options.get("max_turns") or config.section("agent" if in_agent else (), Limits).max_turns
+    limit = session.options.get("max_turns") or _configured_limit(session.profile)
     if session.history.steps >= limit:
         reason = f"The task is not finished: it reached the limit of {limit} steps (--max-turns, agent.max_turns)."
         return TurnEnded("unfinished", reason=reason)
