@@ -43,6 +43,7 @@ class SqliteStore:
         self._holders = Holders(path.parent / "holders") if path else OnlyHolder()
         self._changes = Changes(self._db)
         self._drafts: dict[str, list[Delta]] = {}  # the pieces of each reply that is on its way
+        self._last_posted: dict[str | None, Any] = {}  # by its stored form: a one-shot run then decodes nothing
 
     async def create(self, session_id: str, records: Sequence[Record]) -> bool:
         return await self._db.write(lambda db: create_session(db, session_id, records))
@@ -142,6 +143,7 @@ class SqliteStore:
             if key and not db.execute("INSERT OR IGNORE INTO inbox_keys VALUES (?, ?)", (session_id, key)).rowcount:
                 return False
             body = mail.content and encode_entry(mail.content)
+            self._last_posted = {body: mail.content}
             db.execute("INSERT INTO inbox (session, steer, body) VALUES (?, ?, ?)", (session_id, mail.steer, body))
             if isinstance(mail.content, UserMessage):  # listed from now on, even if no holder ever takes it
                 _set_preview(db, session_id, mail.content)
@@ -156,7 +158,8 @@ class SqliteStore:
 
         def work(db: Connection) -> list[Mail]:
             rows = db.execute(sql, (session_id,)).fetchall()
-            return [Mail(cast(Any, body and decoded(body)), bool(steer), id) for body, steer, id in rows]
+            known = self._last_posted
+            return [Mail(body and (known.get(body) or decoded(body)), bool(steer), id) for body, steer, id in rows]
 
         return await self._db.read(work, brief=True)
 
