@@ -24,9 +24,10 @@ from hermes.entries import (
     TurnEnded,
     UserMessage,
 )
+from hermes.store import readable
 
 E = TypeVar("E")
-CONTINUED = Note("hermes", "continued")  # takes up a stopped turn where no message is needed
+CONTINUED = Note("hermes", "continued", {"version": 1})  # takes up a stopped turn where no message is needed
 
 
 def opens_turn(entry: Entry) -> bool:
@@ -71,9 +72,12 @@ class History:
         """Whether a turn has begun and not ended: it is running, parked, or its process died."""
         return bool(self.turn)
 
-    def note(self, plugin: str, topic: str) -> Note | None:
-        """The newest note on this topic."""
-        return self._notes.get((plugin, topic))
+    def note(self, plugin: str, topic: str, newest: int | None = None) -> Note | None:
+        """The last note on this topic. One whose data has a `version` above `newest` is refused."""
+        note = self._notes.get((plugin, topic))
+        if note and newest is not None:
+            readable(note.data, f"This session's {plugin} note {topic!r}", newest)
+        return note
 
     def entries(self, kind: type[E]) -> Iterator[E]:
         """Every entry of one type in the whole log, rewound and compacted ones too."""

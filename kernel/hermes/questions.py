@@ -11,7 +11,7 @@ from attrs import evolve
 from hermes.entries import Answer, Question, Record, Verdict
 from hermes.errors import StateConflict, Waiting
 from hermes.history import History
-from hermes.store import State, Store
+from hermes.store import State, Store, read_state, read_states
 
 if TYPE_CHECKING:
     from hermes.session import Session
@@ -39,14 +39,14 @@ async def ask(call: "Call", text: str, choices: tuple[str, ...], verdicts: tuple
             raise Waiting(text)
         if id not in history.answers:
             await session.append(evolve(answer, question_id=id, text=session.profile.secrets.mask(answer.text)))
-    await _unlist(session.store, await session.store.get_state(INDEX, id))
+    await _unlist(session.store, await read_state(session.store, INDEX, id))
     return history.answers[id]
 
 
 async def open_questions(store: Store) -> list[tuple[str, Record]]:
     """Every question that waits for an answer, oldest first: its session's id, and its record."""
     found = []
-    for listed in await store.list_state(INDEX):
+    for listed in await read_states(store, INDEX):
         history = History(await store.read(listed.value["session"]))
         if question := history.open_questions.get(listed.key):
             found += [(listed.value["session"], record) for record in history.turn if record.entry is question]

@@ -16,6 +16,7 @@ from hermes.masking import MASK as MASK
 from hermes.masking import is_secret as is_secret
 from hermes.masking import is_secret_name as is_secret_name
 from hermes.masking import masker
+from hermes.store import readable
 
 
 class Secrets:
@@ -127,7 +128,7 @@ class Secrets:
             index: dict[str, Any] = json.loads(read_text(self._index_path) or '{"names": []}')
         except ValueError:
             raise HermesError(f"{self._index_path} is damaged. Delete it, and set those keys again.") from None
-        return index
+        return readable(index, self._index_path)
 
     def _write_index(self, index: Mapping[str, Any], names: Iterable[str]) -> None:
         write_atomic(self._index_path, json.dumps({"version": 1, "service": index["service"], "names": sorted(names)}))

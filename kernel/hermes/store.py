@@ -1,10 +1,13 @@
 """The contract of a store. `hermes.testing.store_contract` tests any store against it."""
 
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from hermes.entries import Answer, Record, UserMessage
+from hermes.errors import HermesError
 from hermes.model import Delta
+
+T = TypeVar("T")
 
 
 class Mail(NamedTuple):
@@ -129,3 +132,29 @@ class Store(Protocol):
         """
 
     async def aclose(self) -> None: ...
+
+
+def readable(data: T, what: object, newest: int = 1) -> T:
+    """Stored JSON as it is, unless its field `version` is above the `newest` that the caller knows.
+
+    Reading on would give a wrong result, and the next write would destroy what the later release stored.
+    """
+    version = data.get("version") if isinstance(data, Mapping) else None
+    if isinstance(version, int | float) and version > newest:
+        raise HermesError(f"{what} was written by a newer Hermes. Upgrade Hermes and its plugins to use it.")
+    return data
+
+
+async def read_state(store: Store, namespace: str, key: str, newest: int = 1) -> State:
+    """`store.get_state`, for a value that must be `readable`."""
+    return _readable_state(await store.get_state(namespace, key), newest)
+
+
+async def read_states(store: Store, namespace: str, prefix: str = "", newest: int = 1) -> list[State]:
+    """`store.list_state`, for values that must be `readable`."""
+    return [_readable_state(state, newest) for state in await store.list_state(namespace, prefix)]
+
+
+def _readable_state(state: State, newest: int) -> State:
+    readable(state.value, f"The {state.namespace} record {state.key}", newest)
+    return state

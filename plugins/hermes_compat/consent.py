@@ -10,6 +10,7 @@ import click
 from hermes import HermesError, Profile, Session
 from hermes.cli import say
 from hermes.files import locked, read_text, write_atomic
+from hermes.store import readable
 from hermes_builtins.asking.api import agreed, confirm
 
 Pair = tuple[str, str]  # an event and a command
@@ -47,7 +48,7 @@ def _accepts_all(profile: Profile) -> bool:
 def _read(profile: Profile) -> dict[str, Any]:
     path = profile.home / FILE
     try:
-        kept: dict[str, Any] = {"approvals": []} | json.loads(read_text(path).strip() or "{}")
+        kept: dict[str, Any] = {"approvals": []} | readable(json.loads(read_text(path).strip() or "{}"), path)
         if all(isinstance(each["event"], str) and isinstance(each["command"], str) for each in kept["approvals"]):
             return kept
     except (ValueError, TypeError, KeyError):

@@ -68,7 +68,7 @@ class Conduct:
         return Context(self._value, self.agent.name, self.session)
 
     def noted(self) -> dict[str, Any]:
-        note = self.session.history.note(NAME, "handoff")
+        note = self.session.history.note(NAME, "handoff", newest=1)
         return dict(note.data) if note else {}
 
     def options(self) -> dict[str, Any]:

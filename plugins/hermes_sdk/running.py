@@ -27,6 +27,7 @@ from hermes import (
 )
 from hermes.hooks import invoke
 from hermes.questions import APPROVING
+from hermes.store import readable
 from hermes_providers.api import Prices
 from hermes_sdk.agent import Agent, Answers
 from hermes_sdk.conduct import TURN_LIMIT, BodyEditor, Conduct
@@ -169,7 +170,8 @@ async def _open(conduct: Conduct, id: str, must_exist: bool, parent: Session | N
     if must_exist and not stored.records:
         raise HermesError(f"There is no session {id!r} to resume in this runtime's store.")
     workspace = conduct.agent.workspace or (parent and parent.workspace)
-    conduct.agent = conduct.team.get(stored.setup.options.get(NAME, {}).get("agent", ""), conduct.agent)
+    logged = readable(stored.setup.options.get(NAME, {}), "This agent's session")
+    conduct.agent = conduct.team.get(logged.get("agent", ""), conduct.agent)
     plugins = {name: plugin for member in conduct.team.values() for name, plugin in member.plugins.items()}
     plugins |= {"agent": conduct, "equipper": _Equipper(conduct)}
     if any(member.hosted_tools or member.settings.extra_body for member in conduct.team.values()):

@@ -18,13 +18,12 @@ from hermes_builtins.chats.access import Access
 from hermes_builtins.chats.records import Address, records_of
 from hermes_builtins.slash.api import run_slash
 from hermes_providers.oauth.tokens import Tokens
+from tests.formats import lesser
+from tests.formats.lesser import NOT_KEPT, SKILL
 from tests.formats.serving import served
 from tests.helpers import lay_out
 from tests.plugins.installer.making import make_wheel, use_local_index
 from tests.servers import POSTGRES, Postgres
-
-NOT_KEPT = ("cache", "logs", "holders", "*.lock", ".lock", "*.db-wal", "*.db-shm", "__pycache__")
-SKILL = "---\nname: pruning\ndescription: Prune fruit trees.\n---\nCut above a bud.\n"
 
 
 async def converse(home, profile, endpoint):
@@ -116,3 +115,4 @@ def main(name):
 
 
 main(*sys.argv[1:])
+lesser.main(*sys.argv[1:])

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from hermes import HermesError
 from hermes.files import locked, read_text
+from hermes.secrets import MASK
 from hermes_builtins.sharing.api import together
 from hermes_memory.files import MAX_FILE_BYTES, SEPARATOR, Notebook, parse, read
 
 ATTEMPTS = 50
 SHOWN_CHARACTERS = 120
 LATE_WRITE_SECONDS = 0.02
-MASK = "[secret]"
 
 
 class _EditedMeanwhile(Exception):

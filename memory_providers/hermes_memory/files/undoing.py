@@ -5,8 +5,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from hermes import HermesError, Profile
+from hermes.secrets import MASK
+from hermes.store import readable
 from hermes_memory.files import Notebook
-from hermes_memory.files.editing import MASK, Draft, edit, what_moved
+from hermes_memory.files.editing import Draft, edit, what_moved
 
 VERSION = 1
 
@@ -35,8 +37,7 @@ def as_data(profile: Profile, book: Notebook, edits: Sequence[Edit], moved: Sequ
 
 def undo(profile: Profile, data: dict[str, Any], force: bool) -> None:
     """An entry that has changed since is never joined by its older self. With `force`, the rest is still undone."""
-    if data["version"] > VERSION:
-        raise HermesError("This change was recorded by a newer Hermes. Upgrade Hermes to undo it.")
+    readable(data, "The record of this change", VERSION)
     target, path, limit = data["notebook"]
     book = Notebook(profile, target, profile.home / path, limit)
     notes: list[str] = []

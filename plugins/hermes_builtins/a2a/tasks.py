@@ -11,6 +11,7 @@ from a2a.server.tasks import InMemoryTaskStore, TaskStore
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hermes import Profile, State, StateConflict
+from hermes.store import read_state, read_states
 from hermes_builtins.a2a import NAME
 from hermes_builtins.server.api import ApiError, Conversations
 
@@ -44,17 +45,17 @@ class Tasks(TaskStore):
         await self._write(task.id, {"version": 1, "saved": time.time(), "task": MessageToDict(task)})
         if time.time() - self._tidied > DAY:
             self._tidied = time.time()
-            for state in await (await self._profile.store()).list_state(NAME):
+            for state in await read_states(await self._profile.store(), NAME):
                 if state.value["saved"] < time.time() - KEPT_DAYS * DAY:
                     await self._write(state.key, None)
 
     async def get(self, task_id: str, context: ServerCallContext) -> types.Task | None:
-        state = await (await self._profile.store()).get_state(NAME, task_id)
+        state = await read_state(await self._profile.store(), NAME, task_id)
         return await self._read(state) if state.value else None
 
     async def list(self, params: types.ListTasksRequest, context: ServerCallContext) -> types.ListTasksResponse:
         listing = InMemoryTaskStore()  # it filters and pages as the protocol says
-        for state in await (await self._profile.store()).list_state(NAME):
+        for state in await read_states(await self._profile.store(), NAME):
             await listing.save(await self._read(state), context)
         return await listing.list(params, context)
 
@@ -65,7 +66,7 @@ class Tasks(TaskStore):
         store = await self._profile.store()
         while True:
             with suppress(StateConflict):
-                return await store.set_state((await store.get_state(NAME, id))._replace(value=value))
+                return await store.set_state((await read_state(store, NAME, id))._replace(value=value))
 
     async def _read(self, state: State) -> types.Task:
         task: types.Task = ParseDict(state.value["task"], types.Task())

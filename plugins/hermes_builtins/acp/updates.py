@@ -86,7 +86,7 @@ class Updates:
                     content=diffs or [shown(_readable(content))],
                     locations=[schema.ToolCallLocation(path=diff.path) for diff in diffs] or None,
                 )
-            case Note("todo", "list", items):
+            case Note("todo", "list", {"items": items} | items):  # version 1 was the bare list
                 kept = (item for item in items if item["status"] != "cancelled")
                 steps = [schema.PlanEntry(content=i["content"], status=i["status"], priority="medium") for i in kept]
                 yield schema.AgentPlanUpdate(entries=steps)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from hermes import Call, Note, Session, State, StateConflict, Store, Verdict
+from hermes.store import read_state, read_states
 from hermes_builtins.approvals.policy import policy_of
 from hermes_builtins.approvals.subjects import directory_of
 from hermes_builtins.terminal.api import workplace
@@ -20,9 +21,9 @@ async def is_granted(call: Call, verdict: Verdict) -> bool:
     session, id = call.session, _id(_covered(call, verdict))
     if verdict.detail.get("once"):
         return False
-    if session.history.note(NAMESPACE, PREFIX + id):
+    if session.history.note(NAMESPACE, PREFIX + id, newest=1):
         return True
-    return policy_of(session).lasting_grants and bool((await session.store.get_state(NAMESPACE, PREFIX + id)).value)
+    return policy_of(session).lasting_grants and bool((await read_state(session.store, NAMESPACE, PREFIX + id)).value)
 
 
 async def remember(call: Call, verdict: Verdict, answer: str) -> None:
@@ -41,7 +42,7 @@ async def remember(call: Call, verdict: Verdict, answer: str) -> None:
 
 
 async def stored_grants(store: Store) -> dict[str, State]:
-    return {state.key.removeprefix(PREFIX): state for state in await store.list_state(NAMESPACE, PREFIX)}
+    return {state.key.removeprefix(PREFIX): state for state in await read_states(store, NAMESPACE, PREFIX)}
 
 
 def hermes_command(session: Session) -> str:

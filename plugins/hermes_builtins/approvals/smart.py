@@ -21,7 +21,7 @@ ASK: anything else, or any doubt."""
 async def review(session: Session, question: Question) -> Literal["APPROVE", "DENY", "ASK"]:
     history, topic = session.history, f"reviewed/{question.id}"
     # Once it has gone to a person, it stays theirs, whichever process takes the turn up.
-    if history.note("approvals", topic) or len(json.dumps(question.arguments)) > MAX_CALL_CHARS:
+    if history.note("approvals", topic, newest=1) or len(json.dumps(question.arguments)) > MAX_CALL_CHARS:
         return "ASK"
     typed = (r.entry for r in reversed(history.live) if isinstance(r.entry, UserMessage) and r.entry.origin == "user")
     request = next(typed, UserMessage("")).text[:MAX_REQUEST_CHARS]

@@ -19,6 +19,7 @@ from typing import NamedTuple, Protocol
 
 from hermes import HermesError
 from hermes.files import locked, read_text, take_lock, write_atomic
+from hermes.store import readable
 
 NOTICE = "notice: "  # starts a line of stderr that is for the user
 CHUNK = 2**18
@@ -45,8 +46,7 @@ class Record:
     def read(self) -> dict[str, str]:
         try:
             stored = json.loads((self._path and read_text(self._path)) or '{"version": 1, "ids": {}}')
-            if stored["version"] != 1:
-                raise HermesError(f"{self._path} is from a later release. Update Hermes.")
+            readable(stored, self._path)
             return dict(stored["ids"])
         except (ValueError, KeyError, TypeError):
             raise HermesError(f"{self._path} is damaged. Remove it to start a new sandbox.") from None

@@ -19,6 +19,7 @@ from pathspec import GitIgnoreSpec
 
 from hermes import HermesError, Profile
 from hermes.files import read_text, write_atomic
+from hermes.store import readable
 from hermes_builtins.backends.channel import Channel
 
 # Keys, what git and Hermes would run on this machine, and what is built for the other one.
@@ -131,7 +132,8 @@ class Mirror:
 
     def _agreed(self, channel: Channel) -> dict[str, str]:
         with suppress(ValueError, KeyError, TypeError):  # without the list, any difference counts as a conflict
-            return dict(json.loads(channel.ask("cat", AGREED).data)["files"])
+            agreed = json.loads(channel.ask("cat", AGREED).data)
+            return dict(readable(agreed, f"The {self._service} sandbox's list of files")["files"])
         return {}
 
     def _fetch(self, channel: Channel, names: list[str]) -> Iterator[tuple[str, bytes, bool]]:

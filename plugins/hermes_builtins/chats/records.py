@@ -18,7 +18,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from hermes import HermesError, Profile, State, StateConflict, Store
+from hermes import Profile, State, StateConflict, Store
+from hermes.store import read_state, read_states
 from hermes_builtins.chats import Opened
 from hermes_builtins.chats.api import File
 
@@ -98,10 +99,10 @@ class Records:
         return f"{self._last:020}"
 
     async def get(self, key: str) -> State:
-        return _readable(await self.store.get_state(NAMESPACE, key))
+        return await read_state(self.store, NAMESPACE, key, VERSION)
 
     async def under(self, prefix: str) -> list[State]:
-        return [*map(_readable, await self.store.list_state(NAMESPACE, prefix))]
+        return await read_states(self.store, NAMESPACE, prefix, VERSION)
 
     async def write(self, *states: State) -> None:
         """All or nothing."""
@@ -146,9 +147,3 @@ async def records_of(profile: Profile) -> Records:
     opened, store = profile.get(Opened), await profile.store()
     opened.records = opened.records or Records(store)
     return opened.records
-
-
-def _readable(state: State) -> State:
-    if state.value and state.value["version"] > VERSION:
-        raise HermesError("The chats' records were written by a newer Hermes. Upgrade Hermes to use them.")
-    return state

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 import click
 
 from hermes import Call, Note, Session, SlashCommand, ToolResult, UserMessage, hookimpl
+from hermes.store import readable
 
 requires = ["terminal"]
 
@@ -43,5 +44,6 @@ async def recall(session: Session) -> str | None:
         if isinstance(entry, UserMessage):
             break
         if isinstance(entry, Note) and (entry.plugin, entry.topic) == ("checkpoints", "restored"):
-            return f"(The user rolled these files back to an earlier state: {entry.data['paths']}.)"
+            paths = readable(entry.data, "This session's note of a rollback")["paths"]
+            return f"(The user rolled these files back to an earlier state: {paths}.)"
     return None

@@ -25,7 +25,7 @@ class Taker:
         async with self._lock:
             # The log says whether this turn has one, so that a turn resumed after a crash keeps its own.
             first = session.history.turn[0] if session.history.turn else None
-            note = session.history.note("checkpoints", "taken")
+            note = session.history.note("checkpoints", "taken", newest=1)
             id = note.data["id"] if note and first and note.data["turn"] == first.seq else 0
             if id and not files:
                 return

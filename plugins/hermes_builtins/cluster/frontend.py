@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from hermes import Record, Session, State, StateConflict, Store, TurnEnded, hookimpl
+from hermes.store import read_state
 from hermes_builtins.background.api import Work
 from hermes_builtins.cluster.api import TURN, Cluster
 
@@ -14,7 +15,7 @@ NAMESPACE = "cluster"
 
 
 async def put(store: Store, key: str, change: Callable[[Any], Any]) -> None:
-    while (wanted := change((held := await store.get_state(NAMESPACE, key)).value)) != held.value:
+    while (wanted := change((held := await read_state(store, NAMESPACE, key)).value)) != held.value:
         with suppress(StateConflict):
             return await store.set_state(State(NAMESPACE, key, wanted, held.version))
     return None
@@ -61,7 +62,7 @@ class _Remote:
 
     @hookimpl(optionalhook=True)
     async def background_work(self) -> list[Work]:
-        shared = (await self._store.get_state(NAMESPACE, f"work/{self._id}")).value
+        shared = (await read_state(self._store, NAMESPACE, f"work/{self._id}")).value
         return [
             Work(id, kind, label, status, partial(self._order, id) if can_steer else None, partial(self._order, id))
             for id, kind, label, status, can_steer in (shared["work"] if shared else ())

@@ -20,6 +20,7 @@ from hermes import (
     UserMessage,
 )
 from hermes.calls import abandoned
+from hermes.store import read_state
 from hermes_builtins.background.api import Work, work_of
 from hermes_builtins.cluster.frontend import NAMESPACE, put
 
@@ -66,7 +67,7 @@ async def _until_idle(session: Session) -> None:
     sharing = asyncio.create_task(_share_work(session))
     try:
         while True:
-            settings = (await store.get_state(NAMESPACE, f"settings/{session.id}")).value or NO_SETTINGS
+            settings = (await read_state(store, NAMESPACE, f"settings/{session.id}")).value or NO_SETTINGS
             session.attended = settings["attended"]
             session.options.update(settings["options"])
             if prepared_for != (prepared_for := settings["frontend"]):
@@ -106,7 +107,7 @@ async def _share_work(session: Session) -> None:
         active = {work.id: work for work in await work_of(session) if work.active}
         if shown != (shown := [[*work[:4], bool(work.steer)] for work in active.values()]):
             await put(session.store, f"work/{session.id}", partial(_with_work, shown))
-        if active and (held := await session.store.get_state(NAMESPACE, f"orders/{session.id}")).value:
+        if active and (held := await read_state(session.store, NAMESPACE, f"orders/{session.id}")).value:
             with suppress(HermesError):  # more orders have come, or that work has just ended
                 await session.store.set_state(held._replace(value=None))
                 await asyncio.gather(*(_obey(active[id], text) for id, text in held.value["orders"] if id in active))

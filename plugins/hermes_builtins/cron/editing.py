@@ -9,6 +9,7 @@ from typing import Any
 
 from hermes import HermesError, Profile
 from hermes.hooks import invoke
+from hermes.store import read_state
 from hermes_builtins.cron import jobs, preparing
 from hermes_builtins.cron.jobs import Job, now
 from hermes_builtins.cron.outputs import NAMESPACE, RUNNING
@@ -87,7 +88,7 @@ async def request_run(profile: Profile, reference: str) -> Job:
     """One more run, beside its schedule, at the next tick. Asking again before that run has ended adds none."""
     job = jobs.find(await invoke(jobs.read_jobs, profile), reference)
     # In this order: a run is recorded before its request is taken off the job.
-    if (await (await profile.store()).get_state(NAMESPACE, RUNNING + job["id"])).value:
+    if (await read_state(await profile.store(), NAMESPACE, RUNNING + job["id"])).value:
         return job | {"running": True}
     if job.get("run_requested_at"):
         return job

@@ -11,6 +11,7 @@ from typing import Any
 from hermes import HermesError, Profile
 from hermes.convert import BOOLEANS, did_you_mean
 from hermes.files import read_text, write_atomic
+from hermes.store import readable
 from hermes_builtins.cron.api import jobs_locked
 from hermes_builtins.cron.spelling import parse_schedule
 from hermes_builtins.cron.times import Schedule, next_time, read_time, zone_of
@@ -42,8 +43,7 @@ def _read(path: Path) -> dict[str, Any]:
         isinstance(job, dict) for job in whole.get("jobs", ())
     ):
         raise HermesError(f'{path} must hold {{"jobs": [...]}}, with an object for each job. Correct it.')
-    if isinstance(whole.get("version"), int) and whole["version"] > VERSION:
-        raise HermesError(f"{path} was written by a newer Hermes. Upgrade Hermes to use it.")
+    readable(whole, path, VERSION)
     seen: set[str] = set()
     for number, job in enumerate(whole.setdefault("jobs", []), 1):
         id = str(job.get("id") or slug(str(job.get("name") or "")) or f"job-{number}")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes import Profile, State
+from hermes.store import read_states
 from hermes_builtins.cron import jobs
 from hermes_builtins.cron.jobs import LATE
 
@@ -30,7 +31,7 @@ def is_from_the_future(run: dict[str, Any]) -> bool:
 
 async def run_records(profile: Profile, id: str = "") -> list[State]:
     """Of one job or of all, newest first. One from a clock that ran ahead counts as old."""
-    states = await (await profile.store()).list_state(NAMESPACE, f"run/{id}/" if id else "run/")
+    states = await read_states(await profile.store(), NAMESPACE, f"run/{id}/" if id else "run/")
     return sorted(states, key=lambda state: (not is_from_the_future(state.value), state.value["started"]), reverse=True)
 
 

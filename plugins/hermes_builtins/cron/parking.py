@@ -7,6 +7,7 @@ from typing import Any, cast
 from hermes import Answer, History, Profile, Question, Session, State, StateConflict, Store, UserMessage
 from hermes.hooks import invoke
 from hermes.questions import open_questions
+from hermes.store import read_state, read_states
 from hermes_builtins.cron import jobs
 from hermes_builtins.cron.outputs import NAMESPACE, PARKED, run_records
 from hermes_builtins.cron.running import Run, first_ending
@@ -28,7 +29,7 @@ async def turn_ended(session: Session) -> None:
 async def finish(profile: Profile, session_id: str, may_run: bool) -> dict[str, Any] | None:
     """None if no such run is parked, or it still waits. With `may_run`, a turn that nobody carries on is run here."""
     store, key = await profile.store(), PARKED + session_id
-    if not (state := await store.get_state(NAMESPACE, key)).value:
+    if not (state := await read_state(store, NAMESPACE, key)).value:
         return None
     history = History(await store.read(session_id))
     if history.records and not first_ending(history):
@@ -38,7 +39,7 @@ async def finish(profile: Profile, session_id: str, may_run: bool) -> dict[str, 
     while True:
         async with sole_holder(store, f"cron-parked:{jobs.slug(state.value['job']['id'])}") as is_ours:
             if is_ours:
-                state = await store.get_state(NAMESPACE, key)
+                state = await read_state(store, NAMESPACE, key)
                 return await Run(profile, state).conclude(history) if state.value else None
         await asyncio.sleep(POLL_SECONDS)
 
@@ -64,7 +65,7 @@ async def asking_sessions(store: Store) -> set[str]:
 async def list_parked(profile: Profile) -> None:
     """Migrates the records of parked runs that have no entry under `parked/`, which earlier versions did not keep."""
     store = await profile.store()
-    listed = {state.key for state in await store.list_state(NAMESPACE, PARKED)}
+    listed = {state.key for state in await read_states(store, NAMESPACE, PARKED)}
     for state in await run_records(profile):
         run = state.value
         if run["status"] != "parked" or PARKED + run["session_id"] in listed:

@@ -6,6 +6,7 @@ import time
 
 from hermes import HermesError, Profile
 from hermes.hooks import invoke
+from hermes.store import read_state, read_states
 from hermes_builtins.cluster.api import Cluster
 from hermes_builtins.cron import SOURCE, jobs, parking
 from hermes_builtins.cron.jobs import Job
@@ -44,10 +45,10 @@ async def run_and_plan(profile: Profile, id: str) -> float | None:
         profile.notify(describe(outcome))
     coming: float | None = await invoke(_next_time, profile, id)
     store = await profile.store()
-    for state in await store.list_state(NAMESPACE, PARKED):
+    for state in await read_states(store, NAMESPACE, PARKED):
         if state.value["job"]["id"] == id and not await parking.finish(profile, state.value["session"], may_run=True):
             coming = min(coming or math.inf, time.time() + LONGEST_REST.total_seconds())
-    if (await store.get_state(NAMESPACE, RUNNING + id)).value:  # its holder may be frozen
+    if (await read_state(store, NAMESPACE, RUNNING + id)).value:  # its holder may be frozen
         coming = 0
     return None if coming is None else max(coming, time.time() + SHORTEST_WAIT * (coming < time.time()))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from hermes import HermesError, History, Profile, Session, SessionBusy, State, StateConflict, TurnEnded, UserMessage
 from hermes.files import read_text, write_atomic
+from hermes.store import read_state
 from hermes_builtins.approvals.api import describe_question
 from hermes_builtins.cron import SOURCE, jobs, preparing
 from hermes_builtins.cron.jobs import Job
@@ -186,7 +187,7 @@ class Run:
         kept["error"] = record["text"][:500] if record["status"] in ("error", "parked") else ""
         store = await profile.store()
         writes = [self._state._replace(value=None)]
-        writes.append((await store.get_state(NAMESPACE, record["key"]))._replace(value=kept))
+        writes.append((await read_state(store, NAMESPACE, record["key"]))._replace(value=kept))
         if record["status"] == "parked":
             begun = {key: value for key, value in record.items() if key not in ("status", "text", "delivery_error")}
             writes.append(State(NAMESPACE, PARKED + record["session"], begun))

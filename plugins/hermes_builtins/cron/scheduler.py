@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from hermes import HermesError, Profile, State
 from hermes.files import take_lock
+from hermes.store import read_state, read_states
 from hermes_builtins.cron import jobs, parking
 from hermes_builtins.cron.jobs import LATE, Job, now
 from hermes_builtins.cron.options import Options
@@ -71,9 +72,9 @@ class Scheduler:
         if not self._has_looked:
             await parking.list_parked(profile)
             self._has_looked = True
-        cut_off = [state.value["job"]["id"] for state in await store.list_state(NAMESPACE, RUNNING)]
+        cut_off = [state.value["job"]["id"] for state in await read_states(store, NAMESPACE, RUNNING)]
         work = {id: partial(run_job, profile, id) for id in (*cut_off, *self._due_ids())}
-        for state in await store.list_state(NAMESPACE, PARKED):
+        for state in await read_states(store, NAMESPACE, PARKED):
             work[state.key] = partial(parking.finish, profile, state.value["session"], may_run=True)
         started = {id: asyncio.create_task(self._attempt(id, work[id])) for id in work if id not in self.running}
         self.running |= started
@@ -129,16 +130,16 @@ async def run_job(profile: Profile, id: str) -> Outcome | None:
     async with sole_holder(store := await profile.store(), f"cron:{jobs.slug(id)}") as is_ours:
         if not is_ours:
             return None
-        if not (state := await store.get_state(NAMESPACE, RUNNING + id)).value:
+        if not (state := await read_state(store, NAMESPACE, RUNNING + id)).value:
             job = next((job for job in jobs.read_jobs(profile) if job["id"] == id), None)
             if not job or not (record := _occurrence(profile, job)):
                 return None
-            earlier = (await store.get_state(NAMESPACE, record["key"])).value
+            earlier = (await read_state(store, NAMESPACE, record["key"])).value
             if earlier and not is_from_the_future(earlier):  # jobs.json, or the clock, was put back a little
                 _move_on(profile, record)
                 return None
             await store.set_state(State(NAMESPACE, state.key, record))
-            state = await store.get_state(NAMESPACE, state.key)
+            state = await read_state(store, NAMESPACE, state.key)
         _move_on(profile, state.value)
         outcome = await Run(profile, state).complete()
     # The answer may have come while the run was being put aside.

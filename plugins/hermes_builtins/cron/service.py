@@ -5,6 +5,7 @@ from typing import Any
 
 from hermes import HermesError, Profile
 from hermes.hooks import invoke
+from hermes.store import read_states
 from hermes_builtins.cron import editing, jobs, outputs
 from hermes_builtins.cron.jobs import LATE, Job
 from hermes_builtins.cron.outputs import RUNNING
@@ -41,7 +42,7 @@ class Service:
     async def overview(self) -> dict[str, Any]:
         profile = self._profile
         store = await profile.store()
-        begun = {state.value["job"]["id"] for state in await store.list_state(outputs.NAMESPACE, RUNNING)}
+        begun = {state.value["job"]["id"] for state in await read_states(store, outputs.NAMESPACE, RUNNING)}
         every = []
         for job in await self.every():
             job |= _timing(profile, job)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from hermes import Access, Call, Note, Record, Rewound, Session, Tool, UserMessage, Verdict, hookimpl
+from hermes.store import readable
 
 if TYPE_CHECKING:
     from hermes_builtins.background.api import Work
@@ -44,7 +45,7 @@ def _family(session: Session) -> "Family":
 
 
 def _has_delegated(session: Session) -> bool:
-    return session.history.note(NAME, "used") is not None
+    return session.history.note(NAME, "used", newest=1) is not None
 
 
 async def _run(call: Call) -> Any:
@@ -73,7 +74,7 @@ async def tools() -> list[Tool]:
 @hookimpl(trylast=True)
 async def filter_tools(session: Session, tools: Sequence[Tool]) -> Sequence[Tool] | None:
     """From the log, so that the limit holds in whichever process resumes the child."""
-    place = session.options.get(NAME)
+    place = readable(session.options.get(NAME), "This subagent's session")
     return place and [tool for tool in tools if tool.name in place["tools"]]
 
 

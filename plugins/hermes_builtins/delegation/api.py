@@ -26,7 +26,7 @@ def add_worktree(folder: Path, name: str) -> Path:
 
 
 async def check_out(session: Session) -> None:
-    if session.history.note("delegation", "checked_out"):
+    if session.history.note("delegation", "checked_out", newest=1):
         return
     said = bytearray()
     process = await workplace(session).backend.spawn(

@@ -9,6 +9,7 @@ from typing import Any
 from hermes import Call, Note, Reply, Session, State, StateConflict, UserMessage, Waiting
 from hermes.convert import from_stored
 from hermes.hooks import describe
+from hermes.store import read_state, read_states
 from hermes_builtins.background.api import Work
 from hermes_builtins.delegation import NAME
 from hermes_builtins.delegation.child import Child
@@ -30,7 +31,7 @@ class Family:
     async def delegate(self, call: Call) -> dict[str, Any]:
         session, tasks = self._session, call.arguments["tasks"]
         id = self._id_for(call.id)
-        used = [] if session.history.note(NAME, "used") else [Note(NAME, "used", {"version": 1})]
+        used = [] if session.history.note(NAME, "used", newest=1) else [Note(NAME, "used", {"version": 1})]
         if depth_of(session) or call.parent:  # an orchestrator's own summary needs these
             await session.append(*used)
             children = self._begin(id, tasks)
@@ -38,7 +39,7 @@ class Family:
                 return {"results": await _reports(children)}
             finally:
                 _close(children)
-        state = await session.store.get_state(NAME, f"{session.id}/{id}")
+        state = await read_state(session.store, NAME, f"{session.id}/{id}")
         if state.value is None:
             await session.append(*used, writes=[state._replace(value={"version": 1, "id": id, "tasks": tasks})])
         await self.take_up()
@@ -112,7 +113,7 @@ class Family:
         return "sub_" + hashlib.sha256(f"{self._session.id}/{call_id}".encode()).hexdigest()[:12]
 
     async def _open(self) -> list[State]:
-        return await self._session.store.list_state(NAME, f"{self._session.id}/")
+        return await read_states(self._session.store, NAME, f"{self._session.id}/")
 
     def _begin(self, id: str, tasks: list[dict[str, Any]]) -> list[Child]:
         children = [

@@ -8,6 +8,7 @@ from typing import Any
 
 from hermes import HermesError, Profile, Session
 from hermes.files import read_text, take_lock
+from hermes.store import readable
 from hermes_builtins.system.api import send_request
 
 LOCK, STATUS = "gateway.lock", "gateway.status"
@@ -24,7 +25,7 @@ def is_locked(home: Path) -> bool:
 def running(home: Path) -> dict[str, Any] | None:
     """Its `pid`, when it `started`, and each of its `services` with its last failure, if that lasts."""
     status: dict[str, Any] | None = json.loads(read_text(home / STATUS) or "null") if is_locked(home) else None
-    return status
+    return readable(status, home / STATUS)
 
 
 def wait_for(condition: Callable[[], object], failure: str) -> None:

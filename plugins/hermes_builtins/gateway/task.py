@@ -7,13 +7,14 @@ import sys
 import time
 from pathlib import Path
 
+from hermes.store import readable
 from hermes_builtins.system.api import APART
 
 PAUSE_SECONDS = 5
 
 
 def supervise(plan: Path) -> None:
-    stored = json.loads(plan.read_bytes())
+    stored = readable(json.loads(plan.read_bytes()), plan)
     environ, log_path = {**os.environ, **stored["environ"], "PYTHONUTF8": "1"}, Path(stored["log"])
     log_path.parent.mkdir(parents=True, exist_ok=True)
     with log_path.open("ab") as log:

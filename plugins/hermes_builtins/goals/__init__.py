@@ -9,7 +9,7 @@ USAGE = "TEXT [--until COMMAND] [--budget TURNS] | status | pause | resume | cle
 
 
 def _is_active(session: Session) -> bool:
-    note = session.history.note(NAME, "goal")
+    note = session.history.note(NAME, "goal", newest=1)
     return bool(note and note.data["status"] == "active")
 
 

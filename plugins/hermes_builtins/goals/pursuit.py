@@ -41,7 +41,7 @@ class Goal:
 
 
 def goal_of(session: Session) -> Goal | None:
-    note = session.history.note(NAME, "goal")
+    note = session.history.note(NAME, "goal", newest=1)
     return from_stored(note.data, Goal) if note and note.data["status"] != "cleared" else None
 
 

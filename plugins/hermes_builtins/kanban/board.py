@@ -12,6 +12,7 @@ from typing import Any
 from hermes import HermesError, Profile, State, StateConflict, Store
 from hermes.files import write_atomic
 from hermes.profile import find_home
+from hermes.store import read_state, read_states
 from hermes_builtins.kanban.tasks import NAMESPACE, Task, task_in
 from hermes_builtins.sharing.api import sole_holder
 
@@ -37,9 +38,9 @@ class Board:
 
     async def tasks(self, closed: bool = True) -> list[Task]:
         """Those that come first are next in line."""
-        states = await self._store.list_state(NAMESPACE, f"open/{self.name}/")
+        states = await read_states(self._store, NAMESPACE, f"open/{self.name}/")
         still_open = {state.value["id"] for state in states}
-        states += await self._store.list_state(NAMESPACE, f"closed/{self.name}/") if closed else []
+        states += await read_states(self._store, NAMESPACE, f"closed/{self.name}/") if closed else []
         tasks = {task.id: task for task in map(task_in, states)}
         for task in tasks.values():
             task.status = "todo" if task.status == "ready" and still_open.intersection(task.parents) else task.status
@@ -61,7 +62,7 @@ class Board:
             raise HermesError(f"A {task.workspace_kind} workspace needs a folder that exists: {task.workspace_path!r}.")
         task.assignee = self._profile_named(task.assignee)
         task.parents = [(await self.get(parent)).id for parent in dict.fromkeys(task.parents)]
-        if not (await self._store.get_state(NAMESPACE, f"closed/{self.name}/{id}")).value:
+        if not (await read_state(self._store, NAMESPACE, f"closed/{self.name}/{id}")).value:
             with suppress(StateConflict):
                 await self._write(task, "created", State(NAMESPACE, task.key, None))
         return await self.get(id)
@@ -176,7 +177,7 @@ class Board:
     async def link(self, parent: str, child: str, linked: bool = True) -> Task:
         async def edit(task: Task) -> Sequence[State]:
             # Written with every link, so that two made at once cannot close a circle.
-            links = await self._store.get_state(NAMESPACE, f"links/{self.name}")
+            links = await read_state(self._store, NAMESPACE, f"links/{self.name}")
             ahead, seen = [(await self.get(parent)).id] * linked, set()
             while ahead:
                 if (id := ahead.pop()) == task.id:
@@ -207,12 +208,12 @@ class Board:
 
     async def _state(self, id: str) -> State:
         for part in ("open", "closed"):
-            if (state := await self._store.get_state(NAMESPACE, f"{part}/{self.name}/{id.strip().lower()}")).value:
+            if (state := await read_state(self._store, NAMESPACE, f"{part}/{self.name}/{id.strip().lower()}")).value:
                 return state
         raise HermesError(f"There is no task {id!r} on the board {self.name}. See `hermes kanban list`.")
 
     async def _open_parents(self, task: Task) -> list[str]:
-        return [id for id in task.parents if (await self._store.get_state(NAMESPACE, f"open/{self.name}/{id}")).value]
+        return [id for id in task.parents if (await read_state(self._store, NAMESPACE, f"open/{self.name}/{id}")).value]
 
     async def _write(self, task: Task, event: str, before: State, more: Sequence[State] = ()) -> None:
         if event != "heartbeat":

@@ -15,6 +15,7 @@ from attrs import asdict
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes.files import read_text
+from hermes.store import read_states
 from hermes_builtins.asking.api import confirm
 from hermes_builtins.kanban.api import DEFAULT_BOARD, Boards
 from hermes_builtins.kanban.board import LARGEST_ATTACHMENT_BYTES, Board
@@ -129,7 +130,7 @@ kanban.add_command(list_tasks, "ls")
 @on_the_board
 async def boards(board: Board, as_json: bool) -> None:
     """List the boards that have tasks. Example: hermes kanban boards"""
-    states = await (await board.profile.get(Boards).store()).list_state(NAMESPACE)
+    states = await read_states(await board.profile.get(Boards).store(), NAMESPACE)
     names = sorted({state.value["board"] for state in states if "board" in state.value})
     say(json.dumps(names) if as_json else "\n".join(names) or "No board has a task.")
 

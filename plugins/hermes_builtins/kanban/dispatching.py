@@ -11,6 +11,7 @@ from attrs import field, frozen, validators
 
 from hermes import HermesError, Profile
 from hermes.profile import find_home
+from hermes.store import read_states
 from hermes_builtins.cluster.api import Cluster
 from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import Board
@@ -45,7 +46,7 @@ class Dispatcher:
         """Whether any work is under way."""
         await self.reap()
         boards, options = self._profile.get(Boards), self._profile.config.section("kanban", Options)
-        states = await (await boards.store()).list_state(NAMESPACE, "open/")
+        states = await read_states(await boards.store(), NAMESPACE, "open/")
         names = [self._only] if self._only else sorted({state.value["board"] for state in states})
         opened = [await boards.open(name) for name in names]
         tasks = [(board, task) for board in opened for task in await board.tasks(closed=False)]

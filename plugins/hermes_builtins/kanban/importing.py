@@ -12,6 +12,7 @@ from attrs import fields_dict
 from hermes import Profile, StateConflict, Store
 from hermes.convert import from_typed
 from hermes.hooks import invoke
+from hermes.store import read_state
 from hermes_builtins.kanban.api import DEFAULT_BOARD
 from hermes_builtins.kanban.tasks import NAMESPACE, Status, Task
 
@@ -22,7 +23,7 @@ async def import_boards(profile: Profile, store: Store) -> None:
     for board, path in (files | {DEFAULT_BOARD: profile.root / "kanban.db"}).items():
         stamps = [part.stat() for part in (path, Path(f"{path}-wal")) if part.is_file()]
         stamp = [[stat.st_mtime_ns, stat.st_size] for stat in stamps if stat.st_size]
-        seen = await store.get_state(NAMESPACE, f"imported/{board}")
+        seen = await read_state(store, NAMESPACE, f"imported/{board}")
         if not stamp or (seen.value and seen.value["stamp"] == stamp):
             continue
         try:

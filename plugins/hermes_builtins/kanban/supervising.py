@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from hermes import Answer, Call, CallFinished, HermesError, History, Note, Question, Session, TurnEnded, UserMessage
+from hermes.store import readable
 from hermes_builtins.kanban import NAME
 from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import Board
@@ -25,7 +26,7 @@ class _Claim:
     async def get(self) -> Mapping[str, Any]:
         session = self._session
         if NAME in session.options:
-            return dict(session.options[NAME])
+            return readable(dict(session.options[NAME]), "This worker's session")
         if self._inherited is None:
             root = session.parent
             while not root.startswith(SESSION_PREFIX) and (above := await parent_of(session.store, root)):
@@ -101,7 +102,7 @@ def comments_read(task: Task) -> Note:
 
 def unread_comments(session: Session, task: Task) -> list[dict[str, Any]]:
     """Comments are only ever added, so a count says how far the session has read. Its own are no news."""
-    note = session.history.note(NAME, COMMENTS_READ)
+    note = session.history.note(NAME, COMMENTS_READ, newest=1)
     return [
         comment
         for comment in task.comments[note.data["count"] if note else 0 :]

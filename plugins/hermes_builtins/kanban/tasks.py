@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from attrs import Factory, asdict, define
 
-from hermes import HermesError, State
+from hermes import State
 from hermes.convert import from_stored
 
 NAMESPACE = "kanban"
@@ -79,6 +79,4 @@ _LONG = ("comments", "attachments", "events")
 
 
 def task_in(state: State) -> Task:
-    if state.value["version"] > VERSION:
-        raise HermesError("The board was written by a newer Hermes. Upgrade Hermes to open it.")
     return from_stored(state.value, Task)

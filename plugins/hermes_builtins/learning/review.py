@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from attrs import field, frozen, validators
 
 from hermes import Answer, CallFinished, Delta, Entry, Record, Reply, Session, StateConflict, TurnEnded, UserMessage
+from hermes.store import read_state
 from hermes_builtins.learning.api import REVIEW
 
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
@@ -95,7 +96,7 @@ def _due(turns: Sequence[Sequence[Entry]], options: Options) -> int:
 async def _count_today(session: Session, limit: int) -> bool:
     today = time.strftime("%Y-%m-%d")
     while True:
-        state = await session.store.get_state("learning", "reviews")
+        state = await read_state(session.store, "learning", "reviews")
         done = state.value["count"] if state.value and state.value["day"] == today else 0
         if done >= limit:
             return False

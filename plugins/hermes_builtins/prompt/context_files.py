@@ -62,8 +62,8 @@ async def subfolder_instructions(call: Call) -> str:
                 break
             visited.folders.add(folder)
             files = _named(folder, SHARED_NAMES)[:1]
-            if files and not session.history.note("prompt", f"read {folder}"):
-                await session.append(Note("prompt", f"read {folder}"))
+            if files and not session.history.note("prompt", f"read {folder}", newest=1):
+                await session.append(Note("prompt", f"read {folder}", {"version": 1}))
                 found.append(_with_heading(session, files))
     return "\n\n".join(reversed(found)).strip()
 

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from hermes import Answer, History, Mail, Note, Question, Session, Store, hookimpl
 from hermes.questions import INDEX, open_questions
+from hermes.store import read_state
 from hermes_builtins.approvals.api import describe_question
 from hermes_builtins.server import NAME
 from hermes_builtins.server.api import ApiError, Asks
@@ -71,7 +72,7 @@ async def waiting(store: Store, under: str) -> list[dict[str, Any]]:
 
 async def post_answer(store: Store, answer: Answer) -> str:
     """Returns the id of the session that asked."""
-    listed = (await store.get_state(INDEX, answer.question_id)).value
+    listed = (await read_state(store, INDEX, answer.question_id)).value
     if question := listed and History(await store.read(listed["session"])).open_questions.get(answer.question_id):
         if question.verdicts and answer.text not in question.choices:
             raise ApiError(400, "invalid_approval_choice", f"Choose one of: {', '.join(question.choices)}.")

@@ -11,6 +11,7 @@ from typing import Any, cast
 from weakref import WeakValueDictionary
 
 from hermes import Answer, Entry, HermesError, History, Mail, Profile, Session, TurnEnded, UserMessage
+from hermes.store import read_state, read_states
 from hermes_builtins.server import NAME, asking
 from hermes_builtins.server.api import ApiError, Asks, Conversations, Event, Run
 from hermes_builtins.server.events import events_of
@@ -127,7 +128,7 @@ class LiveConversations:
         """Post a message, or with None go on with a stopped turn. False if the `key` was used before."""
         async with self.use(session_id) as session:
             async with self._keepers[session_id].posting:
-                mark = await session.store.get_state(NAME, OPEN + session_id)
+                mark = await read_state(session.store, NAME, OPEN + session_id)
                 await session.store.set_state(mark._replace(value={"version": 1, "asks": asks}))
                 posted = not mail or await session.post(cast(UserMessage, mail.content), steer=mail.steer, key=key)
             await self.wake(session_id, go_on=not mail)
@@ -136,7 +137,7 @@ class LiveConversations:
     async def take_up(self) -> None:
         """Go on with what an earlier process left open."""
         store = await self.profile.store()
-        for mark in await store.list_state(NAME, OPEN):
+        for mark in await read_states(store, NAME, OPEN):
             try:
                 await self.wake(mark.key.removeprefix(OPEN))
             except ApiError as error:
@@ -161,7 +162,7 @@ class LiveConversations:
         asker = await asking.post_answer(store, Answer(question_id, mask(text), "client", mask(note)))
         line = await asking.lineage(store, asker)
         # A subagent is run by its parent, if that is one of ours.
-        await self.wake(line[-1] if (await store.get_state(NAME, OPEN + line[-1])).value else asker)
+        await self.wake(line[-1] if (await read_state(store, NAME, OPEN + line[-1])).value else asker)
 
     async def stop(self, session_id: str) -> bool:
         store = await self.profile.store()

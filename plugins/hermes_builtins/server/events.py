@@ -9,6 +9,7 @@ from contextlib import aclosing
 from typing import Any
 
 from hermes import Answer, CallFinished, CallStarted, Delta, Note, Profile, Record, Reply, TurnEnded
+from hermes.store import readable
 from hermes_builtins.server import NAME
 from hermes_builtins.server.api import ApiError, Event, Run
 from hermes_builtins.server.asking import ASKED
@@ -120,6 +121,7 @@ class Teller:
                 duration = round(record.time - self._began.pop(id, record.time), 3)
                 yield "tool.completed", call | {"duration": duration, "error": status != "ok", "output": content}
             case Note(plugin, topic, data) if (plugin, topic) == (NAME, ASKED):
+                readable(data, "A question of this session")
                 self._asked[data["question_id"]] = data["kind"]
                 yield f"{data['kind']}.request", {key: value for key, value in data.items() if key != "version"}
             case Answer(id, text) if id in self._asked:

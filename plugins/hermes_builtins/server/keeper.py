@@ -6,6 +6,7 @@ from contextlib import suppress
 from hermes import Delta, HermesError, Session, SessionBusy, StateConflict, TurnEnded, UserMessage
 from hermes.calls import abandoned
 from hermes.hooks import describe, log
+from hermes.store import read_state
 from hermes_builtins.background.api import work_of
 from hermes_builtins.cluster.api import run_anywhere
 from hermes_builtins.server import NAME
@@ -59,7 +60,7 @@ class Keeper:
     async def _run(self) -> None:
         session, store = self.session, self.session.store
         async with self.posting:
-            mark = await store.get_state(NAME, OPEN + session.id)
+            mark = await read_state(store, NAME, OPEN + session.id)
         if mark.value:
             expect(session, mark.value["asks"])
         ending = await run_anywhere(session, NAME, self.go_on)

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 
-from hermes import Entry, HermesError, History, Mail, Record, Session, State, StateConflict, TurnEnded, UserMessage
+from hermes import Entry, History, Mail, Record, Session, State, StateConflict, TurnEnded, UserMessage
+from hermes.store import read_state, read_states
 from hermes_builtins.server import NAME
 from hermes_builtins.server.api import ApiError, Asks, Run
 
@@ -88,14 +89,12 @@ class Runs:
                             break
 
     async def find(self, id: str) -> Run | None:
-        stored = (await (await self._profile.store()).get_state(NAME, RUN + id)).value
-        if stored and stored["version"] > 1:
-            raise HermesError("This run was written by a newer Hermes. Upgrade Hermes to read it.")
+        stored = (await read_state(await self._profile.store(), NAME, RUN + id)).value
         return Run(*(stored[name] for name in Run._fields)) if stored else None
 
     async def forget(self, id: str) -> None:
         store = await self._profile.store()
-        await store.set_state((await store.get_state(NAME, RUN + id))._replace(value=None))
+        await store.set_state((await read_state(store, NAME, RUN + id))._replace(value=None))
 
     async def keep_tidy(self) -> None:
         """Old runs' records go. Their sessions stay."""
@@ -103,7 +102,7 @@ class Runs:
         while True:
             oldest = time.time() - self._conversations.options.keep_runs_days * DAY
             for prefix in EXPIRING:
-                old = [state for state in await store.list_state(NAME, prefix) if state.value["created"] < oldest]
+                old = [state for state in await read_states(store, NAME, prefix) if state.value["created"] < oldest]
                 with suppress(StateConflict):  # another server came first
                     await store.set_state(*(state._replace(value=None) for state in old))
             await asyncio.sleep(DAY)

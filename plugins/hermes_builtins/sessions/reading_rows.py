@@ -50,7 +50,8 @@ def to_records(session: Row, messages: Sequence[Row]) -> list[Record]:
     parent = text_of(session, "parent_session_id") or text_of(config, "_delegate_from") if delegated else ""
     setup, workspace = Setup(model=text_of(session, "model")), text_of(session, "cwd") or os.getcwd()
     log.add(Opened(setup, workspace, text_of(session, "source") or "import", text_of(session, "user_id"), parent))
-    log.add(Note("sessions", "imported", {k: v for k, v in session.items() if k != "messages" and v is not None}))
+    columns = {key: value for key, value in session.items() if key != "messages" and value is not None}
+    log.add(Note("sessions", "imported", {"version": 2, "columns": columns}))
     for number, (message, at) in enumerate(zip(messages, times, strict=True), 1):
         try:
             if role_of(message):

@@ -18,9 +18,10 @@ _COUNTERS = ("expiry_finalized", "compression_fallback_streak", "rewind_count", 
 
 def to_row(session: SessionInfo, records: Sequence[Record]) -> dict[str, Any]:
     history = History(records)
-    note = history.note("sessions", "imported")
+    note = history.note("sessions", "imported", newest=2)
     row: dict[str, Any] = {"id": session.id} | dict.fromkeys(_SESSION_COLUMNS.split()) | dict.fromkeys(_COUNTERS, 0)
-    row |= note.data if note else {}
+    if note:
+        row |= note.data["columns"] if note.data.get("version") == 2 else note.data  # version 1 was the bare columns
     if session.parent:
         row |= {"parent_session_id": session.parent, "model_config": dumps({"_delegate_from": session.parent})}
     replies = [reply for reply in history.entries(Reply) if reply.provider]  # the others came with their totals

@@ -157,10 +157,16 @@ async def judge_call(call: Call) -> Verdict | None:
     return {"skill_manage": judge_change, "skill_view": judge_view}.get(call.name, judge_files)(call)
 
 
+def noted_names(session: Session, topic: str) -> list[str]:
+    if not (note := session.history.note("skills", topic, newest=2)):
+        return []
+    return list(note.data if isinstance(note.data, list) else note.data["names"])  # version 1 was the bare list
+
+
 @hookimpl
 async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
-    if note := call.session.history.note("skills", "variables"):
-        workplace(call.session).pass_variables(note.data)
+    if names := noted_names(call.session, "variables"):
+        workplace(call.session).pass_variables(names)
     return await proceed(call)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from hermes import HermesError, Profile
 from hermes.files import locked, read_text, write_atomic
+from hermes.store import readable
 from hermes_builtins.sources.api import File, read_folder, write_folder
 
 VERSION = 1
@@ -26,8 +27,7 @@ def read_record(path: Path, /, **empty: Any) -> dict[str, Any]:
     """A versioned JSON file, with these keys at least."""
     try:
         record: dict[str, Any] = {"version": VERSION, **empty} | json.loads(read_text(path, 50_000_000) or "{}")
-        if record["version"] > VERSION:
-            raise HermesError(f"{path} was written by a newer Hermes. Upgrade Hermes to use it.")
+        readable(record, path, VERSION)
         if any(type(record[key]) is not type(value) for key, value in empty.items()):
             raise ValueError("a key holds the wrong kind of value")
     except (ValueError, TypeError) as error:

@@ -13,6 +13,7 @@ from attrs import evolve
 from hermes import Call, CallFinished, Message, Note, Session, ToolError, UserMessage
 from hermes.files import read_text
 from hermes.secrets import is_secret_name
+from hermes_builtins.skills import noted_names
 from hermes_builtins.skills.api import Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, command_name, find, in_use, search
 from hermes_builtins.skills.document import Document, as_list, parse
@@ -135,15 +136,14 @@ async def as_context(session: Session, name: str) -> str:
 async def with_skills(session: Session, message: UserMessage) -> UserMessage | None:
     """Add the skill that a message names as a command, and those of the option `skills` that are not yet loaded."""
     asked = [name for names in as_list(session.options.get("skills") or []) for name in _split(names)]
-    note = session.history.note("skills", "preloaded")
-    names = fresh = [name for name in asked if name not in (note.data if note else ())]
+    names = fresh = [name for name in asked if name not in noted_names(session, "preloaded")]
     if typed := re.match(r"/([\w:-]+)(?!\S)", message.text):
         named = [s.name for s in in_use(session) if command_name(s.name) == command_name(typed[1])]
         names = [*fresh, *named[:1]]
     if not (texts := [await as_context(session, name) for name in dict.fromkeys(names)]):
         return None
     if fresh:
-        await session.append(Note("skills", "preloaded", asked))
+        await session.append(Note("skills", "preloaded", {"version": 2, "names": asked}))
     parts = [message.context, "The user wants you to follow this:", *texts]
     return evolve(message, context="\n".join(filter(None, parts)))
 
@@ -175,9 +175,9 @@ def _split(names: str | Sequence[str]) -> list[str]:
 
 async def _pass_on(session: Session, names: list[str]) -> None:
     """Noted in the log, from where `wrap_call` passes them on, also after a resume."""
-    note = session.history.note("skills", "variables")
-    if set(names) - (passed := set(note.data if note else ())):
-        await session.append(Note("skills", "variables", sorted(passed | set(names))))
+    passed = set(noted_names(session, "variables"))
+    if set(names) - passed:
+        await session.append(Note("skills", "variables", {"version": 2, "names": sorted(passed | set(names))}))
 
 
 def _settings(session: Session, document: Document) -> dict[str, Any]:

@@ -32,6 +32,7 @@ from hermes import (
 from hermes.files import take_lock
 from hermes.hooks import invoke
 from hermes.secrets import is_secret_name
+from hermes.store import read_state, read_states, readable
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.sessions.api import log_of
 from hermes_builtins.switching import DATABASE
@@ -55,11 +56,11 @@ class Importer:
 
     async def bring_latest(self, limit: int = sys.maxsize, where: Mapping[str, str] | None = None) -> None:
         """As many as a list of the `limit` last active sessions needs."""
-        stamp, seen = self._original.stamp(), await self._store.get_state(NAMESPACE, "stamp")
+        stamp, seen = self._original.stamp(), await read_state(self._store, NAMESPACE, "stamp")
         settled = is_settled(stamp)
         if (seen.value or {}).get("stamp") == stamp or (outlines := await self._outlines()) is None:
             return
-        known = {state.key: state.value for state in await self._store.list_state(NAMESPACE, "session/")}
+        known = {state.key: state.value for state in await read_states(self._store, NAMESPACE, "session/")}
         due = [outline for outline in outlines if _is_due(outline, known.get(f"session/{outline.id}"))]
         if title := (where or {}).get("title"):
             named = (outline for outline in due if f"session/{outline.id}" in known or outline.title in (title, ""))
@@ -76,7 +77,7 @@ class Importer:
             complete &= await self._bring(outline)
         if complete and settled:
             async with self._locked():
-                seen = await self._store.get_state(NAMESPACE, "stamp")
+                seen = await read_state(self._store, NAMESPACE, "stamp")
                 await self._store.set_state(seen._replace(value={"version": VERSION, "stamp": stamp}))
 
     async def keep_out(self, id: str) -> None:
@@ -118,7 +119,8 @@ class Importer:
         history, listed = History(await store.read(id)), await store.sessions(1, {"id": id})
         marks = [r for r in history.records if isinstance(r.entry, Note) and r.entry.plugin == NAMESPACE]
         mark = Note(NAMESPACE, "imported", {"version": VERSION, "shape": outline.shape})
-        shape = marks[-1].entry.data["shape"] if marks else None  # type: ignore[union-attr]
+        noted = marks[-1].entry.data if marks else {}  # type: ignore[union-attr]
+        shape = readable(noted, f"The import mark of the session {id}", VERSION).get("shape")
         renamed_here = listed[0].title if listed and listed[0].title != old_title else ""
         if history.records and not marks:  # it came from an export, or is another session of that id
             return True
@@ -168,7 +170,7 @@ class Importer:
             return {"role": str(message.get("role")), "content": str(message.get("content") or "").lstrip("\0")}
 
     async def _state(self, id: str) -> State:
-        return await self._store.get_state(NAMESPACE, f"session/{id}")
+        return await read_state(self._store, NAMESPACE, f"session/{id}")
 
     @asynccontextmanager
     async def _locked(self) -> AsyncIterator[None]:

@@ -203,7 +203,7 @@ class Workplace:
     def directory(self) -> str:
         """Where the last command left the shell. It is in the log, so it survives a resume."""
         start = self.start_directory
-        note = self._session.history.note("terminal", "directory")
+        note = self._session.history.note("terminal", "directory", newest=1)
         return str(note.data["path"]) if note else start
 
     async def change_directory(self, path: str) -> None:

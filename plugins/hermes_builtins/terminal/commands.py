@@ -124,7 +124,7 @@ async def _refuse_lost_variables(session: Session, command: str, fresh: bool) ->
 
 
 def _noted_exports(session: Session) -> set[str]:
-    note = session.history.note("terminal", "exports")
+    note = session.history.note("terminal", "exports", newest=1)
     return set(note.data["names"]) if note else set()
 
 

@@ -25,8 +25,7 @@ async def todo(call: Call, todos: list[Item] | None = None, merge: bool = False)
         todos: The whole list, in order, each item with id, content and status. Keep one in_progress.
         merge: Change or add only the items given, by id.
     """
-    note = call.session.history.note("todo", "list")
-    items: dict[str, Item] = {item["id"]: item for item in note.data} if note else {}
+    items = {item["id"]: item for item in _stored(call.session)}
     if todos is not None:
         items = items if merge else {}
         if not merge and len({item["id"] for item in todos}) < len(todos):
@@ -38,9 +37,15 @@ async def todo(call: Call, todos: list[Item] | None = None, merge: bool = False)
                 raise ToolError(f"The item {item['id']!r} has no content.")
         if len(items) > MAX_ITEMS:
             raise ToolError(f"The list can hold {MAX_ITEMS} items. Drop finished ones.")
-        await call.session.append(Note("todo", "list", list(items.values())))
+        await call.session.append(Note("todo", "list", {"version": 2, "items": list(items.values())}))
     counts = {status: sum(item["status"] == status for item in items.values()) for status in get_args(Status)}
     return {"todos": list(items.values()), "summary": {"total": len(items), **counts}}
+
+
+def _stored(session: Session) -> list[Item]:
+    if not (note := session.history.note("todo", "list", newest=2)):
+        return []
+    return list(note.data if isinstance(note.data, list) else note.data["items"])  # version 1 was the bare list
 
 
 @hookimpl
@@ -50,6 +55,5 @@ async def tools() -> list[Tool]:
 
 @hookimpl(optionalhook=True)
 async def keep_in_summary(session: Session) -> str | None:
-    note = session.history.note("todo", "list")
-    lines = [f"- {item['id']} ({item['status']}): {item['content']}" for item in note.data] if note else []
+    lines = [f"- {item['id']} ({item['status']}): {item['content']}" for item in _stored(session)]
     return "\n".join(["The todo list:", *lines]) if lines else None

@@ -9,6 +9,7 @@ from datetime import date
 from attrs import asdict
 
 from hermes import HermesError, Profile, Reply, Request, Session, State, ToolCall, Usage
+from hermes.store import read_states
 from hermes_builtins.sessions.api import parent_of
 from hermes_builtins.usage.api import Spent
 
@@ -48,9 +49,7 @@ async def record(profile: Profile, request: Request, reply: Reply, usage: Usage 
 async def read_day(profile: Profile, day: date, digits: str = "") -> list[Spent]:
     """With `digits`, only the requests whose time starts with them."""
     found = []
-    for state in await (await profile.store()).list_state(NAMESPACE, f"request/{day}/{digits}"):
-        if state.value["version"] > VERSION:
-            raise HermesError("The record of usage was written by a newer Hermes. Upgrade Hermes to read it.")
+    for state in await read_states(await profile.store(), NAMESPACE, f"request/{day}/{digits}"):
         fields = {name: state.value[name] for name in Spent._fields}
         found.append(Spent(**fields)._replace(usage=Usage(**fields["usage"])))
     return found

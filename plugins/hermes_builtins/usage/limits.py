@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date
 
 from hermes import HermesError, History, Profile, Reply, Request, Session, StateConflict, TurnEnded, UserMessage
+from hermes.store import read_state
 from hermes_builtins.usage.api import Spent
 from hermes_builtins.usage.ledger import NAMESPACE, VERSION, read_day, read_since, record, root_of
 from hermes_builtins.usage.options import Options
@@ -79,7 +80,7 @@ def _turn_start(history: History) -> float:
 async def _closed_day(profile: Profile, day: date) -> float:
     """A past day's sum is kept, until the user's prices change."""
     store, prices = await profile.store(), profile.config.get("spending.prices")
-    state = await store.get_state(NAMESPACE, f"day/{day}")
+    state = await read_state(store, NAMESPACE, f"day/{day}")
     if state.value and state.value["prices"] == prices:
         return float(state.value["cost"])
     cost = _sum(profile, await read_day(profile, day))

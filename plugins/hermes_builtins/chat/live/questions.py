@@ -7,6 +7,7 @@ from typing import cast
 
 from hermes import Answer, HermesError, Mail, Question, Session, SessionBusy, hookimpl
 from hermes.questions import INDEX, open_questions
+from hermes.store import read_state, read_states
 from hermes_builtins.approvals.api import describe_question
 from hermes_builtins.chat.live.link import Asked
 
@@ -30,7 +31,7 @@ class Questions:
 
     @hookimpl(trylast=True)
     async def answer_question(self, question: Question) -> Answer:
-        listed = (await self._session.store.get_state(INDEX, question.id)).value  # a child may pass its question up
+        listed = (await read_state(self._session.store, INDEX, question.id)).value  # a child may pass its question up
         origin = await self._origin(listed["session"]) if listed else ""
         self._own[question.id] = asyncio.get_running_loop().create_future()
         self._add(question, origin)
@@ -69,7 +70,7 @@ class Questions:
 
     async def look_for_childrens(self) -> None:
         store, found = self._session.store, {}
-        listed = {state.value["session"] for state in await store.list_state(INDEX)} - {self._session.id}
+        listed = {state.value["session"] for state in await read_states(store, INDEX)} - {self._session.id}
         if any([await self._origin(id) for id in listed]):
             found = {
                 cast(Question, record.entry).id: (id, cast(Question, record.entry))

@@ -4,6 +4,7 @@ import os
 import time
 
 from hermes import Session, State, UserMessage, hookimpl
+from hermes.store import read_states
 from hermes_builtins.ranking.api import best_matches
 
 
@@ -20,6 +21,6 @@ async def learn(session: Session) -> None:
 
 @hookimpl
 async def recall(session: Session, message: UserMessage) -> str | None:
-    notes = [state.value["text"] for state in await session.store.list_state(_space(session))]
+    notes = [state.value["text"] for state in await read_states(session.store, _space(session))]
     best = await best_matches(session.profile, message.text, notes, limit=3)
     return "\n".join(f"The user once said: {notes[position]}" for position in best) or None

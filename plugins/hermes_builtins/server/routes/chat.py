@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from hermes import Message, Reply, Rewound, State, StateConflict, TurnEnded, UserMessage
+from hermes.store import read_state
 from hermes_builtins.server import NAME
 from hermes_builtins.server.api import Event, Run
 from hermes_builtins.server.conversations import LiveConversations
@@ -78,7 +79,7 @@ class Transcripts:
 
     async def session_to_go_on_in(self) -> str:
         store = await self._profile.store()
-        if not self._said.past or not (state := await store.get_state(NAME, self._key(self._said.past))).value:
+        if not self._said.past or not (state := await read_state(store, NAME, self._key(self._said.past))).value:
             return ""
         try:
             await store.set_state(state._replace(value=None))

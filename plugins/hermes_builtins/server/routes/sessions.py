@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import AliasChoices, BaseModel, Field
 
 from hermes import Opened, Profile, Record, SessionInfo, StateConflict, Store
+from hermes.store import read_state, read_states
 from hermes_builtins.server import NAME
 from hermes_builtins.server.api import ApiError, Run
 from hermes_builtins.server.conversations import SOURCE, LiveConversations, new_session_id, no_session
@@ -209,7 +210,9 @@ async def _named(request: Request, id: str, title: str | None, status: int) -> J
     store, title = await profile.store(), profile.secrets.mask(" ".join((title or "").split()))
     await store.set_title(id, title)
     if not await store.sessions(1, {"id": id}):
-        await store.set_state((await store.get_state(NAME, EMPTY + id))._replace(value={"version": 1, "title": title}))
+        await store.set_state(
+            (await read_state(store, NAME, EMPTY + id))._replace(value={"version": 1, "title": title})
+        )
     return await _shown(request, id, status)
 
 
@@ -223,7 +226,7 @@ async def _info(store: Store, id: str, records: Sequence[Record]) -> SessionInfo
     if listed := await store.sessions(1, {"id": id}):
         return listed[0]
     opened, at = cast(Opened, records[0].entry), records[0].time
-    title = ((await store.get_state(NAME, EMPTY + id)).value or {}).get("title", "")
+    title = ((await read_state(store, NAME, EMPTY + id)).value or {}).get("title", "")
     return SessionInfo(
         id, title, opened.source, opened.user, opened.parent, opened.workspace, opened.setup.model, at, at, 0, ""
     )
@@ -231,7 +234,7 @@ async def _info(store: Store, id: str, records: Sequence[Record]) -> SessionInfo
 
 async def _empty_sessions(store: Store) -> list[SessionInfo]:
     found = []
-    for state in await store.list_state(NAME, EMPTY):
+    for state in await read_states(store, NAME, EMPTY):
         id = state.key.removeprefix(EMPTY)
         if not await store.sessions(1, {"id": id}) and (records := await store.read(id)):
             found.append(await _info(store, id, records))
