@@ -121,6 +121,7 @@ class Cloud:
 
 class Modal(Cloud):
     name, idle_scale = "modal", 1
+    refuses_to_delete = False
 
     @property
     def variables(self):
@@ -217,7 +218,10 @@ class Modal(Cloud):
         return None
 
     async def SandboxTerminateV2(self, request):
-        self.sandboxes[request.sandbox_id].stop()
+        sandbox = self.sandboxes[request.sandbox_id]
+        sandbox.stop()
+        if "enable_exit_snapshot" in {*sandbox.request.experimental_options, *sandbox.request.experimental_options_v2}:
+            self.exit_snapshot(request.sandbox_id)
 
     def snapshot(self, sandbox_id):
         id, self.images[id] = self.copy(self.sandboxes[sandbox_id].root, "im-")
@@ -226,7 +230,20 @@ class Modal(Cloud):
     async def SandboxGetExitSnapshotV2(self, request):
         asked = self.sandboxes[request.sandbox_id].request
         assert "enable_exit_snapshot" in {*asked.experimental_options, *asked.experimental_options_v2}
-        return {"success": self.snapshot(request.sandbox_id)}
+        return {"success": self.exit_snapshot(request.sandbox_id)}
+
+    def exit_snapshot(self, sandbox_id):
+        sandbox = self.sandboxes[sandbox_id]
+        if not hasattr(sandbox, "exit_snapshot"):
+            sandbox.exit_snapshot = self.snapshot(sandbox_id)
+        return sandbox.exit_snapshot
+
+    async def ImageDelete(self, request):
+        from grpclib import GRPCError, Status
+
+        if self.refuses_to_delete:
+            raise GRPCError(Status.PERMISSION_DENIED, "Not allowed")
+        del self.images[request.image_id]
 
     async def TaskSnapshotFilesystem(self, request):
         return self.snapshot(request.task_id.replace("ta-", "sb-"))

@@ -127,3 +127,29 @@ async def test_a_wrong_environment_is_not_taken_for_a_lost_snapshot(home, connec
     home.environ["MODAL_ENVIRONMENT"] = "missing"
     error = (await (await connect()).run("true"))["error"]
     assert "Check MODAL_ENVIRONMENT" in error and "no longer has" not in error + str(home.notices)
+
+
+@pytest.mark.parametrize("cloud", [Modal], indirect=True)
+async def test_only_the_newest_snapshot_is_kept(home, connect, cloud):
+    def snapshots():
+        return cloud.images.keys() - {"base", "im-base"}
+
+    async def work(expected):
+        tools = await connect()
+        assert await tools.output("echo -n x >> ~/made; cat ~/made") == expected
+        bridge = workplace(tools.session).backend._channel._client
+        await tools.session.aclose()
+        await eventually(lambda: bridge.poll() is not None, 30)
+
+    await work("x")
+    cloud.refuses_to_delete = True
+    await work("xx")
+    assert len(snapshots()) == 3 and any("could not be deleted" in notice for notice in home.notices)
+    cloud.refuses_to_delete = False
+    crashed = await connect()
+    await crashed.output("echo -n x >> ~/made")
+    os.kill(workplace(crashed.session).backend._channel._client.pid, signal.SIGKILL)
+    cloud.running[0].stop()
+    await work("xxxx")
+    assert len(snapshots()) == 1
+    await work("xxxxx")
