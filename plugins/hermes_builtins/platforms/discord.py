@@ -14,7 +14,7 @@ from discord.http import Route
 
 from hermes import HermesError, Profile
 from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outgoing, Undeliverable, setting
-from hermes_builtins.platforms.markup import quoting, utf16_length
+from hermes_builtins.platforms.markup import as_discord_markdown, most_marks_added, quoting, utf16_length
 
 MOST_CHANNELS, MOST_MISSED = 200, 500
 
@@ -49,7 +49,7 @@ class Discord(Adapter):
         self._client.events = asyncio.Queue()
 
     def length(self, text: str) -> int:
-        return utf16_length(text)
+        return utf16_length(text) + most_marks_added(text)
 
     async def connect(self) -> None:
         try:
@@ -122,12 +122,13 @@ class Discord(Adapter):
                 view.add_item(discord.ui.Button(label=label, custom_id=value))
             view.stop()  # presses come as plain events, also after a restart
         with _errors():
-            return str((await self._channel(message.chat, message.thread).send(message.text or None, **more)).id)
+            text = as_discord_markdown(message.text) or None
+            return str((await self._channel(message.chat, message.thread).send(text, **more)).id)
 
     async def edit(self, id: str, message: Outgoing) -> None:
         draft = self._channel(message.chat, message.thread).get_partial_message(int(id))
         with _errors():
-            await draft.edit(content=message.text, allowed_mentions=self._client.allowed_mentions)
+            await draft.edit(content=as_discord_markdown(message.text), allowed_mentions=self._client.allowed_mentions)
 
     async def typing(self, chat: str, thread: str) -> None:
         await self._channel(chat, thread).typing()

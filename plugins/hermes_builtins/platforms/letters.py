@@ -59,7 +59,9 @@ def _body(mail: EmailMessage) -> str:
     if not (part := mail.get_body(("plain", "html"))):
         return ""
     text = part.get_content().replace("\r\n", "\n")
-    return str(markdownify(text) if part.get_content_subtype() == "html" else text)
+    if part.get_content_subtype() == "html":
+        text = markdownify(text, escape_asterisks=False, escape_underscores=False)
+    return str(text)
 
 
 def _without_quote(text: str) -> tuple[str, str]:

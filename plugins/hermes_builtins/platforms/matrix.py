@@ -11,16 +11,16 @@ from functools import partial
 from typing import Any
 
 import nio
-from markdown_it import MarkdownIt
 
 from hermes import HermesError, Profile
 from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outgoing, SlowDown, Undeliverable
+from hermes_builtins.markdown.api import parser
 
 SYNC_MILLISECONDS, TYPING_MILLISECONDS = 30_000, 6000
 MAX_CONTENT_BYTES = 60_000  # an event takes 65,536, with what the server adds
 FILES = {"image": "m.image", "audio": "m.audio", "video": "m.video"}
 ENCRYPTED = "I cannot read encrypted messages. Invite me to a room with encryption turned off."
-_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_MARKDOWN = parser(breaks=True)
 
 
 class Matrix(Adapter):

@@ -18,7 +18,7 @@ from yarl import URL
 
 from hermes import HermesError, Profile
 from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outgoing, SlowDown, Undeliverable, setting
-from hermes_builtins.platforms.markup import as_slack_mrkdwn, escape
+from hermes_builtins.platforms.markup import as_slack_mrkdwn, escape, most_marks_added
 
 MOST_KEPT = 200
 NO_ANSWER = "no usable answer"
@@ -40,7 +40,7 @@ class Slack(Adapter):
 
     def length(self, text: str) -> int:
         """In bytes: Slack has given its 4,000 both in bytes and in characters, and this keeps within either."""
-        return len(escape(text).encode(errors="replace"))
+        return len(escape(text).encode(errors="replace")) + most_marks_added(text)
 
     def interval(self, chat: str) -> float:
         return 1.2  # chat.update takes 50 calls a minute

@@ -7,6 +7,7 @@ from typing import IO
 
 from hermes import CallFinished, History, Profile, Record, Reply, SessionInfo, TurnEnded, UserMessage
 from hermes.cli import printable
+from hermes_builtins.markdown.api import portable
 from hermes_builtins.sessions.wording import name_of, when
 
 _FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -52,7 +53,7 @@ def _blocks(profile: Profile, records: Sequence[Record], longest_result: int) ->
 def _prose(text: str) -> str:
     """Markdown stays Markdown, but HTML and images become text, and a code block ends with its message."""
     lines, fence = [], ""
-    for line in printable(text).strip("\n").split("\n"):
+    for line in portable(printable(text)).strip("\n").split("\n"):
         found = _FENCE.fullmatch(line)
         if fence:
             closing = found and found[1].startswith(fence) and not found[2].strip()

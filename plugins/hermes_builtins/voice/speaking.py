@@ -28,9 +28,10 @@ def ending_of(path: str) -> str:
 
 
 def speakable(markdown: str) -> str:
-    text = re.sub(r"(?s)```.*?(```|\Z)", " (code) ", markdown)
-    text = re.sub(r"https?://\S+", "(a link)", re.sub(r"\[([^\[\]]*)\]\([^()]*\)", r"\1", text))
-    return re.sub(r"(?m)^ *(#+|[-*>]) +|[*`|]", "", text).strip()
+    from hermes_builtins.markdown.api import parser, text_of
+
+    parts = [" (code)\n" if token.type == "fence" else text_of([token]) for token in parser().parse(markdown)]
+    return re.sub(r"https?://\S+", "(a link)", "".join(parts)).strip()
 
 
 async def speak(profile: Profile, text: str, ending: str) -> bytes:

@@ -21,6 +21,8 @@ BLOCKS = [
     "| a | b |\n|---|---|\n" + "| 1 | 2 |\n" * 6 + "| a much wider cell | 桂林 |",
     "> quoted\n> twice",
     "---",
+    "2*3*4 in pkg/__init__.py, *.py and *.js, **kwargs and *real* emphasis. " * 6,
+    "404. Missing\n500. Broken\n501. Unknown\n503. Busy",
 ]
 
 

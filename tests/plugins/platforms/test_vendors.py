@@ -90,6 +90,13 @@ class TestTelegram(Vendor):
 class TestDiscord(Vendor):
     name, library, fake = "discord", "discord", fakes.Discord
 
+    async def test_marks_that_are_text_are_escaped_when_sent_and_when_edited(self, home, service):
+        async with self.connected(home) as adapter:
+            id = await adapter.send(Outgoing(service.chat, text="**Now** 2*3*4"))
+            assert await service.shown() == [r"**Now** 2\*3\*4"]
+            await adapter.edit(id, Outgoing(service.chat, text="pkg/__init__.py"))
+        assert await service.shown() == [r"pkg/\_\_init\_\_.py"]
+
     async def test_a_server_channel_needs_a_mention(self, home, service, model):
         model.script("Hello.")
         async with self.gateway(home, model):
@@ -161,4 +168,4 @@ def test_markdown_becomes_each_apps_markup():
         "<b>Hi</b>\n<b>a</b> <code>&lt;b&gt;</code> __init__ "
         '<a href="https://e.org/?a&amp;b">c</a>\n<pre>1 &lt; *2*</pre>'
     )
-    assert as_slack_mrkdwn(text) == "*Hi*\n*a* `&lt;b&gt;` __init__ <https://e.org/?a&amp;b|c>\n```\n1 &lt; *2*\n```"
+    assert as_slack_mrkdwn(text) == "*Hi*\n*a* `&lt;b&gt;` `__init__` <https://e.org/?a&amp;b|c>\n```\n1 &lt; *2*\n```"

@@ -2,7 +2,6 @@
 
 from typing import ClassVar
 
-from markdown_it import MarkdownIt
 from pygments.token import Token
 from rich import markdown
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -10,8 +9,9 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.syntax import ANSISyntaxTheme, Syntax
 
-# With HTML on, text such as List<String> would vanish.
-PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+from hermes_builtins.markdown.api import parser
+
+PARSER = parser()
 _TOKENS = {
     Token.Comment: "dim italic",
     Token.Keyword: "magenta",

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
+
+from hermes_builtins.markdown.api import parser
 
 router = APIRouter()
 LONGEST_PARSED = 200_000  # characters; a longer text is shown as it is
 DEEPEST = 40
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_PARSER = parser()
 
 
 @router.post("/markdown")
