@@ -115,4 +115,5 @@ class ModalService:
 
 async def _exit_snapshot_of(sandbox_id: str) -> str:
     sandbox = await modal.Sandbox.from_id.aio(sandbox_id)
-    return (await sandbox._experimental_get_exit_snapshot.aio(0)).object_id
+    image: modal.Image = await sandbox._experimental_get_exit_snapshot.aio(0)
+    return image.object_id

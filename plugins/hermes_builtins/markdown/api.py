@@ -85,7 +85,8 @@ def portable(text: str) -> str:
 
 
 def _risky_as_code(text: str) -> str:
-    return as_code(text, _RISKY.search)
+    """Whether an image is shown is for the caller to say."""
+    return as_code(text, lambda word: _RISKY.search(word) and not word.startswith("!["))
 
 
 @cache
