@@ -9,19 +9,22 @@ from typing import Any
 
 from hermes import Record, Rewound
 from hermes_builtins.postgres.database import Connection, Database
-from hermes_builtins.ranking.api import COMMON_WORDS, MAX_QUERY_WORDS, passages, spaced, words
+from hermes_builtins.ranking.api import COMMON_WORDS, MAX_QUERY_WORDS, beginnings, passages, spaced, stem_starts, words
 
 TITLE_SEQ = 1  # that of `Opened`, which has no text of its own
 MOST_MATCHES = 5000  # of one word: the newest
+BEGINNING_WEIGHT = 0.5
 WEIGHTS = {"user": 1.0, "assistant": 0.8, "tool": 0.25}
 ADD = """
 INSERT INTO passages (session, seq, role, text, words) SELECT %s, seq, role, text, to_tsvector('english', words)
 FROM unnest(%s::integer[], %s::text[], %s::text[], %s::text[]) AS new (seq, role, text, words)
 """
 MATCHES = """
-SELECT term, found.* FROM unnest(%(terms)s::text[]) term, LATERAL (
+SELECT term, begun, found.* FROM unnest(%(terms)s::text[], %(begun)s::text[]) AS asked (term, begun), LATERAL (
     SELECT passages.id, session, seq, role FROM passages JOIN sessions ON sessions.id = session
-    WHERE words @@ to_tsquery('english', term) AND (role = ANY(%(roles)s::text[]))
+    WHERE words @@ to_tsquery((CASE begun WHEN '' THEN 'english' ELSE 'simple' END)::regconfig, term)
+    AND (begun = '' OR strpos(lower(text), begun) > 0 OR words @@ to_tsquery('simple', begun || ':*'))
+    AND (role = ANY(%(roles)s::text[]))
     AND (session, seq) NOT IN (SELECT * FROM unnest(%(skipped)s::text[], %(seqs)s::integer[])) {where}
     ORDER BY passages.id DESC LIMIT %(most)s
 ) found
@@ -65,12 +68,16 @@ async def best_passages(
     asked = list(dict.fromkeys(words(_plain(unicodedata.normalize("NFKC", storable(query))))))
     kept = [word for word in asked if word not in COMMON_WORDS][:MAX_QUERY_WORDS]
     terms = [f"{word}:*" if len(word) == 1 and unicodedata.east_asian_width(word) == "W" else word for word in kept]
+    begun = beginnings(asked)
+    starts = [f"{whole} | {start}:*" for whole, start in map(stem_starts, begun)]
     skipped = [(id, seq) for id, seqs in skip.items() for seq in seqs]
-    values = {"terms": terms, "roles": list(roles or WEIGHTS), "most": MOST_MATCHES}
+    values: dict[str, Any] = {"terms": terms + starts, "begun": [""] * len(terms) + begun}
+    values |= {"roles": list(roles or WEIGHTS), "most": MOST_MATCHES}
     values |= {"skipped": [id for id, _ in skipped], "seqs": [seq for _, seq in skipped]}
     by_term: defaultdict[str, defaultdict[str, list[tuple[int, float]]]] = defaultdict(lambda: defaultdict(list))
-    for term, id, session, _, role in await database.rows(MATCHES.format(where=where[0]), values | where[1]):
-        by_term[term][session].append((id, WEIGHTS[role]))
+    for term, beginning, id, session, _, role in await database.rows(MATCHES.format(where=where[0]), values | where[1]):
+        weight = WEIGHTS[role] * (BEGINNING_WEIGHT if beginning else 1)
+        by_term[term + beginning][session].append((id, weight))
     [(total,)] = await database.rows("SELECT reltuples FROM pg_class WHERE oid = 'sessions'::regclass")
     whole, parts = defaultdict[str, float](float), defaultdict[str, defaultdict[int, float]](lambda: defaultdict(float))
     for holding in by_term.values():

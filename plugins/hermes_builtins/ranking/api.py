@@ -10,6 +10,7 @@ from typing import Protocol
 from hermes import CallFinished, Entry, Profile, Reply, UserMessage
 
 MAX_QUERY_WORDS = 64
+MOST_BEGUN_WORDS, SHORTEST_BEGINNING = 4, 3
 PASSAGE_LENGTH, MAX_PASSAGES, MAX_TOOL_TEXT = 400, 1000, 2000
 _COMMON = """a about an and any are as at be by can could did do does for from had has have how i if in is it its me my
 of on or our please s should so t that the their them then there these they this to us was we were what when where
@@ -27,6 +28,21 @@ def words(text: str) -> list[str]:
     for unspaced, word in re.findall(_WORD, text.casefold()):
         found += [word] if word else [unspaced[at : at + 2] for at in range(max(len(unspaced) - 1, 1))]
     return found
+
+
+def beginnings(asked: Sequence[str]) -> list[str]:
+    """The words of a query that may be only the start of a word. Whole questions have none."""
+    if len(asked) > MOST_BEGUN_WORDS:
+        return []
+    return [word for word in asked if len(word) >= SHORTEST_BEGINNING and word not in COMMON_WORDS]
+
+
+def stem_starts(beginning: str) -> tuple[str, str]:
+    """For an index of English stems, which may be shorter than what was typed: "runni" begins a "run".
+
+    The stem of a word with this beginning is the first of these, or starts with the second. Check the text too.
+    """
+    return beginning[:3], beginning[:4].removesuffix("y")  # a stem's last y is stored as i
 
 
 def spaced(text: str) -> str:

@@ -5,7 +5,7 @@ import unicodedata
 from itertools import pairwise
 from typing import NamedTuple
 
-from hermes_builtins.ranking.api import COMMON_WORDS, MAX_QUERY_WORDS, words
+from hermes_builtins.ranking.api import COMMON_WORDS, MAX_QUERY_WORDS, beginnings, words
 
 _FILLER = """after again all also am been before being both but d didn doesn don during each ever he her him his into
 just ll m many most much no not re she some such than those too up ve very while whom whose"""
@@ -31,11 +31,15 @@ _ABOUT_A_REPLY = re.compile(r"\b(did you|you (\w+ed|said|told|gave|wrote|made)|y
 
 
 class Question(NamedTuple):
-    """terms: a query for each word, with its weight. pairs: terms that stood next to each other."""
+    """terms: a query for each word, with its weight. pairs: terms that stood next to each other.
+
+    begun: for each term that may be only the start of a word, what was typed.
+    """
 
     terms: dict[str, float]
     pairs: list[tuple[str, str]]
     about_a_reply: bool
+    begun: dict[str, str]
 
 
 def read_question(text: str) -> Question:
@@ -47,7 +51,8 @@ def read_question(text: str) -> Question:
     terms = {_term(word): FRAMING_WEIGHT if word in FRAMING else 1.0 for word in kept}
     plain = {word for word in kept if word not in FRAMING and word not in FORMS}
     pairs = [(_term(a), _term(b)) for a, b in dict.fromkeys(pairwise(asked)) if a != b and a in plain and b in plain]
-    return Question(terms, pairs[:MAX_QUERY_WORDS], bool(_ABOUT_A_REPLY.search(text)))
+    begun = {_term(word): word for word in beginnings(asked) if word in kept}
+    return Question(terms, pairs[:MAX_QUERY_WORDS], bool(_ABOUT_A_REPLY.search(text)), begun)
 
 
 def _term(word: str) -> str:

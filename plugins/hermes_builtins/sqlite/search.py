@@ -8,6 +8,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from hermes import Hit, SessionInfo
+from hermes_builtins.ranking.api import stem_starts
 from hermes_builtins.sqlite.index import KIND_MASK, ROLES, SEQ_MASK, SEQ_SHIFT, SESSION_SHIFT, WEIGHTS
 from hermes_builtins.sqlite.listing import COLUMNS, conditions, storable
 from hermes_builtins.sqlite.question import Question, read_question
@@ -17,6 +18,7 @@ MAX_MATCHES, MAX_COMMON_WORDS = 5000, 6
 CANDIDATES = 200
 K1, B = 1.2, 0.6
 PASSAGE_WEIGHT, PAIR_WEIGHT, NEARBY_WEIGHT = 1.0, 0.35, 0.6
+BEGINNING_WEIGHT = 0.5
 REPLY_WEIGHTS = (1.0, 1.0, 0.4, 0.9)
 
 
@@ -51,13 +53,19 @@ class Index:
                 )
                 self._values.append(json.dumps(list(seqs)))
 
-    def rows(self, match: str) -> list[int]:
+    def rows(self, match: str, holding: str = "") -> list[int]:
         """The newest rows that match, as one JSON value: fetching them one by one takes thrice as long."""
-        rows = (
-            f"SELECT rowid AS id FROM search WHERE search MATCH ?{self._only} ORDER BY rowid DESC LIMIT {MAX_MATCHES}"
-        )
-        (found,) = self._db.execute(f"SELECT json_group_array(id) FROM ({rows})", (match, *self._values)).fetchone()
+        where, values = f"search MATCH ?{self._only}", [match, *self._values]
+        if holding:
+            where += " AND words LIKE ?"
+            values.append(f"%{holding}%")
+        rows = f"SELECT rowid AS id FROM search WHERE {where} ORDER BY rowid DESC LIMIT {MAX_MATCHES}"
+        (found,) = self._db.execute(f"SELECT json_group_array(id) FROM ({rows})", values).fetchone()
         return list(json.loads(found))
+
+    def rows_that_begin(self, beginning: str) -> list[int]:
+        whole, start = stem_starts(beginning)
+        return self.rows(f'"{whole}" OR "{start}"*', beginning)
 
     def weigh(self, rows: list[int], weight: float) -> Evidence:
         """Rows that were cut off are a sample, of the sessions from the last of them on."""
@@ -116,6 +124,14 @@ def _gather(index: Index, question: Question) -> list[Evidence]:
         usable = first in found and second in found and (first in rare or second in rare or not anchors)
         if usable and (rows := index.rows(f"{first} + {second}")):
             evidence.append(index.weigh(rows, PAIR_WEIGHT))
+    for term, beginning in question.begun.items():
+        whole = found[term].rows if term in found else []
+        if len(whole) >= CANDIDATES:
+            continue
+        # The first way misses a word whose accents were not typed.
+        rows = index.rows_that_begin(beginning) or ([] if whole else index.rows(f'"{beginning}"*'))
+        if set(rows) - set(whole):
+            evidence.append(index.weigh(rows, BEGINNING_WEIGHT))
     return evidence
 
 

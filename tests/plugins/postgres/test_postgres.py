@@ -12,6 +12,7 @@ from hermes_builtins.postgres.api import store_of
 from hermes_state_postgres import SessionDB
 from tests.helpers import eventually
 from tests.helpers import invoke as invoke_command
+from tests.plugins.sessions.beginnings import FindsBeginnings
 from tests.servers import free_port
 
 psycopg = pytest.importorskip("psycopg", reason="needs the extra `postgres`")
@@ -26,7 +27,7 @@ def open_store(home, database):
     return open_store
 
 
-class TestPostgresStore(StoreContract):
+class TestPostgresStore(StoreContract, FindsBeginnings):
     pass
 
 

@@ -9,9 +9,10 @@ from hermes.entries import decode_entry
 from hermes.testing.store_contract import StoreContract
 from hermes_builtins.sqlite.database import connect
 from hermes_builtins.sqlite.store import SqliteStore
+from tests.plugins.sessions.beginnings import FindsBeginnings
 
 
-class TestSqliteStore(StoreContract):
+class TestSqliteStore(StoreContract, FindsBeginnings):
     @pytest.fixture
     def open_store(self, tmp_path):
         return lambda: SqliteStore(tmp_path / "state.db")
