@@ -1,8 +1,23 @@
 """`hermes profile`: separate agents on one machine, and distributions of them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from hermes import Profile, hookimpl
+from hermes_builtins.profiles.running import Presence
+
+
+@hookimpl
+def provides() -> Mapping[type, Callable[[Profile], object]]:
+    return {Presence: Presence}
+
+
+@hookimpl
+async def wrap_store(profile: Profile) -> None:
+    """Whatever runs for long opens the store. The default profile is never renamed or deleted."""
+    if profile.home != profile.root:
+        with suppress(OSError):  # a home that cannot be written is for the store to report
+            profile.get(Presence)
 
 
 @hookimpl

@@ -15,6 +15,7 @@ from hermes_builtins.profiles.aliases import add_alias, aliases_of
 from hermes_builtins.profiles.archives import export_profile, import_profile
 from hermes_builtins.profiles.distributions.command import COMMANDS
 from hermes_builtins.profiles.distributions.state import read_state
+from hermes_builtins.profiles.running import processes, refuse_if_running
 
 CLONED = ("config.yaml", ".env", "SOUL.md", "mcp.json", "skills", "plugins", "scripts", "skins")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -69,10 +70,7 @@ def list_profiles(current: Profile, as_json: bool) -> None:
     """
     rows = [_facts(current, name) for name in homes.names(current.root)]
     width = max(len(row["name"]) for row in rows)
-    lines = [
-        f"{' *'[row['active']]} {row['name']:{width}}  {row['model'] or '-'}  {row['distribution']}" for row in rows
-    ]
-    say(json.dumps(rows, indent=2) if as_json else "\n".join(line.rstrip() for line in lines))
+    say(json.dumps(rows, indent=2) if as_json else "\n".join(_line(row, width) for row in rows))
 
 
 @profile.command()
@@ -107,7 +105,7 @@ def use(current: Profile, name: str) -> None:
 @click.argument("new")
 @click.pass_obj
 def rename(current: Profile, old: str, new: str) -> None:
-    """Rename a profile and its alias. Stop what runs in it first.
+    """Rename a profile and its alias. It is refused while the profile runs.
 
     Example: hermes profile rename work office
     """
@@ -133,6 +131,7 @@ def delete(current: Profile, name: str, yes: bool) -> None:
     """
     home = _named_home(current, name, "deleted")
     confirm(f"Delete {home}, with its keys, memories and sessions? This cannot be undone.", yes)
+    refuse_if_running(home, "deleted")  # it may have been started while the question waited
     secrets = homes.opened(current, home).secrets
     for key in secrets.keyring_names:
         secrets.unset(key)
@@ -196,12 +195,24 @@ def import_command(current: Profile, archive: Path, name: str | None) -> None:
 def _named_home(current: Profile, name: str, done: str) -> Path:
     if (home := homes.home_of(current.root, name)) == current.root:
         raise HermesError(f"The default profile holds the others, so it cannot be {done}.")
+    refuse_if_running(home, done)
     return home
+
+
+def _line(facts: dict[str, Any], width: int) -> str:
+    notes = [facts["model"] or "-", facts["distribution"]]
+    if facts["default"] and not facts["active"]:
+        notes.append("(used without -p)")
+    if facts["running"]:
+        notes.append("(running)")
+    star = "*" if facts["active"] else " "
+    return f"{star} {facts['name']:{width}}  {'  '.join(filter(None, notes))}"
 
 
 def _facts(current: Profile, name: str) -> dict[str, Any]:
     other = homes.opened(current, homes.home_of(current.root, name))
     facts = {"name": other.name, "path": str(other.home), "active": other.name == current.name}
+    facts |= {"default": other.name == homes.sticky(current.root), "running": bool(processes(other.home))}
     try:
         model, state = other.config.get("model", ""), read_state(other.home)
         model = model.get("default") or model.get("model") or model.get("name") if isinstance(model, dict) else model
