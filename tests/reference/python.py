@@ -15,7 +15,7 @@ PUBLIC = {
     "hermes": EXPORTED,
     "hermes.calls": "abandoned",
     "hermes.cli": "main printable say warn",
-    "hermes.config": "Config InvalidConfig Problem expand",
+    "hermes.config": "Config Draft InvalidConfig Problem expand",
     "hermes.convert": "BOOLEANS Invalid KeyPath Spelled did_you_mean dotted from_stored from_typed plain",
     "hermes.entries": "KINDS decode_entry encode_entry",
     "hermes.files": "MAX_TEXT_BYTES bundled locked read_text take_lock write_atomic",

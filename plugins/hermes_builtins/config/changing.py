@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.config import Config
+from hermes.config import Config, Draft
 from hermes.convert import KeyPath, dotted
 from hermes.files import read_text, write_atomic
 from hermes.secrets import MASK
@@ -32,7 +32,7 @@ def set_value(profile: Profile, path: KeyPath, value: Any) -> Iterator[str]:
         profile.config.refuse_new_problems(profile.config, draft)
 
         def reference(at: KeyPath, secret: str) -> str:
-            name = _free_variable(profile, at, secrets)
+            name = _free_variable(profile.config, at, secrets)
             secrets[name] = secret
             return f"${{{name}}}"
 
@@ -41,6 +41,39 @@ def set_value(profile: Profile, path: KeyPath, value: Any) -> Iterator[str]:
         draft.set(path, value)
     yield from places
     yield f"Set {dotted(path)} to {json.dumps(value, ensure_ascii=False)} in {profile.config.path}."
+
+
+def replace_file(profile: Profile, text: str, expected: str) -> None:
+    """Save the whole file, if `expected` is still its text. What is new in it is treated as `set_value` would."""
+    secrets: dict[str, str] = {}
+
+    def reference(at: KeyPath, secret: str) -> str:
+        if secret in expected:
+            return secret
+        name = _free_variable(draft, at, secrets)
+        secrets[name] = secret
+        return f"${{{name}}}"
+
+    with profile.config.editing() as draft:
+        if draft.text != expected:
+            raise HermesError(f"{draft.path} was changed meanwhile, so it was not replaced. Edit it again.")
+        draft.replace_text(text)
+        profile.config.refuse_new_problems(Draft(draft.path, profile.secrets.get, expected), draft)
+        for path, value in _values(draft.get(raw=True)):
+            if any(found[0] not in expected for found in REFERENCE.finditer(str(value))):
+                _refuse_unset_variables(profile, path, value)
+            if (moved := replace_secrets(value, path, reference)) != value and REFERENCE.search(moved):
+                draft.set(path, moved)
+        for name, secret in secrets.items():
+            profile.secrets.set(name, secret)
+
+
+def _values(data: Any, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    if isinstance(data, dict | list):
+        for name, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _values(item, (*above, name))
+    else:
+        yield above, data
 
 
 def unset_value(profile: Profile, path: KeyPath) -> bool:
@@ -111,9 +144,9 @@ def _start_list(draft: Config, path: KeyPath, value: Any) -> tuple[KeyPath, Any]
     return path, value
 
 
-def _free_variable(profile: Profile, at: KeyPath, chosen: dict[str, str]) -> str:
+def _free_variable(config: Config, at: KeyPath, chosen: dict[str, str]) -> str:
     """A name that no other setting uses. Two keys may give one name, and a list's items may have moved."""
-    used = REFERENCE.findall(str(profile.config.get(raw=True)))
-    own = REFERENCE.findall(str(profile.config.get(at, raw=True)))
+    used = REFERENCE.findall(str(config.get(raw=True)))
+    own = REFERENCE.findall(str(config.get(at, raw=True)))
     names = (own_variable(at if number == 1 else (*at, number)) for number in count(1))
     return next(name for name in names if name not in chosen and used.count(name) == own.count(name))

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -18,6 +19,7 @@ from hermes_builtins.config.checks import doubts
 from hermes_builtins.config.declared import declared_settings, misspelling, read_value
 from hermes_builtins.config.hiding import hidden, names_a_secret
 from hermes_builtins.config.keys import kind_at, path_of
+from hermes_builtins.usage.api import uncounted_models, uncounted_warning
 
 
 @click.group(invoke_without_command=True)
@@ -103,6 +105,14 @@ def set_(profile: Profile, key: str, value: str | None) -> None:
         _echo(profile, line)
     if hint := misspelling(key, declared_settings(profile)):
         warn(f"No plugin reads {key}.{hint}")
+    if path[0] in ("spending", "model"):
+        _warn_of_uncounted(profile)
+
+
+def _warn_of_uncounted(profile: Profile) -> None:
+    with suppress(HermesError):  # the change is saved, whatever else is still wrong
+        if models := profile.run(uncounted_models(profile)):
+            warn(uncounted_warning(models))
 
 
 def _typed_value(key: str, value: str | None, is_secret: bool) -> str:

@@ -11,9 +11,8 @@ from hermes_builtins.background.api import work_of
 from hermes_builtins.compaction.api import tokens_in_use
 from hermes_builtins.slash.api import Used, slash_commands, used_by
 from hermes_builtins.slash.conversation import title_of
-from hermes_builtins.usage.api import spent_beside
+from hermes_builtins.usage.api import cost_of, spent_beside, uncounted_models, uncounted_warning
 from hermes_builtins.wording.api import counted
-from hermes_providers.api import Prices
 
 LATE_SECONDS = 60  # how long after its time a request may reach the ledger
 
@@ -22,12 +21,18 @@ class Tally:
     """Counts each record once, and each request of a side job or a child."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._prices = session, session.profile.find(Prices)
-        self._used, self._counted, self._counting = Used(), 0, asyncio.Lock()
-        self._since, self._seen = session.history.records[0].time, set[tuple[float, str]]()
+        self._session, self._counting = session, asyncio.Lock()
+        self._start_again()
+
+    def _start_again(self) -> None:
+        self._prices = self._session.profile.config.get("spending.prices")
+        self._used, self._counted = Used(), 0
+        self._since, self._seen = self._session.history.records[0].time, set[tuple[float, str]]()
 
     async def total(self) -> Used:
         async with self._counting:
+            if self._prices != self._session.profile.config.get("spending.prices"):
+                self._start_again()
             if fresh := [record.entry for record in self._session.history.records[self._counted :]]:
                 self._used = await invoke(self._add, fresh)  # the price list is slow to load
                 self._counted += len(fresh)
@@ -47,7 +52,7 @@ class Tally:
                 sums["requests"] += 1
                 for name in ("input", "output", "cache_read", "reasoning"):
                     sums[name] += getattr(entry.usage, name)
-                if (cost := self._prices.cost(entry) if self._prices else entry.usage.cost) is None:
+                if (cost := cost_of(self._session.profile, entry)) is None:
                     sums["unpriced"] += 1
                 else:
                     sums["cost"] = (sums["cost"] or 0) + cost
@@ -68,7 +73,8 @@ async def help(session: Session, name: str) -> str:
 async def usage(session: Session, _: str) -> str:
     used = await used_by(session)
     cost = "not known for this model" if used.cost is None else f"${used.cost:,.4f}"
-    return _table(
+    uncounted = await uncounted_models(session.profile, session.model)
+    table = _table(
         Requests=f"{used.requests:,}",
         Input=f"{used.input:,} tokens" + f", {used.cache_read:,} of them from the cache" * bool(used.cache_read),
         Output=f"{used.output:,} tokens" + f", {used.reasoning:,} of them reasoning" * bool(used.reasoning),
@@ -77,6 +83,7 @@ async def usage(session: Session, _: str) -> str:
         Context=_context(session),
         Compactions=str(used.compactions),
     )
+    return f"{table}\n{uncounted_warning(uncounted)}" if uncounted else table
 
 
 async def status(session: Session, _: str) -> str:

@@ -1,9 +1,13 @@
 """A ledger of every model request, spending limits, and `hermes insights`. See docs/usage.md."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING
 
 from hermes import Profile, Reply, Request, hookimpl
-from hermes_builtins.usage.api import Insights, UsageHooks
+from hermes_builtins.usage.api import Insights, UsageHooks, uncounted_models, uncounted_warning
+
+if TYPE_CHECKING:
+    from hermes_builtins.doctor.api import Finding
 
 
 def _insights(profile: Profile) -> Insights:
@@ -49,3 +53,14 @@ async def status_lines(profile: Profile) -> Mapping[str, str]:
     from hermes_builtins.usage.limits import standing
 
     return {"spending": await standing(profile)}
+
+
+@hookimpl(optionalhook=True)
+async def doctor_checks(profile: Profile) -> "list[Finding]":
+    from hermes_builtins.doctor.api import Finding
+
+    models = await uncounted_models(profile)
+    if not models:
+        return []
+    problem, _, command = uncounted_warning(models).rpartition(": hermes ")
+    return [Finding("spending", "warning", f"{problem}.", f"hermes {command}")]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from attrs import evolve
 
-from hermes import Profile, Reply, Request, Session, Usage, hookspec
+from hermes import ModelChoice, Profile, Reply, Request, Session, Usage, hookspec
 
 
 class Spent(NamedTuple):
@@ -71,3 +71,22 @@ def cost_of(profile: Profile, reply: Reply) -> float | None:
     from hermes_builtins.usage.pricing import priced
 
     return priced(profile, reply.provider, reply.model, reply.usage).cost
+
+
+async def uncounted_models(profile: Profile, choice: ModelChoice | None = None) -> list[str]:
+    """The models that the spending limits cannot count, for want of a price. None, if no limit is set.
+
+    With `choice`, only that one is looked at. Otherwise the main model is, and all that were asked this month.
+    """
+    if not profile.config.get("spending", raw=True) or not profile.find(Insights):
+        return []
+    from hermes_builtins.usage import uncounted
+
+    return await uncounted.models(profile, choice)
+
+
+def uncounted_warning(models: Sequence[str]) -> str:
+    """What to tell the user about `uncounted_models`, with the command that sets a price."""
+    from hermes_builtins.usage import uncounted
+
+    return uncounted.warning(models)

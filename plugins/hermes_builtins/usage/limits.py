@@ -6,6 +6,7 @@ from datetime import date
 
 from hermes import HermesError, History, Profile, Reply, Request, Session, StateConflict, TurnEnded, UserMessage
 from hermes.store import read_state
+from hermes_builtins.usage import uncounted
 from hermes_builtins.usage.api import Spent
 from hermes_builtins.usage.ledger import NAMESPACE, VERSION, read_day, read_since, record, root_of
 from hermes_builtins.usage.options import Options
@@ -23,7 +24,7 @@ class _Watch:
 
 async def within_limits(profile: Profile, request: Request, proceed: Callable[[Request], Awaitable[Reply]]) -> Reply:
     options, session = profile.config.section("spending", Options), request.session
-    limits = {name: limit for name in SPANS if (limit := getattr(options, name)) is not None}
+    limits = options.limits
     for name, limit in limits.items():
         if (spent := await _spent(profile, session, name)) is not None and round(spent, 9) >= limit:
             raise HermesError(
@@ -35,7 +36,7 @@ async def within_limits(profile: Profile, request: Request, proceed: Callable[[R
     await record(profile, request, reply, usage)
     if limits and usage.cost is None and session and reply.model not in session.local(_Watch).unpriced:
         session.local(_Watch).unpriced.add(reply.model)
-        session.notify(f"{reply.model} has no known price, so spending limits cannot count it. Set spending.prices.")
+        session.notify(uncounted.warning([reply.model]))
     return reply
 
 
@@ -44,7 +45,8 @@ async def standing(profile: Profile) -> str:
     for name in ("per_day", "per_month"):
         limit, spent = getattr(options, name), await _spent(profile, None, name) or 0
         parts.append(f"{dollars(spent)}{'' if limit is None else f' of {dollars(limit)}'} {SPANS[name].lower()}")
-    return ", ".join(parts)
+    models = await uncounted.models(profile, None)
+    return ", ".join(parts) + (f". {uncounted.warning(models)}" if models else "")
 
 
 async def _spent(profile: Profile, session: Session | None, limit: str) -> float | None:

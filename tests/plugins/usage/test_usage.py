@@ -1,4 +1,5 @@
 import json
+import shlex
 import time
 from datetime import date
 
@@ -7,7 +8,7 @@ import pytest
 from hermes import Reply, Usage
 from hermes.testing import call
 from hermes_builtins.usage import ledger, limits
-from hermes_builtins.usage.api import Insights
+from hermes_builtins.usage.api import Insights, uncounted_models
 from tests.helpers import invoke
 
 
@@ -97,3 +98,21 @@ def test_a_days_limit_holds_across_processes_with_own_prices(home, endpoint):
 def test_a_limit_that_is_no_amount_stops_the_run(home, amount):
     (home.path / "config.yaml").write_text(f"spending:\n  per_day: {amount}\n")
     assert "line 2" in str(invoke(home, "insights").exception)
+
+
+def test_a_limit_that_cannot_count_says_so_wherever_it_is_shown(home, endpoint):
+    home.configure(model=endpoint.config | {"default": "my-model-3.5"})
+    said = [invoke(home, "config", "set", "spending.per_day", "5").output]
+    said += [invoke(home, *words).output for words in (["status"], ["insights"], ["doctor", "--offline"])]
+    said.append(home.run("-z", "/usage").stdout)
+    assert ["no known price for my-model-3.5" in " ".join(text.split()) for text in said] == [True] * 5
+    advice = shlex.split(said[0].partition("hermes config set ")[2].replace("AMOUNT", "2"))
+    assert "no known price" not in invoke(home, "config", "set", *advice).output + invoke(home, "status").output
+
+
+async def test_a_model_that_states_its_cost_is_counted(home, open_session, model):
+    home.configure(spending={"per_day": 5})
+    model.script(costing(0.5))
+    session = await open_session()
+    await session.send("go")
+    assert await uncounted_models(session.profile) == []
