@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from hermes import HermesError, Profile, Store
+from hermes import HermesError, Profile, Store, UserMessage
 from hermes.hooks import invoke
-from hermes_builtins.sessions.api import checked_session, without_secrets
+from hermes_builtins.sessions.api import Sessions, checked_session, without_secrets
 from hermes_builtins.sqlite.api import store_at
 from hermes_builtins.switching.api import is_original, original_sessions
 from hermes_sdk import Runtime
@@ -42,6 +42,14 @@ class SessionDB(StoreSessionDB):
                 if await store.create(id, records) and title:
                     await store.set_title(id, title)
         return runtime
+
+    async def delete_session(self, session_id: str) -> bool:
+        records = await (await self._writable()).read(session_id)
+        found, profile = await super().delete_session(session_id), self._runtime.profile
+        # Only the home's own store knows who else uses the home's uploads.
+        if self._own == profile.home / "sessions" / "state.db" and (sessions := profile.find(Sessions)):
+            await sessions.drop_uploads(*(entry for _, _, entry in records if isinstance(entry, UserMessage)))
+        return found
 
     async def _rows(self, where: Mapping[str, str]) -> list[Row]:
         await self._opened()

@@ -22,7 +22,7 @@ from hermes_builtins.a2a import NAME
 from hermes_builtins.a2a.options import Options
 from hermes_builtins.a2a.tasks import Is, Tasks, ending_of, run_id
 from hermes_builtins.images.api import as_image
-from hermes_builtins.server.api import ApiError, Conversations, Routes, bearer
+from hermes_builtins.server.api import ApiError, Conversations, Routes, bearer, stored_key
 
 CARD, ENDPOINT = "/.well-known/agent-card.json", "/a2a"
 SHORTEST_TOKEN = 16
@@ -47,7 +47,7 @@ def routes(profile: Profile) -> Routes:
         response: Response = await route.endpoint(request)
         return response
 
-    return Routes(router, {CARD: lambda _: True, ENDPOINT: bearer(token)})
+    return Routes(router, {CARD: lambda _: True, ENDPOINT: bearer(stored_key(profile, "A2A_BEARER_TOKEN"))})
 
 
 def _card(options: Options, base_url: str) -> types.AgentCard:

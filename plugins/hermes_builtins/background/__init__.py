@@ -19,6 +19,7 @@ async def slash_commands() -> list[SlashCommand]:
         SlashCommand(
             "stop", "End the turn and all background work, or one item.", commands.stop, "[ID]", (), commands.ids
         ),
+        SlashCommand("unqueue", "Take back your last message that still waits.", commands.unqueue),
     ]
 
 

@@ -1,10 +1,11 @@
-"""`/tasks` and `/stop`."""
+"""`/tasks`, `/stop` and `/unqueue`."""
 
 import asyncio
 
-from hermes import HermesError, Session
+from hermes import HermesError, Session, UserMessage
 from hermes.hooks import describe
 from hermes_builtins.background.api import Work, work_of
+from hermes_builtins.sessions.api import Sessions
 
 
 async def tasks(session: Session, line: str) -> str:
@@ -27,6 +28,17 @@ async def stop(session: Session, id: str) -> str:
     chosen = [await _find(session, id)] if id else [work for work in await work_of(session) if work.active]
     lines = ["Stopping the turn."] * in_turn + list(await asyncio.gather(*map(_stop, chosen)))
     return "\n".join(lines) or "Nothing is running."
+
+
+async def unqueue(session: Session, _: str) -> str:
+    for mail in reversed(await session.store.inbox(session.id)):
+        if isinstance(mail.content, UserMessage) and mail.content.origin == "user":
+            if message := await session.take_back(mail.id):
+                if sessions := session.profile.find(Sessions):
+                    await sessions.drop_uploads(message)
+                return f"Taken back: {message.text}"
+            break
+    return "No message of yours waits."
 
 
 async def ids(session: Session) -> dict[str, str]:

@@ -92,7 +92,8 @@ class Child:
     async def _carry(self, session: Session) -> TurnEnded:
         while True:
             with suppress(SessionBusy):  # `hermes approvals` is carrying it on
-                await self._run_in_a_slot(session)
+                async with session.hold():  # also while it waits for a slot, so that others see that it lives
+                    await self._run_in_a_slot(session)
                 if not session.history.in_turn and session.history.ending:
                     return session.history.ending
                 if not self._parent.attended:

@@ -105,11 +105,26 @@ class Conversations(Protocol):
         """Interrupt the session's turn. False if it has none."""
 
 
-def bearer(key: str) -> Admits:
-    """Admits `Authorization: Bearer KEY`; and a WebSocket, to which browsers can add no header, with `?token=KEY`."""
+def bearer(key: str | Callable[[], str]) -> Admits:
+    """Admits `Authorization: Bearer KEY`; and a WebSocket, to which browsers can add no header, with `?token=KEY`.
+
+    A function is asked for the key at each request. An empty key admits nobody.
+    """
     from hermes_builtins.server.guard import bearer
 
     return bearer(key)
+
+
+def stored_key(profile: Profile, name: str) -> Callable[[], str]:
+    """For `bearer`: a secret as it is stored at each request. It is empty while it is unset, or too short."""
+    from hermes_builtins.server.options import SHORTEST_KEY
+
+    def current() -> str:
+        profile.refresh()
+        key = (profile.secrets.get(name) or "").strip()
+        return key if len(key) >= SHORTEST_KEY else ""
+
+    return current
 
 
 def make_app(profile: Profile, admits: Admits, *more: Routes) -> FastAPI:
@@ -124,6 +139,13 @@ async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Cal
     from hermes_builtins.server.hosting import serve
 
     await serve(profile, app, host, port, ready)
+
+
+async def serve_alone(app: FastAPI, host: str, port: int, ready: Callable[[str], None]) -> None:
+    """`serve`, for an app that has no sessions, and so needs no config and no store."""
+    from hermes_builtins.server.hosting import serve_alone
+
+    await serve_alone(app, host, port, ready)
 
 
 def signal_free_server(config: uvicorn.Config) -> uvicorn.Server:

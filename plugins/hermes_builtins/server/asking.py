@@ -66,8 +66,14 @@ async def waiting(store: Store, under: str) -> list[dict[str, Any]]:
         question, line = cast(Question, record.entry), await lineage(store, session_id)
         posted = {getattr(mail.content, "question_id", "") for mail in await store.inbox(session_id)}
         if (not under or under in line) and question.id not in posted:
-            found.append(shown(session_id, question) | {"root_session_id": line[-1], "timestamp": record.time})
+            place = {"root_session_id": line[-1], "session_titles": [await _title(store, id) for id in reversed(line)]}
+            found.append(shown(session_id, question) | place | {"timestamp": record.time})
     return found
+
+
+async def _title(store: Store, session_id: str) -> str:
+    listed = await store.sessions(1, {"id": session_id})
+    return (listed[0].title or listed[0].preview) if listed else session_id
 
 
 async def post_answer(store: Store, answer: Answer) -> str:

@@ -6,11 +6,11 @@ import re
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, contextmanager
 from typing import Any, cast
 from weakref import WeakValueDictionary
 
-from hermes import Answer, Entry, HermesError, History, Mail, Profile, Session, TurnEnded, UserMessage
+from hermes import Answer, Delta, Entry, HermesError, History, Mail, Profile, Record, Session, TurnEnded, UserMessage
 from hermes.store import read_state, read_states
 from hermes_builtins.server import NAME, asking
 from hermes_builtins.server.api import ApiError, Asks, Conversations, Event, Run
@@ -40,6 +40,17 @@ def no_session(id: str) -> ApiError:
     return ApiError(404, "session_not_found", f"There is no session {id}. See GET /api/sessions.")
 
 
+@contextmanager
+def _counted(counter: Counter[str], key: str) -> Iterator[None]:
+    counter[key] += 1
+    try:
+        yield
+    finally:
+        counter[key] -= 1
+        if not counter[key]:
+            del counter[key]
+
+
 class LiveConversations:
     def __init__(self, profile: Profile) -> None:
         self.profile, self.options, self.metrics = profile, options_of(profile), Metrics()
@@ -47,6 +58,7 @@ class LiveConversations:
         self._keepers: dict[str, Keeper] = {}
         self._idle: dict[str, Keeper] = {}  # oldest first
         self._busy: Counter[str] = Counter()
+        self._followers: Counter[str] = Counter()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._opening = asyncio.Semaphore(OPENING_AT_ONCE)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -65,15 +77,8 @@ class LiveConversations:
             message = f"{limit:,} runs are under way. Try again, or raise gateway.api_server.max_concurrent_runs."
             raise ApiError(429, "rate_limit_exceeded", message, {"Retry-After": "1"})
 
-    @contextmanager
-    def counted(self, session_id: str) -> Iterator[None]:
-        self._busy[session_id] += 1
-        try:
-            yield
-        finally:
-            self._busy[session_id] -= 1
-            if not self._busy[session_id]:
-                del self._busy[session_id]
+    def counted(self, session_id: str) -> AbstractContextManager[None]:
+        return _counted(self._busy, session_id)
 
     @asynccontextmanager
     async def use(
@@ -93,6 +98,23 @@ class LiveConversations:
             keeper.users -= 1
             keeper.changed.set()
 
+    @asynccontextmanager
+    async def use_current(self, session_id: str) -> AsyncIterator[Session]:
+        """`use`, with what other processes have added to the log."""
+        async with self.use(session_id) as session:
+            session.history.extend(await session.store.read(session_id, len(session.history.records)))
+            yield session
+
+    async def follow(self, session_id: str, after: int) -> AsyncGenerator[Record | Delta, None]:
+        """`Store.follow` for a screen, which first gets the notices that no screen has had."""
+        store, keeper = await self.profile.store(), self._keepers.get(session_id)
+        while keeper and keeper.unheard:
+            yield keeper.unheard.popleft()
+        with _counted(self._followers, session_id):
+            async with aclosing(store.follow(session_id, after)) as log:
+                async for item in log:
+                    yield item
+
     async def _load(self, id: str, opening: Mapping[str, Any] | None, past: Sequence[Entry]) -> Session:
         store = await self.profile.store()
         exists = await store.sessions(1, {"id": id}) or await store.read(id)
@@ -111,7 +133,7 @@ class LiveConversations:
         return session
 
     def _adopt(self, session: Session) -> None:
-        self._keepers[session.id] = keeper = Keeper(session)
+        self._keepers[session.id] = keeper = Keeper(session, lambda: session.id in self._followers)
         session.listen(self.metrics.see)
         keeper.task = asyncio.create_task(self._keep(keeper))
         self._tasks.add(keeper.task)

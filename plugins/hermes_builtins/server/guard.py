@@ -14,17 +14,19 @@ from hermes_builtins.server.metrics import Metrics
 from hermes_builtins.server.replies import STOPPING, as_api_error, error_reply
 
 Admits = Callable[[HTTPConnection], bool]
+POLICY_VIOLATION = 1008
 NO_KEY = ApiError(
     401, "invalid_api_key", "Invalid API key. Send it as `Authorization: Bearer KEY`.", {"WWW-Authenticate": "Bearer"}
 )
 
 
-def bearer(key: str) -> Admits:
+def bearer(key: str | Callable[[], str]) -> Admits:
     def admits(connection: HTTPConnection) -> bool:
+        wanted = key if isinstance(key, str) else key()
         scheme, _, given = connection.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             given = connection.query_params.get("token", "") if connection.scope["type"] == "websocket" else ""
-        return bool(key) and hmac.compare_digest(given.strip().encode(), key.encode())
+        return bool(wanted) and hmac.compare_digest(given.strip().encode(), wanted.encode())
 
     return admits
 
@@ -37,10 +39,23 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             await self._request(scope, receive, send)
-        elif scope["type"] == "lifespan" or self._is_admitted(HTTPConnection(scope)):
+        elif scope["type"] == "lifespan":
             await self._app(scope, receive, send)
+        elif self._is_admitted(HTTPConnection(scope)):
+            await self._socket(scope, receive, send)
         else:
             await send({"type": "websocket.close"})
+
+    async def _socket(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_while_admitted() -> Message:
+            """Each message is a request, and the key may have been replaced since the last."""
+            message = await receive()
+            if message["type"] != "websocket.receive" or self._is_admitted(HTTPConnection(scope)):
+                return message
+            await send({"type": "websocket.close", "code": POLICY_VIOLATION, "reason": "The key has changed."})
+            return {"type": "websocket.disconnect", "code": POLICY_VIOLATION}
+
+        await self._app(scope, receive_while_admitted, send)
 
     def _is_admitted(self, connection: HTTPConnection) -> bool:
         also = self._access.get(connection.scope["path"])
@@ -48,6 +63,8 @@ class Guard:
 
     async def _request(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection, began, received, status = HTTPConnection(scope), time.monotonic(), 0, 0
+
+        connection.state.is_admitted = lambda: self._is_admitted(connection)  # for a stream that has no end
 
         async def receive_within_limit() -> Message:
             nonlocal received

@@ -12,10 +12,11 @@ from fastapi import FastAPI
 
 from hermes import HermesError, Profile
 from hermes_builtins.logs.api import announce
+from hermes_builtins.server.api import stored_key
 from hermes_builtins.server.app import make_app
 from hermes_builtins.server.conversations import conversations_of
 from hermes_builtins.server.guard import bearer
-from hermes_builtins.server.options import key_of, options_of
+from hermes_builtins.server.options import Options, key_of, options_of
 from hermes_builtins.server.signal_free import SignalFreeServer
 
 BACKLOG = 4096
@@ -25,7 +26,8 @@ KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connecti
 
 
 async def serve_api(profile: Profile, host: str | None = None, port: int | None = None) -> None:
-    options, app = options_of(profile), make_app(profile, bearer(key_of(profile)))
+    key_of(profile)  # it must be there at the start
+    options, app = options_of(profile), make_app(profile, bearer(stored_key(profile, "API_SERVER_KEY")))
     port = options.port if port is None else port
     await serve(
         profile, app, host or options.host, port, lambda url: announce(profile, f"The API server listens on {url}")
@@ -34,6 +36,23 @@ async def serve_api(profile: Profile, host: str | None = None, port: int | None 
 
 async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Callable[[str], None]) -> None:
     _allow_more_files()
+    conversations = conversations_of(profile)
+    with _listen(host, port) as listener:
+        await conversations.take_up()
+        tidying = asyncio.create_task(conversations.runs.keep_tidy())
+        try:
+            await _run(app, host, listener, options_of(profile).max_body_bytes, ready)
+        finally:
+            tidying.cancel()
+            await asyncio.wait([tidying])
+
+
+async def serve_alone(app: FastAPI, host: str, port: int, ready: Callable[[str], None]) -> None:
+    with _listen(host, port) as listener:
+        await _run(app, host, listener, Options().max_body_bytes, ready)
+
+
+async def _run(app: FastAPI, host: str, listener: socket.socket, limit: int, ready: Callable[[str], None]) -> None:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -43,23 +62,20 @@ async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Cal
         server_header=False,
         backlog=BACKLOG,
         ws="websockets-sansio",
-        ws_max_size=options_of(profile).max_body_bytes,
+        ws_max_size=limit,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
-    server, conversations = SignalFreeServer(config), conversations_of(profile)
-    with _listen(host, port) as listener:
-        await conversations.take_up()
-        serving = asyncio.create_task(server.serve([listener]))
-        tidying = asyncio.create_task(conversations.runs.keep_tidy())
-        try:
-            ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-            await asyncio.shield(serving)
-        finally:
-            server.should_exit = True
-            for task in (tidying, *server.server_state.tasks):  # streams have no end to wait for
-                task.cancel()
-            await asyncio.wait([serving, tidying])
+    server = SignalFreeServer(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        for task in server.server_state.tasks:  # streams have no end to wait for
+            task.cancel()
+        await asyncio.wait([serving])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,9 +1,11 @@
 """Running one session in this process. Nothing else in the server calls `run`; the rest speaks through the store."""
 
 import asyncio
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
-from hermes import Delta, HermesError, Session, SessionBusy, StateConflict, TurnEnded, UserMessage
+from hermes import Delta, HermesError, Record, Session, SessionBusy, StateConflict, TurnEnded, UserMessage
 from hermes.calls import abandoned
 from hermes.hooks import describe, log
 from hermes.store import read_state
@@ -15,18 +17,29 @@ from hermes_builtins.server.asking import Client, expect
 OPEN = "open/"  # state records: the sessions to take up after a restart, and what their clients can be asked
 BROKEN = "server.broken"  # marks a notice that the log can take no more
 LOOK_AGAIN_SECONDS = 0.5
+MOST_UNHEARD = 20
 
 
 class Keeper:
-    """posting: held while a message is on its way to the inbox. users: the requests that have the object."""
+    """posting: held while a message is on its way to the inbox. users: the requests that have the object.
 
-    def __init__(self, session: Session) -> None:
+    unheard: notices that came while no screen followed the session. The log does not keep them.
+    """
+
+    def __init__(self, session: Session, is_followed: Callable[[], bool]) -> None:
+        self.unheard: deque[Delta] = deque(maxlen=MOST_UNHEARD)
+        self._is_followed = is_followed
         self.session, self.posting, self.users = session, asyncio.Lock(), 0
         self.due = self.go_on = self.has_work = self.leaving = False
         self.changed = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
         session.add_plugin("client", Client(session))
+        session.listen(self._hear)
         expect(session, "approvals")
+
+    def _hear(self, event: Record | Delta) -> None:
+        if isinstance(event, Delta) and event.kind == "notice" and not self._is_followed():
+            self.unheard.append(event)
 
     async def run_what_is_due(self) -> None:
         session = self.session

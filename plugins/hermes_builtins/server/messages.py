@@ -1,7 +1,6 @@
 """From what clients send, in the forms of Chat Completions and of Responses, to entries of the log."""
 
 import base64
-import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,13 +9,16 @@ from attrs import evolve
 from pydantic import BaseModel
 
 from hermes import CallFinished, HermesError, Image, Message, Profile, Reply, ToolCall, ToolError, UserMessage
-from hermes.files import write_atomic
 from hermes.hooks import invoke
 from hermes_builtins.images.api import as_image
+from hermes_builtins.sessions.api import save_upload, uploads_of
 from hermes_builtins.web.api import fetch
 
 MAX_INLINE_BYTES = 500_000
 MOST_FETCHED = 20
+_INLINE = re.compile(
+    r'<attached name="([\w.-]+)">\n(.*?)\n</attached>(?=\Z|\n\n(?:<attached |The user attached ))', re.S
+)
 
 
 class Attachment(BaseModel):
@@ -149,9 +151,17 @@ class Reader:
             text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
             if "\ufffd" not in text:
                 return f'<attached name="{name}">\n{text}\n</attached>'
-        path = self._profile.home / "cache" / "uploads" / hashlib.sha256(data).hexdigest()[:16] / name
-        write_atomic(path, data, mode=0o600)
-        return f"The user attached a file, which is saved as {path}"
+        return f"The user attached a file, which is saved as {save_upload(self._profile, name, data)}"
+
+
+def attachments_of(profile: Profile, message: UserMessage) -> list[Attachment]:
+    """The files that `Reader.content` put into a message. It blocks."""
+    files = [(name, text.encode()) for name, text in _INLINE.findall(message.context)]
+    files += [(path.name, path.read_bytes()) for path in uploads_of(profile, message) if path.exists()]
+    found = [Attachment(name=name, data=base64.b64encode(data).decode()) for name, data in files]
+    for number, image in enumerate(message.images, 1):
+        found.append(Attachment(name=f"image-{number}.{image.media_type.partition('/')[2]}", data=image.base64))
+    return found
 
 
 def not_empty(message: UserMessage) -> UserMessage:

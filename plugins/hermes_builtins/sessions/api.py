@@ -18,7 +18,32 @@ class Sessions(Protocol):
         """For `Session.resume`: `here` if the session's own folder is gone, and the user is told."""
 
     async def delete(self, session_id: str) -> None:
-        """Remove a session and its children from the store, and from what was cached of them."""
+        """Remove a session and its children from the store, with their uploads and what was cached of them."""
+
+    async def drop_uploads(self, *messages: UserMessage) -> None:
+        """Remove the files of messages that are gone, unless a session uses them."""
+
+
+def save_upload(profile: Profile, name: str, data: bytes) -> Path:
+    """Keep a file that came with a message. `name` is of letters, digits and `_.-`. It blocks.
+
+    End a line of the message's `context` with the path, and the file is deleted with the last session that has it.
+    """
+    from hermes_builtins.sessions import uploads
+
+    return uploads.save(profile, name, data)
+
+
+def uploads_of(profile: Profile, message: UserMessage) -> list[Path]:
+    from hermes_builtins.sessions import uploads
+
+    return sorted(uploads.paths_in(profile, [message]))
+
+
+async def is_held(store: Store, session_id: str) -> bool:
+    """Whether a live process is at work on a session. A store that cannot tell is taken to say yes."""
+    ask = getattr(store, "is_held", None)
+    return bool(await ask(session_id)) if ask else True
 
 
 def log_of(profile: Profile, row: Mapping[str, Any]) -> list[Record]:

@@ -1,13 +1,15 @@
 import sys
 from pathlib import Path
 
-from hermes import HermesError, History, Profile, SessionInfo
+from hermes import HermesError, History, Profile, SessionInfo, UserMessage
 from hermes.convert import did_you_mean
+from hermes_builtins.sessions.uploads import Uploads, paths_in
 
 
 class Finder:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
+        self._uploads = Uploads(profile)
 
     async def find(self, reference: str) -> SessionInfo:
         store, wanted = await self._profile.store(), reference.strip()
@@ -42,7 +44,12 @@ class Finder:
         from hermes_builtins.sessions.vectors import forget
 
         store = await self._profile.store()
+        uploads = await self._uploads.of(store, session_id)
         await store.delete(session_id)
         await forget(self._profile, session_id)
+        await self._uploads.remove_unused(store, uploads)
         for child in await store.sessions(sys.maxsize, {"parent": session_id}):
             await self.delete(child.id)
+
+    async def drop_uploads(self, *messages: UserMessage) -> None:
+        await self._uploads.remove_unused(await self._profile.store(), paths_in(self._profile, messages))

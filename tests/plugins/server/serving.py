@@ -44,7 +44,8 @@ class Client(httpx2.AsyncClient):
 async def serving(home, model, **plugins):
     async with home.profile(scripted=model, **plugins) as profile:
         url = asyncio.get_running_loop().create_future()
-        app = api.make_app(profile, api.bearer(KEY))
+        profile.secrets.set("API_SERVER_KEY", KEY)
+        app = api.make_app(profile, api.bearer(api.stored_key(profile, "API_SERVER_KEY")))
         task = asyncio.create_task(api.serve(profile, app, "127.0.0.1", 0, url.set_result))
         await asyncio.wait([url, task], return_when=asyncio.FIRST_COMPLETED)
         try:

@@ -16,11 +16,13 @@ from hermes_builtins.background.api import Work, work_of
 from hermes_builtins.compaction.api import tokens_in_use
 from hermes_builtins.server.api import ApiError
 from hermes_builtins.server.events import place_of
-from hermes_builtins.server.messages import Attachment, Content, Reader, not_empty
+from hermes_builtins.server.messages import Attachment, Content, Reader, attachments_of, not_empty
 from hermes_builtins.server.replies import EventStream, Json, sse
 from hermes_builtins.server.routes.common import header, served
 from hermes_builtins.server.routes.sessions import log_of
+from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.slash.api import run_slash, slash_commands, used_by
+from hermes_builtins.usage.api import uncounted_models
 
 router = APIRouter(prefix="/api", tags=["live sessions"])
 
@@ -54,12 +56,14 @@ async def list_entries(
 async def session_events(request: Request, id: str, after: str = "") -> Response:
     """Each entry past `Last-Event-ID` or `after`, and live deltas, without end."""
     seq, _ = place_of(request.headers.get("Last-Event-ID", after))
-    if not await (store := await served(request).profile.store()).sessions(1, {"id": id}):
+    if not await (await served(request).profile.store()).sessions(1, {"id": id}):
         await log_of(request, id)
 
     async def lines() -> AsyncGenerator[str, None]:
-        async with aclosing(store.follow(id, seq)) as log:
+        async with aclosing(served(request).follow(id, seq)) as log:
             async for item in log:
+                if not request.state.is_admitted():
+                    return
                 yield (
                     sse({"type": "delta", **item._asdict()})
                     if isinstance(item, Delta)
@@ -81,6 +85,19 @@ async def post_message(request: Request, id: str, body: Posting) -> Json:
     return Json({"session_id": id, "posted": posted}, 202)
 
 
+@router.delete("/sessions/{id}/messages/{message_id}")
+async def take_message_back(request: Request, id: str, message_id: int) -> Json:
+    """Take back a message that waits, by its id in the status's `waiting`. Its text and files come back."""
+    profile = served(request).profile
+    async with served(request).use(id) as session:
+        message = await session.take_back(message_id)
+    if not message:
+        raise ApiError(409, "message_not_waiting", "That message waits no longer. The agent may have read it.")
+    attachments = [each.model_dump() for each in await invoke(attachments_of, profile, message)]
+    await profile.get(Sessions).drop_uploads(message)
+    return Json({"session_id": id, "message": message.text, "attachments": attachments})
+
+
 @router.post("/sessions/{id}/stop")
 async def stop_turn(request: Request, id: str) -> Json:
     """Interrupt the turn. Background work goes on."""
@@ -91,8 +108,9 @@ async def stop_turn(request: Request, id: str) -> Json:
 @router.get("/sessions/{id}/status")
 async def session_status(request: Request, id: str) -> Json:
     """The model, what has been used, waiting messages, background work and open questions."""
-    async with served(request).use(id) as session:
-        queued = [mail.content for mail in await session.store.inbox(id)]
+    async with served(request).use_current(id) as session:
+        inbox = await session.store.inbox(id)
+        waiting = {mail.id: mail.content for mail in inbox if isinstance(mail.content, UserMessage)}
         status = {
             "session_id": id,
             "provider": session.model.provider,
@@ -101,7 +119,9 @@ async def session_status(request: Request, id: str) -> Json:
             "tokens": tokens_in_use(session),
             "window": session.info.window,
             "used": (await used_by(session))._asdict(),
-            "queued": [message.text for message in queued if isinstance(message, UserMessage)],
+            "queued": [message.text for message in waiting.values()],
+            "waiting": [{"id": key, "text": each.text, "origin": each.origin} for key, each in waiting.items()],
+            "uncounted_models": await uncounted_models(session.profile, session.model),
             "work": [*map(_work, await work_of(session))],
         }
     return Json(status | {"questions": await served(request).questions(id)})
@@ -139,7 +159,7 @@ async def list_choices(request: Request, id: str, name: str) -> Json:
 async def run_command(request: Request, id: str, body: Line) -> Json:
     """Run a slash command. The `session_id` that comes back is the one to go on in."""
     conversations = served(request)
-    async with conversations.use(id) as session:
+    async with conversations.use_current(id) as session:
         if (result := await run_slash(session, body.text)) is None:
             raise HermesError("That is no slash command. Start it with /, as in /help.")
         await conversations.wake(id)  # it may have posted a message, or started background work

@@ -9,7 +9,7 @@ from typing import Annotated, Any, cast
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import AliasChoices, BaseModel, Field
 
-from hermes import Opened, Profile, Record, SessionInfo, StateConflict, Store
+from hermes import History, Opened, Profile, Record, SessionInfo, StateConflict, Store
 from hermes.store import read_state, read_states
 from hermes_builtins.server import NAME
 from hermes_builtins.server.api import ApiError, Run
@@ -20,7 +20,6 @@ from hermes_builtins.server.messages import Attachment, Content, Reader, not_emp
 from hermes_builtins.server.replies import EventStream, Json, sse
 from hermes_builtins.server.routes import common
 from hermes_builtins.server.routes.common import Starter, served
-from hermes_builtins.server.runs import last_ending
 from hermes_builtins.sessions.api import Sessions, row_of
 
 router = APIRouter(prefix="/api/sessions", tags=["sessions"])
@@ -125,10 +124,15 @@ async def list_messages(request: Request, id: str) -> Json:
 
 @router.post("/{id}/fork", status_code=201)
 async def fork_session(request: Request, id: str, body: Naming | None = None) -> Json:
-    """Copy a session, up to the end of its last finished turn."""
+    """Copy a session, less a turn that is under way."""
     store, records = await served(request).profile.store(), await log_of(request, id)
     title = (await _info(store, id, records)).title
-    copy = await fork(store, records[: last_ending(records) or 1], (body and body.id) or "")
+    turn = History(records).turn
+    finished = records[: turn[0].seq - 1] if turn else records
+    if not History(finished).messages and await store.sessions(1, {"id": id}):
+        message = "There is no finished turn to branch from. Let the first turn end, or stop it."
+        raise ApiError(409, "nothing_to_fork", message)
+    copy = await fork(store, finished, (body and body.id) or "")
     return await _named(request, copy, (body and body.title) or (title and f"{title} (branch)"), 201)
 
 
