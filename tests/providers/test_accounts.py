@@ -35,7 +35,7 @@ def test_setup_with_an_address_takes_one_answer(home, server):
 def test_setup_saves_a_key_only_once_it_works(home, server):
     server.statuses = {"sk-or-wrong-key": 401}
     assert "refused" in str(invoke(home, "setup", input="6\nsk-or-wrong-key\n").exception)
-    assert "no answer" in str(invoke(home, "setup", input="6\n").exception)
+    assert "A key is needed for openrouter" in str(invoke(home, "setup", input="6\n").exception)
     assert not (home.path / "config.yaml").exists() and not (home.path / ".env").exists()
     assert invoke(home, "setup", input='99\nOpenRouter\nOPENROUTER_API_KEY="sk-or-right-key"\n').exit_code == 0
     assert (home.path / ".env").read_text() == "OPENROUTER_API_KEY=sk-or-right-key\n"

@@ -8,9 +8,9 @@ import click
 from hermes import HermesError, ModelChoice, Profile
 from hermes.cli import say
 from hermes_providers.accounts.checks import configured, label
-from hermes_providers.accounts.keys import all_keys
+from hermes_providers.accounts.keys import all_keys, checked_key
 from hermes_providers.accounts.trying import models_at
-from hermes_providers.accounts.wizard import ask_for_model, choice_at, choose
+from hermes_providers.accounts.wizard import ask_for_model, choice_at, choose, with_key
 from hermes_providers.endpoints.catalog import named_entries
 from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.hosts import public_form
@@ -22,8 +22,11 @@ from hermes_providers.hosts import public_form
 @click.option("--list", "listing", is_flag=True, help="List the providers, or the models of one.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list, or else the present model, as JSON.")
 @click.option("--no-test", is_flag=True, help="Save without a test request.")
+@click.option("--key-stdin", is_flag=True, help="Read the provider's API key from standard input.")
 @click.pass_obj
-def model(profile: Profile, provider: str | None, name: str, listing: bool, as_json: bool, no_test: bool) -> None:
+def model(
+    profile: Profile, provider: str | None, name: str, listing: bool, as_json: bool, no_test: bool, key_stdin: bool
+) -> None:
     """Show or change the model of new sessions. PROVIDER may be a server's address.
 
     \b
@@ -37,12 +40,16 @@ def model(profile: Profile, provider: str | None, name: str, listing: bool, as_j
     if provider and not name and provider.partition(":")[0] in {*BY_NAME, *CLOUDS, *CUSTOM} - {"custom"}:
         head, _, tail = provider.partition(":")  # as /model takes it
         provider, name = (provider, "") if tail.partition("/")[0].isdecimal() else (head, tail)
+    key = checked_key(sys.stdin.readline()) if key_stdin else ""
+    if key and not provider:
+        raise click.UsageError("Say whose key it is: hermes model PROVIDER MODEL --key-stdin")
     if provider and (listing or as_json):
-        _list_models(profile, profile.run(choice_at(profile, provider))[0], as_json)
+        choice = profile.run(choice_at(profile, provider))[0]
+        _list_models(profile, with_key(profile, choice, key)[0] if key else choice, as_json)
     elif listing:
         _list_providers(profile, as_json)
     elif provider:
-        choose(profile, provider, name.strip(), test=not no_test)
+        choose(profile, provider, name.strip(), test=not no_test, key=key)
     elif as_json:
         now = profile.run(configured(profile))
         click.echo(json.dumps({"provider": now and now.provider, "model": now and now.model}))
@@ -59,7 +66,7 @@ def model(profile: Profile, provider: str | None, name: str, listing: bool, as_j
 
 def _list_models(profile: Profile, choice: ModelChoice, as_json: bool) -> None:
     if (names := profile.run(models_at(profile, choice))) is None:
-        raise HermesError(f"{choice.provider} gave no list of models. Check its key with `hermes auth status --test`.")
+        raise HermesError(f"{choice.provider} gave no list of models. Check its key, or type the model's name.")
     say(json.dumps(names, indent=2) if as_json else "\n".join(names))
 
 
@@ -69,7 +76,11 @@ def _list_providers(profile: Profile, as_json: bool) -> None:
     places |= {f"custom:{k}": public_form(e["base_url"]) for k, e in named_entries(profile).items() if "base_url" in e}
     with_keys = {key.provider for key in all_keys(profile)}
     if as_json:
-        rows = [{"provider": name, "base_url": url, "has_key": name in with_keys} for name, url in places.items()]
+        usual = {row.id: row.model for row in ROWS}
+        rows = [
+            {"provider": name, "base_url": url, "has_key": name in with_keys, "usual_model": usual.get(name, "")}
+            for name, url in places.items()
+        ]
         click.echo(json.dumps(rows, indent=2))
     else:
         say("\n".join(f"{name:20} {'key' * (name in with_keys):4}{url}".rstrip() for name, url in places.items()))

@@ -71,17 +71,20 @@ def set_up_portal(profile: Profile) -> None:
     choose(profile, "nous", "")
 
 
-def choose(profile: Profile, place: str, model: str, test: bool = True) -> None:
+def choose(profile: Profile, place: str, model: str, test: bool = True, key: str = "") -> None:
     """`place` is a provider or an address. Only what is missing is asked for."""
     choice, same_place = profile.run(choice_at(profile, place))
-    key, row, listed = "", BY_NAME.get(choice.provider), None
-    keyless = not keys_for(profile, choice.provider)
+    row, listed = BY_NAME.get(choice.provider), None
+    keyless = not key and not keys_for(profile, choice.provider)
+    if key:
+        choice, key = with_key(profile, choice, key)
     login = Tokens.of(profile, choice.provider) if test and declared(profile, choice.provider) else None
     if login:
         if keyless and not login.stored():
             _log_in(login)
     elif test and choice.provider == "azure-foundry":
-        choice, key = _ask_about_azure(profile, choice, keyless)
+        choice, typed = _ask_about_azure(profile, choice, keyless)
+        key = typed or key
     elif row and test and not is_local(host_of(row.url)) and keyless:
         choice, key = _ask_for_key(profile, choice, needed=True)
     if not model and (is_endpoint(choice.provider) or choice.provider in CLOUDS):
@@ -105,7 +108,7 @@ def choose(profile: Profile, place: str, model: str, test: bool = True) -> None:
                 advice = "The key was refused. Copy it again." if key and error.status == 401 else str(error)
                 raise HermesError(profile.secrets.mask(advice)) from None
             warn(profile.secrets.mask(str(error)))
-            choice, key = _ask_for_key(profile, choice, needed=True)
+            choice, key = _ask_for_key(profile, choice, needed=True, why=f"It answered HTTP {error.status}")
     for line in save(profile, choice, same_place, key):
         say(line)
     if not test and (problem := profile.run(problem_with(profile, choice))):
@@ -174,12 +177,18 @@ def _ask_about_azure(profile: Profile, choice: ModelChoice, keyless: bool) -> tu
 
 
 def _ask_for_key(
-    profile: Profile, choice: ModelChoice, needed: bool, otherwise: str = "if it needs none"
+    profile: Profile, choice: ModelChoice, needed: bool, otherwise: str = "if it needs none", why: str = ""
 ) -> tuple[ModelChoice, str]:
     name = "this server" if choice.provider == "custom" else choice.provider
-    typed = _ask(f"API key for {name}{'' if needed else f' (Enter {otherwise})'}", "", sys.stdin.isatty())
-    if not typed and not needed:
-        return choice, ""
+    try:
+        typed = _ask(f"API key for {name}{'' if needed else f' (Enter {otherwise})'}", "", sys.stdin.isatty())
+    except Unanswered:
+        lack = f"A key is needed for {name}" if needed else f"A key may be needed for {name}, which lists no models"
+        raise Unanswered(". ".join(filter(None, (why, lack, "The model was not changed.")))) from None
+    return with_key(profile, choice, typed) if typed or needed else (choice, "")
+
+
+def with_key(profile: Profile, choice: ModelChoice, typed: str) -> tuple[ModelChoice, str]:
     profile.secrets.protect(key := checked_key(typed))
     return evolve(choice, settings={**choice.settings, "api_key": key}), key
 
@@ -199,7 +208,11 @@ def _ask_which(choice: ModelChoice, listed: Sequence[str] | None) -> str:
         say(f"{number:3}  {name}")
     if len(listed) > len(shown):
         say(f"     Type any name; `hermes model {choice.provider} --list` shows all {len(listed):,}.")
-    return _pick("Model", shown, shown[0] if shown else "")
+    try:
+        return _pick("Model", shown, shown[0] if shown else "")
+    except Unanswered:
+        examples = f", such as {', '.join(shown[:3])}" if shown else ""
+        raise Unanswered(f"Name the model too{examples}. Nothing was changed.") from None
 
 
 def _pick(question: str, rows: Sequence[str], default: str) -> str:
