@@ -83,6 +83,7 @@ class Profile:
         self._building: dict[Any, asyncio.Lock] = {}
         self._built_with: dict[Any, _Inputs] = {}
         self._broken: HermesError | None = None
+        self.asked_for_safe_mode = safe_mode
         try:
             disabled = self.config.section("plugins.disabled", list[str])
         except HermesError as error:  # `hermes config edit` must still start; `check` stops all else

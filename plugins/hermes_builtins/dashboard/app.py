@@ -11,7 +11,7 @@ from fastapi import APIRouter, Body, FastAPI, Response
 from hermes import Profile
 from hermes_builtins.dashboard.fence import Fence
 from hermes_builtins.dashboard.options import options_of
-from hermes_builtins.dashboard.routes import board, commands, jobs, markdown, sessions, settings
+from hermes_builtins.dashboard.routes import board, commands, config, jobs, markdown, sessions, settings
 from hermes_builtins.server import api as server
 
 STATIC = Path(__file__).with_name("static")
@@ -22,22 +22,23 @@ KEPT = {"Cache-Control": "max-age=31536000, immutable"}
 Sender = Callable[[object], Awaitable[Response]]
 
 
-def make_app(profile: Profile, token: str, ticket: str = "") -> FastAPI:
-    """`ticket` can be exchanged for the token, once."""
-    profile.secrets.protect(token)
+def make_app(profile: Profile, token: str | Callable[[], str], ticket: str = "") -> FastAPI:
+    """`token` may be a function that gives the one that holds now. `ticket` can be exchanged for it, once."""
+    current: Callable[[], str] = (lambda: token) if isinstance(token, str) else token
+    profile.secrets.protect(current())
     own = APIRouter(prefix="/dashboard", include_in_schema=False)
-    for module in (board, commands, jobs, markdown, sessions, settings):
+    for module in (board, commands, config, jobs, markdown, sessions, settings):
         own.include_router(module.router)
-    app = server.make_app(profile, server.bearer(token), server.Routes(own), _public(token, ticket))
-    app.state.profile = profile
+    app = server.make_app(profile, server.bearer(current), server.Routes(own), public_routes(current, ticket))
+    app.state.profile, app.state.token = profile, current
     app.add_middleware(Fence, options_of(profile).allowed_hosts)
     return app
 
 
-def _public(token: str, ticket: str) -> server.Routes:
+def public_routes(token: Callable[[], str], ticket: str) -> server.Routes:
     """What needs no token. The files hold nothing of the user's."""
     router = APIRouter(include_in_schema=False)
-    files = _files()
+    files, first_token = _files(), token()
     for url, send in files.items():
         router.add_route(url, send, ["GET"])
 
@@ -47,7 +48,7 @@ def _public(token: str, ticket: str) -> server.Routes:
         if not ticket or not hmac.compare_digest(given.encode(errors="replace"), ticket.encode()):
             raise server.ApiError(401, "invalid_ticket", "That link works once. Use the one in the terminal.")
         ticket = ""
-        return {"token": token}
+        return {"token": first_token}
 
     return server.Routes(router, dict.fromkeys([*files, TICKET], lambda _: True))
 

@@ -28,7 +28,7 @@ from hermes import (
 )
 from hermes_builtins.dashboard.app import STATIC, make_app
 from hermes_builtins.dashboard.routes.markdown import LONGEST_PARSED, tree_of
-from hermes_builtins.dashboard.routes.sessions import turns_of
+from hermes_builtins.dashboard.routes.timeline import turns_of
 from tests.helpers import invoke
 
 TOKEN = "a-token-for-the-tests-0123"

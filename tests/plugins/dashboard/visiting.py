@@ -66,6 +66,13 @@ class App:
         self.page.wait_for_url(re.compile("#/chat/."))
         return self.page.url.rpartition("/")[2]
 
+    def attach(self, *files):
+        """Each is a name and its bytes."""
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Attach files")
+        kind = "application/octet-stream"
+        chooser.value.set_files([{"name": name, "mimeType": kind, "buffer": data} for name, data in files])
+
     def sees(self, text):
         expect(self.page.locator("main")).to_contain_text(text)
 

@@ -9,6 +9,7 @@ from hermes import Profile
 
 async def _profile(request: Request) -> Profile:
     profile: Profile = request.app.state.profile
+    profile.refresh()
     return profile
 
 

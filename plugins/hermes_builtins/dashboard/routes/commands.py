@@ -14,12 +14,13 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from hermes import HermesError, Profile
-from hermes.secrets import is_secret_name
+from hermes_builtins.dashboard.api import TOKEN_VARIABLE
 from hermes_builtins.dashboard.routes import Served
 from hermes_builtins.server.api import ApiError
 
 router = APIRouter()
 SECONDS = 120
+DOWNLOAD_SECONDS = 7200
 LONGEST_ARGUMENT = 30_000
 # The words of each command. One that ends in = is an option whose value a page may give.
 COMMANDS = {
@@ -53,6 +54,7 @@ COMMANDS = {
 class Invocation(BaseModel):
     arguments: list[str] = []
     options: dict[str, str] = {}
+    key: str = ""
 
 
 @router.post("/commands/{name}")
@@ -60,8 +62,10 @@ async def run_command(profile: Served, name: str, body: Invocation) -> dict[str,
     if name not in COMMANDS:
         raise ApiError(404, "command_not_found", f"The dashboard has no command {name}.")
     arguments, typed, words = list(body.arguments), "", []
-    if name == "config.set" and len(arguments) == 2 and is_secret_name(arguments[0]):
-        typed = arguments.pop()  # other users can read a command line
+    if name == "config.set" and len(arguments) == 2:
+        if arguments[0].strip().upper() == TOKEN_VARIABLE:
+            raise HermesError(f"Set {TOKEN_VARIABLE} on the Keys page, which keeps you signed in.")
+        typed = arguments.pop()  # it may hold a secret, and other users can read a command line
     if name in ("profile.delete", "profile.rename") and arguments and arguments[0].strip().lower() == profile.name:
         raise HermesError(f"This dashboard runs on the profile {profile.name}. Stop it, and use the command line.")
     for word in COMMANDS[name].split():
@@ -69,11 +73,15 @@ async def run_command(profile: Served, name: str, body: Invocation) -> dict[str,
             words.append(word)
         elif value := body.options.get(word.strip("-=")):
             words.append(word + value)
-    said, warned = await _hermes(profile, [*words, "--", *arguments], typed)
+    if name.startswith("model.") and body.key:
+        words.append("--key-stdin")
+        typed = body.key
+    seconds = DOWNLOAD_SECONDS if name == "model.set" and arguments[:1] == ["embedded"] else SECONDS
+    said, warned = await _hermes(profile, [*words, "--", *arguments], typed, seconds)
     return {"value": json.loads(said) if "--json" in words else said, "warning": warned}
 
 
-async def _hermes(profile: Profile, words: list[str], typed: str) -> tuple[str, str]:
+async def _hermes(profile: Profile, words: list[str], typed: str, seconds: int = SECONDS) -> tuple[str, str]:
     if any(len(word) > LONGEST_ARGUMENT or re.search("[\0\ud800-\udfff]", word) for word in [*words, typed]):
         raise HermesError(f"A value must be plain text of at most {LONGEST_ARGUMENT:,} characters.")
     start = ["-P", "-m", "hermes", "-p", profile.name, *["--safe-mode"] * profile.safe_mode]
@@ -82,14 +90,14 @@ async def _hermes(profile: Profile, words: list[str], typed: str) -> tuple[str, 
         sys.executable, *start, *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environ
     )
     try:
-        outputs = await asyncio.wait_for(process.communicate(typed.encode()), SECONDS)
+        outputs = await asyncio.wait_for(process.communicate(typed.encode()), seconds)
     except TimeoutError:
-        raise ApiError(504, "timeout", f"`hermes {words[0]}` took over {SECONDS} s. Try it in a terminal.") from None
+        raise ApiError(504, "timeout", f"`hermes {words[0]}` took over {seconds} s. Try it in a terminal.") from None
     finally:
         if process.returncode is None:
             process.kill()
             await process.wait()
-    profile.reload()
+    profile.refresh()
     said, warned = (output.decode(errors="replace").strip() for output in outputs)
     if process.returncode:
         raise HermesError(warned.partition("Error: ")[2] or warned or said or f"`hermes {words[0]}` failed.")

@@ -2,7 +2,7 @@
 import { get, hasToken, keepToken, post } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
-import { button, empty, field, form, iconButton, toast, toasts } from "./lib/parts.js";
+import { button, dismissToast, empty, field, form, iconButton, ignoreDoubleClicks, toast, toasts } from "./lib/parts.js";
 import { onQuestions, pollQuestions } from "./lib/questions.js";
 import * as chat from "./pages/chat.js";
 
@@ -24,7 +24,7 @@ function themeButton() {
     root.dataset.theme = THEMES[(THEMES.indexOf(root.dataset.theme) + 1) % THEMES.length];
     localStorage.setItem("theme", root.dataset.theme);
     fill(node, label());
-  }, ".plain");
+  }, ".plain.repeats");
   return node;
 }
 
@@ -51,7 +51,9 @@ function frame(about) {
   async function route() {
     visit.abort();
     const { signal } = (visit = new AbortController());
-    const [, page = "chat", id = ""] = location.hash.split("/"), view = h(".page", { "aria-busy": "true" });
+    const [, page = "chat", id = "", ...rest] = location.hash.split("/");
+    const view = h(".page", { "aria-busy": "true" });
+    dismissToast();
     for (const each of nav.querySelectorAll("a")) each.ariaCurrent = each.dataset.page === page ? "page" : null;
     for (const open of document.querySelectorAll("dialog")) open.close();
     showMenu(false);
@@ -60,9 +62,10 @@ function frame(about) {
     try {
       if (!PAGES.includes(page)) throw new Error("There is no such page. Choose one from the menu.");
       const { show } = page === "chat" ? chat : await import(`./pages/${page}.js`);
-      await show(view, { id: decodeURIComponent(id), signal, about });
+      await show(view, { id: decodeURIComponent(id), rest: rest.map(decodeURIComponent), signal, about });
     } catch (error) {
-      fill(view, empty("This page cannot be shown", error.message));
+      const toConfig = page !== "config" && error.message.includes("config.yaml") && h("a.button", { href: "#/config" }, "Mend the config");
+      fill(view, empty("This page cannot be shown", error.message), toConfig);
     }
     view.ariaBusy = null;
   }
@@ -75,14 +78,22 @@ function frame(about) {
     document.title = length ? `(${length}) Hermes` : "Hermes";
   });
   route();
-  pollQuestions(signal, (connected) => (away.hidden = connected));
-  return about.then((known) => (fill(profile, known.profile).title = `Version ${known.version}`));
+  return about.then((known) => {
+    fill(profile, known.profile).title = `Version ${known.version}`;
+    if (known.is_mending) {
+      for (const each of nav.querySelectorAll(".group, a:not([data-page=config])")) each.remove();
+      location.hash = "#/config";
+    } else {
+      pollQuestions(signal, (connected) => (away.hidden = connected));
+    }
+  });
 }
 
 function askForToken() {
   signedIn.abort();
   visit.abort();
   if (document.querySelector(".sign-in")) return;
+  for (const open of document.querySelectorAll("dialog")) open.close(); // so that it keeps what was typed
   const token = field("Token", "token", { type: "password", required: true, hint: "Or open the link that `hermes dashboard` printed." });
   const signIn = form(token, "Sign in", async ({ token }) => {
     keepToken(/^[!-~]+$/.test(token.trim()) ? token.trim() : "");
@@ -113,6 +124,7 @@ async function start() {
 }
 
 root.dataset.theme = localStorage.getItem("theme") ?? THEMES[0];
+addEventListener("click", ignoreDoubleClicks, { capture: true });
 addEventListener("signed-out", askForToken);
 addEventListener("hashchange", () => /^#(token|ticket)=/.test(location.hash) && start());
 addEventListener("unhandledrejection", ({ reason }) => reason.status !== 401 && toast(reason.message, true));

@@ -9,7 +9,7 @@ const LIVE_CHARACTERS = 20_000;
 export const pictures = (images) =>
   images.map((image) => h("img.picture", { src: `data:${image.media_type};base64,${image.base64}`, alt: "An attached image" }));
 
-function parsed(text) {
+export function parsed(text) {
   try {
     const value = JSON.parse(text);
     return value?.constructor === Object ? value : { output: text };
@@ -39,12 +39,17 @@ export class Call {
     this.node = h(isNested ? "details.call.nested" : "details.call", { ontoggle: () => this.#draw() }, summary, this.#body);
   }
 
-  start(entry) {
-    this.began = entry.time;
-    this.#given = entry.arguments;
+  /** What it was asked to do. A call that is denied never starts, and has only this. */
+  describe(given) {
+    this.#given = given;
     const { command, path } = this.#given;
     const first = [command, path, ...Object.values(this.#given)].find((value) => typeof value === "string");
     fill(this.#preview, first?.slice(0, 200));
+  }
+
+  start(entry) {
+    this.began = entry.time;
+    this.describe(entry.arguments);
     fill(this.#state, badge("running"));
   }
 

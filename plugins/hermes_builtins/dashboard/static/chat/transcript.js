@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
 import { worded } from "../lib/parts.js";
 import { prose, setProse } from "../lib/text.js";
-import { Call, pictures } from "./calls.js";
+import { Call, parsed, pictures } from "./calls.js";
 
 const folded = (title, text) => h("details.aside", h("summary", title), h("p.raw", text));
 const ATTACHED = /^<attached name="([^"\n]+)">$|^The user attached a file, which is saved as .*[\\/](.+)$/gm;
@@ -18,10 +18,17 @@ function said(entry) {
 export class Transcript {
   node = h(".transcript", { role: "log", "aria-label": "Conversation" });
   #calls = new Map();
+  #asked = new Map(); // the arguments of each call that has no result yet
+  #nodes = new Map(); // by sequence number
   #draft = null;
 
   note(text, kind = "") {
-    this.node.append(h(`p.note.raw${kind}`, text));
+    return this.node.appendChild(h(`p.note.raw${kind}`, text));
+  }
+
+  /** The nodes that show an entry. */
+  nodesOf(seq) {
+    return this.#nodes.get(seq) ?? [];
   }
 
   see(entry) {
@@ -29,31 +36,55 @@ export class Transcript {
       case "delta":
         return this.#delta(entry);
       case "user_message":
-        return this.node.append(said(entry));
-      case "reply": {
-        const text = this.#draft?.prose ?? h(".prose");
-        this.#dropDraft();
-        if (entry.reasoning) this.node.append(folded("Reasoning", entry.reasoning));
-        return entry.text && this.node.append(setProse(text, entry.text));
-      }
+        return this.#place(entry.seq, this.node.appendChild(said(entry)));
+      case "reply":
+        return this.#reply(entry);
+      case "question":
+        return this.#asked.set(entry.call_id, { given: entry.arguments, seq: this.#asked.get(entry.call_id)?.seq });
       case "call_started":
         return this.#call(entry).start(entry);
       case "call_finished":
         this.#call(entry).finish(entry);
+        this.#place(entry.seq, this.#call(entry).node);
+        this.#asked.delete(entry.call_id);
         return this.#calls.delete(entry.call_id);
       case "answer":
         return this.note(`Answered: ${entry.text}${entry.note && `. ${entry.note}`}`);
       case "compacted":
         return this.note("Earlier messages were shortened for the model.");
       case "turn_ended":
-        this.#dropDraft();
-        if (entry.status === "interrupted") this.note("Stopped.");
-        else if (entry.status !== "completed") this.note(worded(entry.reason || entry.status), ".problem");
+        return this.#end(entry);
     }
   }
 
+  #place(seq, node) {
+    this.#nodes.set(seq, [...this.nodesOf(seq), node]);
+  }
+
+  #reply(entry) {
+    const text = this.#draft?.prose ?? h(".prose");
+    this.#dropDraft();
+    for (const call of entry.calls) this.#asked.set(call.id, { given: parsed(call.arguments), seq: entry.seq });
+    if (entry.reasoning) this.node.append(folded("Reasoning", entry.reasoning));
+    if (entry.text) this.#place(entry.seq, this.node.appendChild(setProse(text, entry.text)));
+  }
+
+  #end(entry) {
+    this.#dropDraft();
+    for (const call of this.#calls.values()) call.finish({ ...entry, status: "interrupted", content: "", images: [] });
+    this.#calls.clear();
+    if (entry.status === "interrupted") this.note("Stopped.");
+    else if (entry.status !== "completed") this.note(worded(entry.reason || entry.status), ".problem");
+  }
+
   #call({ call_id: id, name, parent }) {
-    if (!this.#calls.has(id)) this.node.append(this.#calls.set(id, new Call(name, parent)).get(id).node);
+    if (!this.#calls.has(id)) {
+      const call = new Call(name, parent), asked = this.#asked.get(id);
+      call.describe(asked?.given ?? {});
+      if (asked?.seq) this.#place(asked.seq, call.node);
+      this.#calls.set(id, call);
+      this.node.append(call.node);
+    }
     return this.#calls.get(id);
   }
 

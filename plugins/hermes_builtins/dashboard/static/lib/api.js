@@ -2,6 +2,8 @@
 
 const RETRY_MS = 1500;
 let token = localStorage.getItem("token") ?? "";
+let replacing = Promise.resolve();
+addEventListener("storage", ({ key, newValue }) => key === "token" && (token = newValue ?? "")); // another tab's
 
 export const hasToken = () => Boolean(token);
 
@@ -9,10 +11,18 @@ export function keepToken(value) {
   localStorage.setItem("token", (token = value));
 }
 
+/** For a request whose answer may bring a new token. Others that cross it must not sign the user out. */
+export async function replacingToken(asking) {
+  replacing = asking.then((answer) => answer.token && keepToken(answer.token), () => {});
+  await replacing;
+  return asking;
+}
+
 /** A template that escapes what is put into it. */
 export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
 async function request(method, path, body, more = {}) {
+  const used = token;
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...more.headers };
   let response;
   try {
@@ -21,7 +31,11 @@ async function request(method, path, body, more = {}) {
     throw new Error("The server does not answer. Is `hermes dashboard` still running?");
   }
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("signed-out"));
+  if (response.status === 401) {
+    await Promise.race([replacing, pause(RETRY_MS)]); // it may be this very request
+    if (token !== used) return request(method, path, body, more);
+    dispatchEvent(new Event("signed-out"));
+  }
   const said = await response.json().catch(() => null);
   const message = said?.error?.message ?? `The server answered ${response.status}.`;
   throw Object.assign(new Error(message), { status: response.status });
@@ -32,7 +46,7 @@ export const get = (path) => api("GET", path);
 export const post = (path, body = {}) => api("POST", path, body);
 
 /** Run one of the commands in routes/commands.py. */
-export const run = (name, words = [], options = {}) => post(`dashboard/commands/${name}`, { arguments: words, options });
+export const run = (name, words = [], options = {}, key = "") => post(`dashboard/commands/${name}`, { arguments: words, options, key });
 export const read = async (...given) => (await run(...given)).value;
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -72,6 +86,8 @@ export async function watch(signal, load, draw, seconds = 0) {
     shown = text;
   }
   await refresh();
+  // Much may have changed while the user was in a terminal.
+  addEventListener("focus", () => refresh().catch(() => {}), { signal });
   (async () => {
     // A failure here goes unsaid, because the frame already shows when the server is away.
     while (seconds && (await pause(seconds * 1000), !signal.aborted)) if (!document.hidden) await refresh().catch(() => {});

@@ -3,24 +3,45 @@ import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 
 const TOAST_MS = 6000;
+const ERROR_MS = 10_000;
+const MOVING_MS = 200;
 const TONES = {
   good: "ok completed done enabled on active scheduled",
   busy: "running",
-  warn: "waiting blocked triage unfinished denied",
+  warn: "waiting paused blocked triage unfinished denied",
   bad: "error failed broken refused",
 };
 
 /** Our own messages put commands in backticks. */
 export const worded = (text = "") => text.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? h("code", piece) : piece));
 
-export const toasts = h(".toasts", { "aria-live": "polite" });
+// A popover, so that it shows above a dialog too.
+export const toasts = h(".toasts", { "aria-live": "polite", popover: "manual" });
+let toastTime = 0;
 
-/** An error stays until it is closed, or the next message comes. */
+/** It stays while the pointer is on it, so that it can be read and copied. */
 export function toast(text, isError = false) {
   const close = iconButton("close", "Dismiss", () => node.remove());
   const node = h(isError ? ".toast.bad" : ".toast", { role: isError && "alert" }, h("span", worded(text)), close);
+  const later = () => setTimeout(() => (node.matches(":hover") ? later() : node.remove()), isError ? ERROR_MS : TOAST_MS);
   fill(toasts, node);
-  if (!isError) setTimeout(() => node.remove(), TOAST_MS);
+  toastTime = Date.now();
+  later();
+  if (!toasts.isConnected) return;
+  toasts.togglePopover(false); // the one that was opened last is on top
+  toasts.togglePopover(true);
+}
+
+/** A message is about the page that it came from, unless it came with the move to another. */
+export function dismissToast() {
+  if (toasts.querySelector(".bad") || Date.now() - toastTime > MOVING_MS) fill(toasts);
+}
+
+/** After a first click the page changes, so the second of a double click would hit what has taken its place. */
+export function ignoreDoubleClicks(event) {
+  if (event.detail < 2 || !event.target.closest("button:not(.repeats), a")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 export const told = ({ value, warning }) => toast([value, warning].filter(Boolean).join("\n") || "Done.");
@@ -29,7 +50,7 @@ export const told = ({ value, warning }) => toast([value, warning].filter(Boolea
 export const acting = (action, failed = (error) => toast(error.message, true)) => async (event) => {
   const control = event.currentTarget;
   event.preventDefault();
-  if (control.ariaBusy) return;
+  if (control.ariaBusy || control.ariaDisabled === "true") return;
   control.ariaBusy = "true";
   try {
     await action(event);
@@ -102,8 +123,39 @@ export function dialog(title, ...content) {
   return node;
 }
 
+const unsaved = new Map(); // what was typed in a dialog that was closed, by the dialog and what it first held
+const textsOf = (node) => [...node.querySelectorAll("input:not([type=checkbox], [type=file]), textarea, select")];
+
+function offerUnsaved(node, typed) {
+  const controls = textsOf(node);
+  const first = controls.map(({ value }) => value);
+  const put = (values) => controls.forEach((control, at) => (control.value = values[at]));
+  const discard = button("Discard", () => {
+    put(first);
+    note.remove();
+  }, ".small");
+  const note = h("p.notice.row.apart", "This is what you typed before. It is not saved yet.", discard);
+  put(typed);
+  node.querySelector("form").prepend(note);
+}
+
+/** A form in a dialog. If it is closed unsaved, it opens next time with what was typed. */
 export function ask(title, fields, label, save, kind) {
-  const node = dialog(title, form(fields, label, async (values) => (await save(values), node.close()), kind));
+  let isSaved = false;
+  const node = dialog(title, form(fields, label, async (values) => {
+    await save(values);
+    isSaved = true;
+    unsaved.delete(name);
+    node.close();
+  }, kind));
+  const held = () => textsOf(node).map(({ value }) => value);
+  const first = JSON.stringify(held());
+  const name = JSON.stringify([location.hash, title, first]);
+  if (unsaved.has(name)) offerUnsaved(node, unsaved.get(name));
+  node.addEventListener("close", () => {
+    if (isSaved || JSON.stringify(held()) === first) unsaved.delete(name);
+    else unsaved.set(name, held());
+  });
 }
 
 export const confirm = (title, text, label, action) => ask(title, h("p", text), label, action, ".danger");

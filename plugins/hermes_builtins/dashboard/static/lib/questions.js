@@ -5,6 +5,7 @@ import { ago } from "./format.js";
 import { acting, button } from "./parts.js";
 
 const POLL_MS = 2000;
+const SETTLING_MS = 700;
 const APPROVALS = { once: "Allow once", session: "Allow for this session", always: "Always allow", deny: "Deny" };
 const listeners = new Set();
 let waiting = [], asked = 0;
@@ -30,30 +31,64 @@ export function onQuestions(signal, listener) {
   listener(waiting);
 }
 
+export const answer = (question, text, note = "") =>
+  post(url`api/questions/${question.question_id}`, { text, note }).finally(refreshQuestions);
+
 /** Cards stay in place as others come and go, so that nothing typed is lost. */
-export function questionList(signal, wanted = () => true, withLink = false) {
+export function questionList(signal, wanted = () => true, here = "") {
   const node = h(".stack.questions"), cards = new Map();
+  let timer;
+
+  // A card that has just come, or moved, may be under a click that was meant for another.
+  function settle() {
+    const disable = (value) => node.querySelectorAll("button").forEach((each) => (each.ariaDisabled = value));
+    disable("true");
+    clearTimeout(timer);
+    timer = setTimeout(() => disable(null), SETTLING_MS);
+  }
+
   onQuestions(signal, (all) => {
     const open = new Map(all.filter(wanted).map((question) => [question.question_id, question]));
-    for (const [id, shown] of cards) if (!open.has(id)) shown.remove(), cards.delete(id);
-    for (const [id, question] of open) if (!cards.has(id)) cards.set(id, node.appendChild(card(question, withLink)));
+    const gone = [...cards.keys()].filter((id) => !open.has(id));
+    const added = [...open.keys()].filter((id) => !cards.has(id));
+    for (const id of gone) {
+      cards.get(id).remove();
+      cards.delete(id);
+    }
+    for (const id of added) cards.set(id, node.appendChild(card(open.get(id), here)));
+    if (gone.length || added.length) settle();
   });
   return node;
 }
 
-function card(question, withLink) {
+/** Who asks: the chat, then each subagent down to the one that asks. In its own chat that goes without saying. */
+function origin(question, here) {
+  if (question.session_id === here) return null;
+  const href = url`#/chat/${here ? question.session_id : question.root_session_id}`;
+  const titles = question.session_titles.slice(here === question.root_session_id ? 1 : 0);
+  return h("p.row.origin", h("span.muted", "From"), h("a.preview", { href }, titles.join(" › ")), h("span.muted", ago(question.timestamp)));
+}
+
+function card(question, here) {
   const isApproval = question.kind === "approval", title = isApproval ? "Approval needed" : "The agent asks";
   const hint = isApproval ? "Or deny, and say why" : "Your answer";
-  const typed = h("input", { placeholder: hint, "aria-label": hint, required: true });
-  async function answer(text, note = "") {
-    await post(url`api/questions/${question.question_id}`, { text, note }).finally(refreshQuestions);
+  const draftName = `answer/${question.question_id}`;
+  const oninput = () => sessionStorage.setItem(draftName, typed.value);
+  const typed = h("input", { placeholder: hint, "aria-label": hint, required: true, value: sessionStorage.getItem(draftName), oninput });
+
+  async function choose(choice) {
+    const written = typed.value.trim();
+    if (isApproval && written && choice !== "deny") throw new Error("You have written a reason to deny. Clear it, to allow the call.");
+    if (isApproval) await answer(question, choice, written);
+    else await answer(question, [choice, written].filter(Boolean).join("\n"));
+    sessionStorage.removeItem(draftName);
   }
-  const choice = (text) =>
-    button((isApproval && APPROVALS[text]) || text, () => answer(text, text === "deny" ? typed.value : ""), text === "once" ? ".primary" : "");
-  const onsubmit = acting(() => (isApproval ? answer("deny", typed.value) : answer(typed.value)));
-  const link = withLink && h("a", { href: url`#/chat/${question.root_session_id}` }, `Open the chat (${ago(question.timestamp)})`);
+
+  const choices = question.choices.map((choice) =>
+    button((isApproval && APPROVALS[choice]) || choice, () => choose(choice), isApproval && choice === "once" ? ".primary" : ""));
+  const onsubmit = acting(() => choose(isApproval ? "deny" : ""));
   return h("section.card.question.stack", { "aria-label": title },
-    h(".row.apart", h("strong", title), link),
+    h("div", h("strong", title), origin(question, here)),
     h(isApproval ? "pre" : "p.raw", question.text),
-    h(".row", question.choices.map(choice), h("form.row.grow", { onsubmit }, typed, !isApproval && h("button", "Answer"))));
+    h(".row", choices, h("form.row.grow", { onsubmit }, typed, !isApproval && h("button", "Answer"))));
 }

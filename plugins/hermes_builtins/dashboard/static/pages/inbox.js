@@ -6,5 +6,5 @@ export async function show(view, { signal }) {
   await refreshQuestions();
   const nothing = empty("Nothing waits for you", "When the agent needs a yes or an answer, it shows here.");
   onQuestions(signal, ({ length }) => (nothing.hidden = length > 0));
-  fill(view, heading("Inbox", "Approvals and questions from every chat, job and worker."), nothing, questionList(signal, () => true, true));
+  fill(view, heading("Inbox", "Approvals and questions from every chat, job and worker."), nothing, questionList(signal));
 }

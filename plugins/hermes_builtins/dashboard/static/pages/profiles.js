@@ -14,14 +14,16 @@ export async function show(view, context) {
     (typed) => change("profile.rename", [name, typed.name]));
   const remove = ({ name }) => confirm(`Delete ${name}?`, "Its sessions, memory, skills and keys go with it.", "Delete",
     () => change("profile.delete", [name]));
+  const marks = (each) =>
+    [each.default && "used by default", each.name === about.profile ? "this dashboard" : each.running && "running"].filter(Boolean);
   const refresh = await watch(signal, () => read("profile.list"), (profiles) => {
     names = profiles.map(({ name }) => name);
     fill(list, table(profiles, {
-      Profile: (each) => titled([each.name, " ", each.name === about.profile && badge("this dashboard")], each.path),
+      Profile: (each) => titled(h("span.row", each.name, marks(each).map(badge)), each.error ? h("span.problem", each.error) : each.path),
       Model: (each) => each.model || "–",
       Distribution: (each) => each.distribution || "–",
       "": (each) => h(".row.end",
-        button("Use by default", () => change("profile.use", [each.name]), ".small"),
+        !each.default && button("Use by default", () => change("profile.use", [each.name]), ".small"),
         !["default", about.profile].includes(each.name) && [button("Rename", () => rename(each), ".small"), button("Delete", () => remove(each), ".small")]),
     }));
   });

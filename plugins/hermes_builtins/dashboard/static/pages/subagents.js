@@ -11,14 +11,18 @@ export async function show(view, { signal }) {
     });
   const steer = (child) => ask("Steer the subagent", field("Message", "text", { required: true, lines: 3 }), "Send",
     async (values) => (await act(child, "steer", values), toast("It reads that before its next step.")));
+  function actions(child) {
+    if (child.status === "paused") return h("a.button.small", { href: url`#/chat/${child.parent}` }, "Open its chat");
+    if (!["queued", "running", "waiting"].includes(child.status)) return null;
+    return h(".row.end", button("Steer", () => steer(child), ".small"), button("Stop", () => act(child, "stop").then(refresh), ".small"));
+  }
   const refresh = await watch(signal, () => get("dashboard/subagents"), (children) => fill(list, table(children, {
     Goal: (child) => titled(h("a", { href: url`#/chat/${child.id}` }, child.goal), child.doing),
     Status: (child) => badge(child.status),
     Calls: (child) => count(child.calls),
     Tokens: (child) => count(child.tokens),
     Started: (child) => ago(child.started),
-    "": (child) => ["running", "waiting"].includes(child.status) && h(".row.end",
-      button("Steer", () => steer(child), ".small"), button("Stop", () => act(child, "stop").then(refresh), ".small")),
+    "": actions,
   }, empty("No subagents yet", "Ask the agent to delegate a task, and watch it here."))), 2);
   fill(view, heading("Subagents", "Open one to watch it work."), list);
 }

@@ -1,6 +1,7 @@
-import { get, run, url, watch } from "../lib/api.js";
+import { api, get, url, watch } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { cost, count, dollars } from "../lib/format.js";
+import { uncountedNotice } from "../lib/models.js";
 import { ask, button, empty, field, figures, heading, select, table, titled } from "../lib/parts.js";
 
 const LIMITS = { per_turn: "Per turn", per_job: "Per job run", per_day: "Per day", per_month: "Per month" };
@@ -24,20 +25,21 @@ export async function show(view, { signal }) {
   const setLimits = (limits) => ask("Spending limits, in US dollars",
     Object.entries(LIMITS).map(([key, label]) => field(label, key, { value: limits[key], type: "number", min: 0, step: "any", placeholder: "No limit" })),
     "Save", async (values) => {
-      for (const [key, value] of Object.entries(values)) {
-        if (value !== String(limits[key] ?? "")) await (value ? run("config.set", [`spending.${key}`, value]) : run("config.unset", [`spending.${key}`]));
-      }
+      const amounts = Object.entries(values).map(([key, value]) => [key, value ? Number(value) : null]);
+      await api("PUT", "dashboard/limits", Object.fromEntries(amounts));
       await refresh();
     });
   const load = () => get(url`dashboard/usage?days=${parseInt(period)}`);
-  const refresh = await watch(signal, load, ({ total, days, models, tasks, limits }) => {
-    const inForce = Object.entries(LIMITS).filter(([key]) => limits[key] !== null).map(([key, label]) => `${label}: $${limits[key]}`);
+  const refresh = await watch(signal, load, ({ total, days, models, tasks, limits, uncounted_models: uncounted }) => {
+    const written = Object.entries(LIMITS).filter(([key]) => limits[key] !== null).map(([key, label]) => `${label}: $${limits[key]}`);
     fill(content,
       figures({ Cost: cost(total), Requests: count(total.requests), "Tokens in": count(total.input), "Tokens out": count(total.output), "Cache hits": `${Math.round(total.cache_hit_rate * 100)}%` }),
       h(".charts",
         chart("Tokens a day", days, { input: (day) => day.input - day.cache_read, cached: (day) => day.cache_read, output: (day) => day.output }, count),
         chart("Cost a day", days, { spent: (day) => day.cost }, dollars)),
-      h(".card.row.apart", titled("Spending limits", inForce.join(" · ") || "None is set."), button("Set limits", () => setLimits(limits))),
+      h(".card.stack",
+        h(".row.apart", titled("Spending limits", written.join(" · ") || "None is set."), button("Set limits", () => setLimits(limits))),
+        uncountedNotice(uncounted, () => refresh())),
       table(models, { Model: (row) => titled(row.model, row.provider), ...SUMS }, empty("No requests in this period")),
       table(tasks, { Purpose: (row) => h("strong", row.task || "conversation"), ...SUMS }));
   });

@@ -1,0 +1,197 @@
+// An open chat: its log, what its turn is doing, and the message box.
+import { api, follow, get, post, url, watch } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { uncountedNotice } from "../lib/models.js";
+import { badge, button } from "../lib/parts.js";
+import { onQuestions, questionList, refreshQuestions } from "../lib/questions.js";
+import { composer } from "./composer.js";
+import { earlierButton, keepAtEnd, pageAround, pageOf, showMatch, transcriptOf } from "./paging.js";
+import { commandsOf, deliver, hintFor } from "./sending.js";
+
+const POLL_SECONDS = 2;
+const RECENT_MS = 3000;
+let lastAnswer = { id: "", text: "", time: 0 }; // a command's, which may have led to another session or redrawn this one
+
+export function keepAnswer(id, text) {
+  lastAnswer = { id, text, time: Date.now() };
+}
+
+const opensTurn = (entry) =>
+  ["user_message", "reply"].includes(entry.type) || (entry.plugin === "hermes" && entry.topic === "continued");
+
+export class Conversation {
+  #id;
+  #signal;
+  #following = new AbortController();
+  #transcript;
+  #writing;
+  #toEnd;
+  #refreshStatus = () => {};
+  #questions = []; // its own and its subagents'
+  #inTurn = false;
+  #ending = ""; // how the last turn ended
+  #unheld = { seq: 0, looks: 0 }; // how often no process was found at work, with the log at this length
+  #isGone = false;
+  #isSubagent = false;
+  #title = h("h1.preview");
+  #facts = h("span.muted.facts");
+  #log = h(".stack");
+  #state = h(".row");
+  #work = h(".stack.work");
+  #scroller = h(".scroller");
+
+  constructor(id, signal) {
+    this.#id = id;
+    this.#signal = signal;
+    signal.addEventListener("abort", () => this.#following.abort());
+  }
+
+  /** `hit` is what a search found: a sequence number, and the words that were looked for. */
+  async show(view, hit) {
+    const id = this.#id, signal = this.#signal;
+    const [page, session] = await Promise.all([pageOf(id), get(url`dashboard/sessions/${id}`)]);
+    this.#isSubagent = session.source === "subagent";
+    this.#writing = composer(id, {
+      stop: () => post(url`api/sessions/${id}/stop`),
+      commands: () => commandsOf(id),
+      send: (...message) => this.#send(...message),
+    });
+    const found = await this.#load(page, hit?.seq);
+    if (signal.aborted) return;
+    const isHere = (question) => [question.session_id, question.root_session_id].includes(id);
+    const content = h(".column", this.#log, this.#state, questionList(signal, isHere, id));
+    const toParent = h("a", { href: url`#/chat/${session.parent}` }, "This is a subagent. Open its parent's chat.");
+    fill(view,
+      h("header.row.chat-top", this.#title, this.#facts,
+        h("a.button.small", { href: url`#/sessions/${id}` }, "Timeline"), h("a.button.small", { href: "#/chat" }, "New chat")),
+      fill(this.#scroller, content),
+      h(".column.bottom", this.#work, this.#isSubagent ? toParent : this.#writing.node));
+    this.#describe(session);
+    onQuestions(signal, (all) => {
+      this.#questions = all.filter(isHere);
+      this.#writing.setHint(hintFor(this.#ownQuestions));
+      this.#drawState();
+    });
+    this.#toEnd = keepAtEnd(this.#scroller, content, signal);
+    this.#writing.focus();
+    if (found.length) await showMatch(found, hit.words);
+    else this.#toEnd();
+    this.#poll();
+  }
+
+  get #ownQuestions() {
+    return this.#questions.filter((question) => question.session_id === this.#id);
+  }
+
+  /** Draw the log, and follow it. Returns the nodes of the entry `seq`. */
+  async #load(page, seq) {
+    const id = this.#id;
+    const around = page.has_more && seq < page.data[0].seq ? await pageAround(id, seq, page) : null;
+    const [transcript, earlier] = await Promise.all([transcriptOf(page.data), around && transcriptOf(around.data)]);
+    if (this.#signal.aborted) return [];
+    const floor = around?.data.at(-1).seq;
+    fill(this.#log, around && [earlierButton(id, around, this.#scroller), earlier.node],
+      earlierButton(id, page, this.#scroller, floor), transcript.node);
+    this.#transcript = transcript;
+    this.#inTurn = page.in_turn;
+    this.#ending = page.data.findLast(({ type }) => type === "turn_ended")?.status;
+    this.#drawState();
+    if (Date.now() - lastAnswer.time < RECENT_MS) this.#showAnswer();
+    this.#following = new AbortController();
+    const { signal } = this.#following;
+    follow(id, page.last_seq, signal, (event) => signal.aborted || this.#see(event));
+    return (earlier ?? transcript).nodesOf(seq);
+  }
+
+  async #see(event) {
+    if (event.type === "rewound") {
+      this.#following.abort();
+      return this.#load(await pageOf(this.#id));
+    }
+    this.#transcript.see(event);
+    if (opensTurn(event) || event.type === "turn_ended") {
+      this.#inTurn = opensTurn(event);
+      this.#ending = event.status;
+      this.#unheld.looks = 0;
+      this.#drawState();
+    }
+    if (["question", "answer", "turn_ended"].includes(event.type)) refreshQuestions();
+    if (["user_message", "turn_ended"].includes(event.type)) this.#refreshStatus();
+  }
+
+  async #send(text, attachments, key) {
+    const { next, said } = await deliver(this.#id, this.#ownQuestions, text, attachments, key);
+    keepAnswer(next, said);
+    if (next !== this.#id) return (location.hash = url`#/chat/${next}`);
+    this.#showAnswer();
+    this.#toEnd();
+    this.#refreshStatus();
+  }
+
+  #showAnswer() {
+    if (lastAnswer.id === this.#id && lastAnswer.text) this.#transcript.node.append(h("pre.card.answer", lastAnswer.text));
+  }
+
+  #drawState() {
+    const goOn = (label) => !this.#isSubagent && button(label, () => this.#send("/continue", []), ".small");
+    let shown = null;
+    if (this.#isGone) shown = h("p.problem", "This session has been deleted.");
+    else if (this.#inTurn && this.#questions.length) shown = null;
+    else if (this.#inTurn && this.#unheld.looks > 1) shown = [h("p.note", "This turn is paused: its process has ended."), goOn("Continue")];
+    else if (this.#inTurn) shown = h("p.working", "Working");
+    else if (this.#ending === "failed") shown = [goOn("Try again"), h("a.button.small", { href: "#/models" }, "Change the model or its key")];
+    else if (["interrupted", "unfinished"].includes(this.#ending)) shown = goOn("Continue");
+    const drawn = h(".row", shown);
+    if (drawn.textContent !== this.#state.textContent) fill(this.#state, [...drawn.children]);
+    this.#writing.setBusy(this.#inTurn && !this.#isGone);
+  }
+
+  #describe(session) {
+    fill(this.#title, session.title || session.preview || "New chat");
+  }
+
+  /** One look is not enough to tell that a turn has no process: it may be between two. */
+  async #look() {
+    try {
+      const session = await get(url`dashboard/sessions/${this.#id}`);
+      const earlier = session.last_seq === this.#unheld.seq ? this.#unheld.looks : 0;
+      this.#unheld = { seq: session.last_seq, looks: session.is_held || this.#questions.length ? 0 : earlier + 1 };
+      this.#describe(session);
+    } catch (error) {
+      this.#isGone = error.status === 404;
+    }
+    this.#drawState();
+  }
+
+  async #poll() {
+    watch(this.#signal, () => this.#look(), () => {}, POLL_SECONDS);
+    if (this.#isSubagent) return;
+    const load = () => get(url`api/sessions/${this.#id}/status`).catch((error) => ({ problem: error.status === 503 && error.message }));
+    this.#refreshStatus = await watch(this.#signal, load, (status) => this.#drawStatus(status), POLL_SECONDS);
+  }
+
+  #drawStatus(status) {
+    if ("problem" in status) return fill(this.#work, status.problem && h("p.problem", status.problem));
+    const size = status.window ? ` of ${count(status.window)}` : "";
+    fill(this.#facts, `${status.model} · ${count(status.tokens)}${size} tokens`);
+    const active = status.work.filter((each) => ["running", "waiting"].includes(each.status));
+    fill(this.#work,
+      uncountedNotice(status.uncounted_models, () => this.#refreshStatus()),
+      active.map((work) => this.#workRow(work)),
+      status.waiting.map((message) => this.#queuedRow(message)));
+  }
+
+  #workRow(work) {
+    const stop = () => post(url`api/sessions/${this.#id}/work/${work.id}/stop`).then(this.#refreshStatus);
+    return h(".row", badge(work.status), h("span.preview", `${work.kind}: ${work.label}`), work.can_stop && button("Stop", stop, ".small"));
+  }
+
+  #queuedRow(message) {
+    const takeBack = async () => {
+      this.#writing.restore(await api("DELETE", url`api/sessions/${this.#id}/messages/${message.id}`).finally(this.#refreshStatus));
+    };
+    return h(".row", { "data-key": message.id }, badge("queued"), h("span.preview", message.text || "(files)"),
+      message.origin === "user" && button("Take back", takeBack, ".small"));
+  }
+}
