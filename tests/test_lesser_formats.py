@@ -272,7 +272,8 @@ def jobs_that_were_cut_off_parked_or_made_in_a_chat(home, model):
 def a_boards_links_and_archive(home, model):
     tasks = {each["title"]: each["id"] for each in json.loads(output(home, "kanban", "list", "--archived", "--json"))}
     assert all(words in output(home, "kanban", "show", tasks["Sow"]) for words in ("In rows.", "tools.txt"))
-    assert output(home, "kanban", "unarchive", tasks["Old idea"]).startswith("triage")
+    # The first release did not note where an archived task had stood.
+    assert output(home, "kanban", "unarchive", tasks["Old idea"]).startswith(("triage", "ready"))
     assert output(home, "kanban", "link", tasks["Theirs"], tasks["Sow"]).startswith("todo")
 
 

@@ -124,3 +124,29 @@ def test_schedulers_that_race_the_answer_deliver_once(model, parked):
     model.script("Tidied.")
     parked.run(race)
     assert parked.runs() == [("ok", "Tidied.")] and parked.sent == ["j0:\nTidied."]
+
+
+def test_a_run_goes_on_after_its_subagent_was_answered(home, model):
+    home.configure(approvals={"mode": "manual", "unattended": "park"})
+    put(home, {})
+
+    def step(request):
+        if request.session.parent:
+            return call("terminal", command=RISKY) if len(request.messages) == 1 else "Removed."
+        if len(request.messages) == 1:
+            return call("delegate_task", goal="Tidy.")
+        return "Tidied." if "Removed." in str(request.messages) else "Waiting."
+
+    async def answer_only_the_subagent(profile):
+        [(id, record)] = await open_questions(await profile.store())
+        async with await Session.resume(profile, id) as child:
+            await child.post(Answer(record.entry.id, "once"))
+            await child.run()
+
+    model.script(*[step] * 8)
+    assert "parked" in invoke(home, "cron", "run", "j0", scripted=model).stderr
+    profile = home.profile(scripted=model)
+    profile.run(answer_only_the_subagent(profile))
+    invoke(home, "cron", "tick", scripted=model)
+    [run] = json.loads(invoke(home, "cron", "history", "--json").stdout)
+    assert run["status"] == "ok" and "Tidied." in (home.path / run["output"]).read_text()
