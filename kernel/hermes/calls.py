@@ -14,6 +14,7 @@ from hermes.entries import CallFinished, CallStarted, CallStatus, ToolCall, Verd
 from hermes.errors import HermesError, ToolError, Waiting
 from hermes.history import History
 from hermes.hooks import describe, invoke, log
+from hermes.running import Overdue, contained, off_the_clock
 from hermes.schema import check_arguments
 from hermes.tools import Access, Call, ToolResult
 
@@ -52,7 +53,8 @@ async def run_nested(session: "Session", name: str, arguments: Mapping[str, Any]
         call = await _prepare(call)
     except HermesError as error:
         return await _finish(call, _failure(str(error)))
-    return await _finish(call, await _judge_and_run(call))
+    with off_the_clock():
+        return await _finish(call, await _judge_and_run(call))
 
 
 def abandoned(history: History) -> list[CallFinished]:
@@ -96,15 +98,22 @@ async def _run_after(earlier: Sequence[asyncio.Task[bool]], call: Call) -> bool:
         if not await task:
             return False
     try:
-        await _finish(call, await _judge_and_run(call))
+        result = await _judge_and_run(call)
     except Waiting:
         return False
+    except HermesError:
+        raise
+    except Exception as error:  # from a plugin's `access` or `check`, or arguments that cannot be stored
+        log.debug("Tool %s failed", call.name, exc_info=error)
+        result = _failure(f"{_source(call)} failed: {describe(error)}")
+    await _finish(call, result)
     return True
 
 
 async def _judge_and_run(call: Call) -> ToolResult:
     session = call.session
-    if call.id in session.history.started and not (call.tool.read_only or call.tool.reentrant):
+    repeatable = call.tool.read_only or call.tool.reentrant
+    if call.id in session.history.started and not repeatable:
         return _failure(UNCERTAIN, "interrupted")
     verdicts = await _judge(call)
     if denials := [verdict.reason for verdict in verdicts if verdict.action == "deny"]:
@@ -118,7 +127,7 @@ async def _judge_and_run(call: Call) -> ToolResult:
             return _failure(f"Not run. {why} Do not try to reach the same end another way.", "denied")
         call = evolve(call, approved=asks)
     if call.id not in session.history.started:
-        await session.append(CallStarted(call.id, call.name, call.arguments, call.parent))
+        await session.append(CallStarted(call.id, call.name, call.arguments, call.parent, repeatable))
     try:
         result: ToolResult = await session.hooks.wrap("wrap_call", "call", _run, call=call)
     except HermesError as error:
@@ -133,26 +142,42 @@ async def _judge(call: Call) -> list[Verdict]:
             verdict = await call.session.hooks.call(impl, call=call)
         except HermesError as error:
             verdict = Verdict("deny", f"The guard {impl.plugin_name} could not judge it ({error}).")
-        if verdict is None:
-            continue
-        if not isinstance(verdict, Verdict) or verdict.action not in ("allow", "ask", "deny"):
-            verdict = Verdict("deny", f"The guard {impl.plugin_name} returned {verdict!r}, which is no Verdict.")
-        verdicts.append(evolve(verdict, plugin=impl.plugin_name))
+        if verdict is not None:
+            verdicts.append(evolve(verdict, plugin=impl.plugin_name))
     return verdicts
 
 
 async def _run(call: Call) -> ToolResult:
+    limits = call.session.hooks.limits(call.tool.plugin)
     try:
-        value = await invoke(call.tool.run, call)
-        if isinstance(value, ToolResult | str):
-            return ToolResult(value) if isinstance(value, str) else value
-        failed = isinstance(value, Mapping) and value.get("error")
-        return ToolResult(_to_json(value), "error" if failed else "ok")
+        if limits is None:
+            return _as_result(await invoke(call.tool.run, call))
+        result = _as_result(await contained(limits.slow, call.tool.run, call))
     except Waiting:
         raise
+    except Overdue:
+        waited = f"{limits.slow:g} s" if limits else "its time"
+        text = f"{_source(call)} gave no result or output for {waited} (plugins.timeouts.tool)."
+        call.session.notify(text)
+        return _failure(f"{text} It may or may not have taken effect.")
     except Exception as error:  # the model reads it, and can try something else
         log.debug("Tool %s failed", call.name, exc_info=error)
         return _failure(describe(error))
+    from hermes.results import misfit
+
+    problem = misfit(result, ToolResult)
+    return _failure(f"{_source(call)} ran, but returned {problem}.") if problem else result
+
+
+def _as_result(value: Any) -> ToolResult:
+    if isinstance(value, ToolResult | str):
+        return ToolResult(value) if isinstance(value, str) else value
+    failed = isinstance(value, Mapping) and value.get("error")
+    return ToolResult(_to_json(value), "error" if failed else "ok")
+
+
+def _source(call: Call) -> str:
+    return f"The tool {call.name} of the plugin {call.tool.plugin}"
 
 
 async def _finish(call: Call, result: ToolResult) -> ToolResult:

@@ -6,6 +6,7 @@ import pkgutil
 import re
 import signal
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from hermes.hooks import merged
 from hermes.plugins import DISTRIBUTION
 from hermes.profile import Profile, find_home
 
+EXIT_SECONDS = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _DISK_ADVICE = {
     "No space left on device": "Free some space, then try again.",
@@ -108,6 +110,23 @@ def _explained(error: Exception) -> str:
     return " ".join([text, *(advice for cause, advice in _DISK_ADVICE.items() if cause in text)])
 
 
+def _exit_in_time(code: object) -> None:
+    """Python waits at its exit for every thread that is no daemon, and a plugin may leave one that never ends."""
+
+    def waited_for() -> list[threading.Thread]:
+        return [each for each in threading.enumerate() if not each.daemon and each is not threading.main_thread()]
+
+    def give_up() -> None:
+        warn(f"Left behind, as they did not stop: the threads {', '.join(each.name for each in waited_for())}.")
+        sys.stdout.flush()
+        os._exit(code if isinstance(code, int) else int(code is not None))
+
+    if waited_for():
+        timer = threading.Timer(EXIT_SECONDS, give_up)
+        timer.daemon = True
+        timer.start()
+
+
 def main() -> None:
     # Imports make many objects and no garbage, so collecting during start-up is wasted time.
     gc.freeze()
@@ -124,3 +143,4 @@ def main() -> None:
         sys.exit(1)
     finally:
         gc.freeze()
+        _exit_in_time(getattr(sys.exception(), "code", 1))

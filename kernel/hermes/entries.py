@@ -153,12 +153,16 @@ class Reply(Value):
 
 @frozen(eq=False, repr=False)
 class CallStarted(Value):
-    """Written before a call runs, as it will run. A nested call names its `parent` call."""
+    """Written before a call runs, as it will run. A nested call names its `parent` call.
+
+    Unless running it twice is harmless (`repeatable`), a store has it on disk before `append` returns.
+    """
 
     call_id: str
     name: str
     arguments: Mapping[str, Any]
     parent: str = ""
+    repeatable: bool = False
 
 
 @frozen(eq=False, repr=False)

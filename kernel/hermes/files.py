@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -47,12 +47,34 @@ def write_atomic(path: Path, data: str | bytes, mode: int | None = None) -> None
             os.chown(draft, old.st_uid, old.st_gid)
         if mode is not None:
             draft.chmod(mode)
+        if old:
+            _copy_attributes(path, draft)
         draft.replace(path)
+        _sync_folder(path.parent)
     except OSError as error:
         error.filename = str(path)  # not the draft's
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_attributes(source: Path, target: Path) -> None:
+    """Extended attributes hold access lists, security labels and a desktop's tags. Python has them on Linux only."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # the file system has none
+            for name in os.listxattr(source):
+                with suppress(OSError):  # only root may set some
+                    os.setxattr(target, name, os.getxattr(source, name))
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename in it outlast a power cut, where the system can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def stamp_of(path: Path) -> tuple[int, int, int] | None:

@@ -1,46 +1,38 @@
 """Calling hooks. pluggy validates and orders them, but cannot await, so the walk is ours."""
 
 import asyncio
-import contextlib
-import contextvars
 import inspect
 import logging
-import threading
-from collections.abc import Awaitable, Callable, Container, Mapping
-from functools import partial
-from typing import Any
+import math
+import time
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
 
 import pluggy
 
 from hermes.errors import HermesError, Waiting
+from hermes.running import Overdue, alarm, contained, off_the_clock
+from hermes.running import invoke as invoke
 
 log = logging.getLogger("hermes")
 
+MOST_ITEMS = 100_000  # from a hook that yields, which may never end
+REST_SECONDS = 600  # for a hook that may be skipped and has hung: it would hold up every step
+CLOSING_SECONDS = 30
+# To pass over a wrong result of these would lift a guard, or leave nothing to go on with.
+_STRICT = ("judge_call", "rewrite_call", "filter_tools", "wrap_call", "wrap_request", "wrap_command", "restrict_spawn")
 
-async def invoke(function: Callable[..., Any], *args: Any) -> Any:
-    """Await a function of either kind. A blocking one gets a thread of its own, not a pool's, so that
-    however many hang, they stall neither other sessions nor the exit."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args)
-    loop = asyncio.get_running_loop()
-    done: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
 
-    def work() -> None:
-        outcome: tuple[Any, BaseException | None]
-        try:
-            outcome = function(*args), None
-        except (SystemExit, StopIteration) as error:  # either would tear down the loop
-            outcome = None, RuntimeError(repr(error))
-        except BaseException as error:
-            outcome = None, error
-        with contextlib.suppress(RuntimeError):  # the loop has closed, so nobody waits
-            loop.call_soon_threadsafe(lambda: None if done.done() else done.set_result(outcome))
+class Limits(NamedTuple):
+    """Seconds that a plugin's code may go without a sign of life. `slow` is for work that takes long by nature."""
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    result, error = await done
-    if error:
-        raise error
-    return await result if inspect.isawaitable(result) else result
+    hook: float = math.inf
+    slow: float = math.inf
+
+
+class TooSlow(HermesError):
+    pass
 
 
 def describe(error: BaseException) -> str:
@@ -49,26 +41,47 @@ def describe(error: BaseException) -> str:
 
 async def close_quietly(live: object, report: Callable[[str], None]) -> None:
     """Await an object's `aclose`, if it has one. A failure is reported, so that the others are still closed."""
+    name = f"{type(live).__module__}.{type(live).__name__}"
     try:
         if close := getattr(live, "aclose", None):
-            await close()
+            async with asyncio.timeout(CLOSING_SECONDS):
+                await invoke(close)
+    except TimeoutError:
+        report(f"{name} took over {CLOSING_SECONDS} s to close.")
     except Exception as error:
-        log.debug("Closing %r failed", live, exc_info=error)
-        report(f"{type(live).__module__}.{type(live).__name__} failed to close: {describe(error)}")
+        log.debug("Closing %s failed", name, exc_info=error)
+        report(f"{name} failed to close: {describe(error)}")
 
 
 class Hooks:
-    """The hooks of a profile or a session. Plugins call their own hook specs through it too."""
+    """The hooks of a profile or a session. Plugins call their own hook specs through it too.
 
-    def __init__(self, managers: list[pluggy.PluginManager], report: Callable[[str], None]) -> None:
+    `limits_of` takes a plugin's name. It gives None for a built-in plugin, whose results and waits are tested.
+    """
+
+    def __init__(
+        self,
+        managers: list[pluggy.PluginManager],
+        report: Callable[[str], None],
+        limits_of: Callable[[str], Limits | None] = lambda _: None,
+    ) -> None:
         self._managers = managers
         self._report = report
+        self._limits_of = limits_of
+        self._resting: dict[pluggy.HookImpl, float] = {}
         self.own_only: Callable[[], Container[str]] = tuple  # the hooks for which the profile's plugins are left out
 
     def over(self, manager: pluggy.PluginManager, report: Callable[[str], None]) -> "Hooks":
-        laid = Hooks([manager, *self._managers], report)
+        # A session's own plugins belong to its frontend or program, which sets what limits it wants.
+        laid = Hooks(
+            [manager, *self._managers], report, lambda name: Limits() if manager.has_plugin(name) else self.limits(name)
+        )
         laid.own_only = self.own_only
+        laid._resting = self._resting
         return laid
+
+    def limits(self, plugin: str) -> Limits | None:
+        return self._limits_of(plugin)
 
     def impls(self, hook: str) -> list[pluggy.HookImpl]:
         """The implementations, in calling order."""
@@ -82,28 +95,41 @@ class Hooks:
         answers = []
         for impl in self.impls(hook):
             try:
-                answers.append((impl.plugin_name, impl.function(*(kwargs[name] for name in impl.argnames))))
-            except Exception as error:
-                self._report(self._failure(impl, error))
+                answers.append((impl.plugin_name, None if self._rests(impl) else self.call_now(impl, **kwargs)))
+            except HermesError as error:
+                self._skip(impl, error)
         return [(plugin, answer) for plugin, answer in answers if answer is not None]
 
     def call_now(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
-        """Call one implementation that is a plain function, on this thread."""
+        """`call`, for a hook that is a plain function, on this thread."""
+        arguments = [kwargs[name] for name in impl.argnames]
+        limits = self.limits(impl.plugin_name)
         try:
-            answer = impl.function(*(kwargs[name] for name in impl.argnames))
-            return list(answer) if inspect.isgenerator(answer) else answer
+            if limits is None:
+                return _listed(impl.function(*arguments))
+            with alarm(limits.hook):
+                return self._checked(impl, _listed(impl.function(*arguments)))
         except HermesError:
             raise
-        except Exception as error:
+        except Overdue:
+            raise too_slow(f"Plugin {impl.plugin_name}", _hook_of(impl), limits.hook if limits else 0) from None
+        except (Exception, SystemExit) as error:
             raise HermesError(self._failure(impl, error)) from error
 
     async def call(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
-        """Call one implementation. A crash becomes a `HermesError` that names the plugin."""
+        """Call one implementation. A crash, a hang or a wrong result is blamed on its plugin, by name."""
+        arguments = [kwargs[name] for name in impl.argnames]
+        limits = self.limits(impl.plugin_name)
+        seconds = 0.0
         try:
-            answer = await invoke(impl.function, *(kwargs[name] for name in impl.argnames))
-            return await invoke(list, answer) if inspect.isgenerator(answer) else answer
+            if limits is None:
+                return await _answer(impl.function, arguments)
+            seconds = limits.slow if self._is_slow(_hook_of(impl)) else limits.hook
+            return self._checked(impl, await contained(seconds, _answer, impl.function, arguments))
         except (HermesError, Waiting):
             raise
+        except Overdue:
+            raise too_slow(f"Plugin {impl.plugin_name}", _hook_of(impl), seconds) from None
         except Exception as error:
             raise HermesError(self._failure(impl, error)) from error
 
@@ -111,9 +137,9 @@ class Hooks:
         """Each plugin's name and answer. One that fails or misses the deadline is reported and skipped."""
         impls = self.impls(hook)
         if deadline:
-            answers = await asyncio.gather(*(self._try(impl, deadline, kwargs) for impl in impls))
+            answers = await asyncio.gather(*(self._try_within(deadline, impl, kwargs) for impl in impls))
         else:
-            answers = [await self._try(impl, None, kwargs) for impl in impls]
+            answers = [await self._try(impl, kwargs) for impl in impls]
         return [(impl.plugin_name, answer) for impl, answer in zip(impls, answers, strict=True) if answer is not None]
 
     async def named(self, hook: str, **kwargs: Any) -> dict[str, Any]:
@@ -129,7 +155,7 @@ class Hooks:
 
     async def first(self, hook: str, *, pass_on_errors: bool = False, **kwargs: Any) -> Any:
         for impl in self.impls(hook):
-            answer = await (self._try(impl, None, kwargs) if pass_on_errors else self.call(impl, **kwargs))
+            answer = await (self._try(impl, kwargs) if pass_on_errors else self.call(impl, **kwargs))
             if answer is not None:
                 return answer
         return None
@@ -148,16 +174,22 @@ class Hooks:
         async def enter(depth: int, value: Any) -> Any:
             if depth == len(impls):
                 return await innermost(value)
+            impl = impls[depth]
             waits: list[Any] = []
 
+            async def proceed(value: Any) -> Any:
+                if not isinstance(value, type(kwargs[key])):
+                    raise TypeError(f"proceed() takes the {key}, not {type(value).__name__}")
+                with off_the_clock():
+                    return await enter(depth + 1, value)
+
             def blocking(value: Any) -> Any:
-                waits.append(asyncio.run_coroutine_threadsafe(enter(depth + 1, value), loop))
+                waits.append(asyncio.run_coroutine_threadsafe(proceed(value), loop))
                 return waits[-1].result()
 
-            impl = impls[depth]
-            proceed = partial(enter, depth + 1) if inspect.iscoroutinefunction(impl.function) else blocking
+            onward = proceed if inspect.iscoroutinefunction(impl.function) else blocking
             try:
-                answer = await self.call(impl, **kwargs | {key: value, "proceed": proceed})
+                answer = await self.call(impl, **kwargs | {key: value, "proceed": onward})
             finally:
                 for wait in waits:  # an interrupt cannot stop a thread, but must stop what it waits for
                     wait.cancel()
@@ -169,20 +201,87 @@ class Hooks:
 
         return await enter(0, kwargs[key])
 
-    async def _try(self, impl: pluggy.HookImpl, deadline: float | None, kwargs: Mapping[str, Any]) -> Any:
+    async def _try(self, impl: pluggy.HookImpl, kwargs: Mapping[str, Any]) -> Any:
         try:
-            async with asyncio.timeout(deadline) if deadline else contextlib.nullcontext():
-                return await self.call(impl, **kwargs)
-        except TimeoutError:
-            self._report(f"Plugin {impl.plugin_name} took over {deadline:g} s in {impl.function.__name__}; skipped.")
+            return None if self._rests(impl) else await self.call(impl, **kwargs)
         except HermesError as error:
+            self._skip(impl, error)
+            return None
+
+    async def _try_within(self, deadline: float, impl: pluggy.HookImpl, kwargs: Mapping[str, Any]) -> Any:
+        try:
+            async with asyncio.timeout(deadline):
+                return await self._try(impl, kwargs)
+        except TimeoutError:
+            self._report(f"Plugin {impl.plugin_name} took over {deadline:g} s in {_hook_of(impl)}; skipped.")
+            return None
+
+    def _rests(self, impl: pluggy.HookImpl) -> bool:
+        return impl in self._resting and time.monotonic() < self._resting[impl]
+
+    def _skip(self, impl: pluggy.HookImpl, error: HermesError) -> None:
+        if isinstance(error, TooSlow):
+            self._resting[impl] = time.monotonic() + REST_SECONDS
+            self._report(f"{error} That hook is skipped for {REST_SECONDS // 60} minutes.")
+        else:
             self._report(str(error) if impl.plugin_name in str(error) else self._failure(impl, error))
+
+    def _spec(self, hook: str) -> Any:
+        caller = getattr(self._managers[-1].hook, hook, None)
+        return caller and caller.spec and caller.spec.function
+
+    def _is_slow(self, hook: str) -> bool:
+        """The kernel cannot know how long the work of another plugin's hook may take."""
+        is_ours = getattr(self._spec(hook), "__module__", "") == "hermes.hookspecs"
+        return hook in ("answer_question", "compact", "learn") or not is_ours
+
+    def _checked(self, impl: pluggy.HookImpl, answer: Any) -> Any:
+        """The answer if the hook's spec allows it. Else it is reported and passed over, or is an error."""
+        hook = _hook_of(impl)
+        if answer is None or not (spec := self._spec(hook)):
+            return answer
+        from hermes.results import declared_result, misfit
+
+        if not (problem := misfit(answer, declared_result(spec))):
+            return answer
+        text = f"Plugin {impl.plugin_name} returned {problem} from {hook}, which the hook does not allow."
+        if hook in _STRICT:
+            raise HermesError(text)
+        if answer:
+            self._report(f"{text} It is ignored.")
         return None
 
     @staticmethod
-    def _failure(impl: pluggy.HookImpl, error: Exception) -> str:
+    def _failure(impl: pluggy.HookImpl, error: BaseException) -> str:
         log.debug("Plugin %s failed", impl.plugin_name, exc_info=error)
-        return f"Plugin {impl.plugin_name} failed in {impl.function.__name__}: {describe(error)}"
+        return f"Plugin {impl.plugin_name} failed in {_hook_of(impl)}: {describe(error)}"
+
+
+def too_slow(who: str, doing: str, seconds: float) -> TooSlow:
+    return TooSlow(f"{who} did not answer within {seconds:g} s in {doing}. See plugins.timeouts in the config.")
+
+
+def _hook_of(impl: pluggy.HookImpl) -> str:
+    """pluggy does not record it, and the function may have any name."""
+    if name := impl.opts.get("specname"):
+        return name
+    names = [name for name, member in getattr(impl.plugin, "__dict__", {}).items() if member is impl.function]
+    own = impl.function.__name__
+    return own if own in names or not names else names[0]
+
+
+def _listed(answer: Any) -> Any:
+    if not isinstance(answer, Iterator):
+        return answer
+    items = list(islice(answer, MOST_ITEMS + 1))
+    if len(items) > MOST_ITEMS:
+        raise ValueError(f"it yields more than {MOST_ITEMS:,} items")
+    return items
+
+
+async def _answer(function: Callable[..., Any], arguments: list[Any]) -> Any:
+    answer = await invoke(function, *arguments)
+    return await invoke(_listed, answer) if isinstance(answer, Iterator) else answer
 
 
 def merged(answers: list[tuple[str, Mapping[Any, Any]]]) -> dict[Any, Any]:

@@ -8,6 +8,11 @@ Plugins are asked in pluggy's order: a session's own, then installed ones, then 
 `@hookimpl(tryfirst=True)` and `trylast=True` move one to either end. A plugin that needs others
 names them in an attribute, `requires = ["terminal"]`, and is left out when they are. The attribute
 `requires_env = ["ACME_API_KEY"]` names the keys that `hermes plugins install` should ask for.
+
+A result of another type than the hook declares is reported and ignored; from a guard or a wrapper it is an
+error. A hook may take 60 seconds, and a tool or a provider 10 minutes without output (`plugins.timeouts`).
+Waiting for `proceed`, a model, a nested call or the user does not count. A plugin that needs more sets the
+attribute `timeout_seconds`.
 """
 
 # mypy: disable-error-code="empty-body"

@@ -12,6 +12,7 @@ from attrs import evolve
 from hermes import calls, inbox
 from hermes.entries import Reply, TurnEnded, UserMessage
 from hermes.errors import ContextOverflow, HermesError, SessionBusy, Waiting
+from hermes.hooks import describe, log
 from hermes.model import Delta, Request
 
 if TYPE_CHECKING:
@@ -54,6 +55,9 @@ async def run(session: "Session", go_on: bool) -> TurnEnded | None:
         raise
     except HermesError as error:
         ending = TurnEnded("failed", reason=session.profile.secrets.mask(str(error)))
+    except Exception as error:  # left open, the turn would meet it again with every message
+        log.error("Session %s failed", session.id, exc_info=error)
+        ending = TurnEnded("failed", reason=session.profile.secrets.mask(f"Hermes failed: {describe(error)}"))
     if ending:
         await session.append()
         kept = draft.replies() if ending.status == "interrupted" else []

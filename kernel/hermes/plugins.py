@@ -6,21 +6,23 @@ import os
 import re
 import site
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pluggy
-from attrs import define
+from attrs import define, field, frozen, validators
 
 from hermes import hookspecs
 from hermes.convert import did_you_mean
 from hermes.errors import HermesError
-from hermes.hooks import Hooks, describe, log
+from hermes.hooks import Hooks, Limits, describe, log
+from hermes.running import Overdue, alarm
 
 if TYPE_CHECKING:
     from hermes.profile import Profile
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 DISTRIBUTION = "hermes-kernel"
 AT_START = "hermes.plugins"
 ON_DEMAND = ("hermes.providers", "hermes.memory_providers")
+SLOW_LOAD_SECONDS = 3
 
 
 class _PluginFolder(str):
@@ -122,6 +125,15 @@ def _scan(folders: Iterable[str]) -> Iterator[Declared]:
                 )
 
 
+@frozen
+class Timeouts:
+    """The section `plugins.timeouts`: seconds that an installed plugin may take to load, in a hook, and in a tool."""
+
+    load: float = field(default=15, validator=validators.gt(0))
+    hook: float = field(default=60, validator=validators.gt(0))
+    tool: float = field(default=600, validator=validators.gt(0))
+
+
 class Plugins:
     """found: each plugin by group and name. entry_points: those of all `hermes*` groups, for other loaders."""
 
@@ -132,7 +144,8 @@ class Plugins:
         self._profile, self._safe_mode = profile, safe_mode
         self.manager = _Manager("hermes")
         self.manager.add_hookspecs(hookspecs)
-        self.hooks = Hooks([self.manager], profile.notify)
+        self.hooks = Hooks([self.manager], profile.notify, self._limits_of)
+        self._builtin_names: set[str] = set()
 
     def start(self, given: Mapping[str, object]) -> None:
         """Load the plugins that are on at start. Those `given` by a program come first in every hook."""
@@ -167,6 +180,35 @@ class Plugins:
 
     def is_builtin(self, name: str) -> bool:
         return any(info.builtin and info.loaded for info in self.found.values() if info.name == name)
+
+    @contextmanager
+    def loading(self, name: str) -> Iterator[None]:
+        """Around the import of an installed plugin: names it if it is slow, and raises `HermesError` if it hangs."""
+        seconds = self._timeouts().load
+        advice = f"Waiting for the plugin {name} to load. With --safe-mode, Hermes starts without it."
+        notice = threading.Timer(SLOW_LOAD_SECONDS, self._profile.notify, [advice])
+        notice.daemon = True
+        notice.start()
+        try:
+            with alarm(seconds):
+                yield
+        except Overdue:
+            raise HermesError(f"it did not load within {seconds:g} s (plugins.timeouts.load).") from None
+        finally:
+            notice.cancel()
+
+    def _timeouts(self) -> Timeouts:
+        try:
+            return self._profile.config.section("plugins.timeouts", Timeouts)
+        except HermesError:  # `profile.check` names the line
+            return Timeouts()
+
+    def _limits_of(self, name: str) -> Limits | None:
+        if name in self._builtin_names:
+            return None
+        timeouts = self._timeouts()
+        own = getattr(self.manager.get_plugin(name), "timeout_seconds", 0)
+        return Limits(max(timeouts.hook, own), max(timeouts.tool, own))
 
     def over(self, hooks: Hooks, plugins: Mapping[str, object], report: Callable[[str], None]) -> Hooks:
         """`hooks` with a session's own plugins laid over them."""
@@ -207,12 +249,16 @@ class Plugins:
         began = time.perf_counter()
         plugin = None
         try:
-            plugin = info.load()
-            plugin = plugin() if inspect.isclass(plugin) else plugin
+            with nullcontext() if info.builtin else self.loading(info.name):
+                plugin = info.load()
+                plugin = plugin() if inspect.isclass(plugin) else plugin
             info.requires_env = getattr(plugin, "requires_env", info.requires_env)
             taken = self.manager.has_plugin(info.name)  # by another entry point of the same package
+            name = f"{info.name} ({info.group})" if taken else info.name
             if not self.manager.is_registered(plugin):
-                self._register(f"{info.name} ({info.group})" if taken else info.name, plugin)
+                self._register(name, plugin)
+                if info.builtin:
+                    self._builtin_names.add(name)
             info.plugin = plugin
         except (Exception, SystemExit) as error:
             log.debug("Plugin %s failed to load", info.name, exc_info=error)

@@ -6,20 +6,20 @@ import os
 import pkgutil
 import re
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar, cast
-
-from attrs import evolve
+from typing import Any, Self, TypeVar, cast
 
 from hermes.config import Config, InvalidConfig, Problem
 from hermes.convert import did_you_mean
 from hermes.entries import Reply
 from hermes.errors import HermesError
 from hermes.files import read_text, stamp_of
-from hermes.hooks import close_quietly, describe, invoke, log, merged
-from hermes.model import ModelChoice, Provider, Request
+from hermes.hooks import close_quietly, log, merged
+from hermes.model import ModelChoice, ModelInfo, Provider, Request
 from hermes.plugins import Plugins
+from hermes.providers import Providers
+from hermes.running import cancel_other_tasks, off_the_clock, task_name
 from hermes.secrets import Secrets
 from hermes.store import Store
 
@@ -40,14 +40,6 @@ def find_home(environ: Mapping[str, str], name: str | None = None) -> Path:
         known = ["default", *sorted(path.name for path in root.glob("profiles/*/"))]
         raise HermesError(f"There is no profile {name!r} in {root}. Choose one with -p: {', '.join(known)}.")
     return root / "profiles" / name
-
-
-class _Inputs(NamedTuple):
-    """What a provider read while it was built."""
-
-    revision: int
-    variables: Mapping[str, str | None]
-    settings: Mapping[str, Any]
 
 
 class Profile:
@@ -80,8 +72,8 @@ class Profile:
         self._stamps = self._file_stamps()
         self._live: dict[Any, Any] = {}
         self._closable: list[Any] = []
-        self._building: dict[Any, asyncio.Lock] = {}
-        self._built_with: dict[Any, _Inputs] = {}
+        self._opening_store = asyncio.Lock()
+        self._providers = Providers(self, self._closable.append)
         self._broken: HermesError | None = None
         self.asked_for_safe_mode = safe_mode
         try:
@@ -180,7 +172,7 @@ class Profile:
 
     async def store(self) -> Store:
         if Store not in self._live:
-            async with self._building.setdefault(Store, asyncio.Lock()):
+            async with self._opening_store:
                 if Store not in self._live:
                     self._keep(Store, await self._open_store())
         return cast(Store, self._live[Store])
@@ -203,64 +195,37 @@ class Profile:
 
     async def provider(self, choice: ModelChoice) -> Provider:
         """The one provider for this choice. It is built anew when a key or a setting that it read has changed."""
-        self.refresh()
-        key = (choice.provider, choice.model, repr(choice.settings))
-        async with self._building.setdefault(key, asyncio.Lock()):
-            if key not in self._live or self._is_outdated(key):  # requests under way keep the old one
-                self.config.asked_for.clear()
-                self._keep(key, await self._build_provider(choice))
-                self._built_with[key] = self._inputs(self.secrets.asked_for, self.config.asked_for)
-        return cast(Provider, self._live[key])
+        return (await self._providers.get(choice)).provider
 
-    async def _build_provider(self, choice: ModelChoice) -> Provider:
-        self.plugins.load("hermes.providers", choice.provider)
-        offered = await self.hooks.named("providers", profile=self)
-        if choice.provider not in offered:
-            hint = did_you_mean(choice.provider, [*offered, *self.plugins.names("hermes.providers")])
-            raise HermesError(
-                f"No plugin offers the provider {choice.provider!r}.{hint} Check --provider or model.provider."
-            )
-        return cast(Provider, await invoke(offered[choice.provider], choice))
-
-    def _inputs(self, variables: Iterable[str], sections: Iterable[str]) -> "_Inputs":
-        settings = {name: self.config.get((name,)) for name in list(sections)}
-        return _Inputs(self.revision, {name: self.secrets.get(name) for name in list(variables)}, settings)
-
-    def _is_outdated(self, key: object) -> bool:
-        then = self._built_with[key]
-        if then.revision == self.revision:
-            return False
-        now = self._inputs(then.variables, then.settings)
-        if (now.variables, now.settings) != (then.variables, then.settings):
-            return True
-        self._built_with[key] = now
-        return False
+    async def model_info(self, choice: ModelChoice) -> ModelInfo:
+        return await self._providers.info(choice)
 
     async def ask(self, request: Request) -> Reply:
         """Send a request through the wrappers to its provider."""
-
-        async def send(request: Request) -> Reply:
-            choice = request.model
-            try:
-                reply = await (await self.provider(choice)).reply(request)
-            except HermesError:
-                raise
-            except Exception as error:
-                log.debug("Provider %s failed", choice.provider, exc_info=error)
-                raise HermesError(f"The provider {choice.provider} failed: {describe(error)}") from error
-            return evolve(reply, provider=reply.provider or choice.provider, model=reply.model or choice.model)
-
         hooks = request.session.hooks if request.session else self.hooks
-        return cast(Reply, await hooks.wrap("wrap_request", "request", send, profile=self, request=request))
+        with off_the_clock():
+            reply = await hooks.wrap("wrap_request", "request", self._providers.send, profile=self, request=request)
+        return cast(Reply, reply)
 
     def run(self, work: Awaitable[T]) -> T:
         """For a command: run `work` on a new event loop, then close the profile."""
+        stubborn: set[asyncio.Task[Any]] = set()
 
         async def main() -> T:
-            async with self:
-                return await work
+            try:
+                async with self:
+                    return await work
+            finally:
+                stubborn.update(await cancel_other_tasks())
 
-        return asyncio.run(main())
+        runner = asyncio.Runner()
+        try:
+            return runner.run(main())
+        finally:
+            if stubborn:  # closing the runner would wait for them for ever
+                self.notify(f"Left behind, as they did not stop: {', '.join(map(task_name, stubborn))}.")
+            else:
+                runner.close()
 
     def _keep(self, key: object, live: object) -> None:
         self._live[key] = live
@@ -270,7 +235,9 @@ class Profile:
         while self._closable:
             await close_quietly(self._closable.pop(), self.notify)
         self._live.clear()
-        self._building.clear()
+        # A command may use the profile again, on another event loop.
+        self._opening_store = asyncio.Lock()
+        self._providers = Providers(self, self._closable.append)
 
     async def __aenter__(self) -> Self:
         return self

@@ -68,7 +68,7 @@ async def _first_answer(session: "Session", question: Question, wait: bool) -> A
         if not posted.done() and question.id in session.history.answers:
             posted.set_result(session.history.answers[question.id])
 
-    stop_watching = session.listen(watch)
+    stop_watching = session.listen(watch, shows_notices=False)
     asked = asyncio.create_task(
         session.hooks.first("answer_question", pass_on_errors=True, session=session, question=question)
     )

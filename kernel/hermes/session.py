@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from attrs import evolve
 
@@ -15,15 +15,21 @@ from hermes import calls, loop
 from hermes.entries import Answer, Entry, Opened, Reconfigured, Record, Reply, Setup, TurnEnded, UserMessage
 from hermes.errors import HermesError
 from hermes.history import History
-from hermes.hooks import describe, log
+from hermes.hooks import close_quietly, describe, log
 from hermes.model import Delta, ModelChoice, ModelInfo, Request
 from hermes.profile import Profile
+from hermes.running import GRACE_SECONDS, off_the_clock
 from hermes.setup import build_setup, gather_tools
 from hermes.store import Mail, State, Store
 from hermes.tools import Tool, ToolResult
 
 T = TypeVar("T")
 LEARNING_GRACE_SECONDS = 5
+
+
+class _Listener(NamedTuple):
+    hear: Callable[[Record | Delta], None]
+    shows_notices: bool
 
 
 class Session:
@@ -52,7 +58,7 @@ class Session:
         self.tools: dict[str, Tool] = {}
         self.asking = asyncio.Lock()
         self.taking = asyncio.Lock()  # held while a message moves from the inbox to the log
-        self._listeners: list[Callable[[Record | Delta], None]] = []
+        self._listeners: list[_Listener] = []
         self._locals: dict[Any, Any] = {}
         self._background: set[asyncio.Task[Any]] = set()
         self._appending, self._claiming, self._running = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
@@ -143,7 +149,7 @@ class Session:
     async def _use(self, model: ModelChoice | None) -> None:
         revision, wanted = self.profile.revision, await self._without_configured(model or ModelChoice())
         self.model = await self.profile.choose_model(wanted)
-        self.info = await (await self.profile.provider(self.model)).info()
+        self.info = await self.profile.model_info(self.model)
         self._wanted, self._revision = wanted, revision
         await self.reload_tools()
 
@@ -215,7 +221,8 @@ class Session:
             if not self._taken_up:
                 self._taken_up = True
                 await self.hooks.collect("take_up_session", session=self)
-            yield
+            with off_the_clock():  # a tool or a hook may run a session of its own
+                yield
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         """Run a tool for the user or a plugin, through approvals and the log. The model does not see it."""
@@ -251,7 +258,7 @@ class Session:
     async def append(self, *entries: Entry, taken: Sequence[int] = (), writes: Sequence[State] = ()) -> None:
         """Log entries, with state `writes` in the same transaction. With none, wait for appends under way."""
 
-        async def write() -> list[Record]:
+        async def write() -> None:
             async with self._appending, nullcontext() if self._holds and self._epoch else self.hold():
                 first, now = len(self.history.records) + 1, time.time()
                 records = [Record(seq, now, entry) for seq, entry in enumerate(entries, first)]
@@ -260,19 +267,26 @@ class Session:
                 self.history.extend(records)
                 for record in records:
                     self._tell(record)
-                return records
+            for record in records:
+                await self.hooks.collect("entry_logged", session=self, record=record)
 
-        # An interrupt must not land between the store and the history.
-        for record in await asyncio.shield(write()):
-            await self.hooks.collect("entry_logged", session=self, record=record)
+        # An interrupt must not land between the store and the history, nor keep an entry from its watchers.
+        writing = self._loop.create_task(write())
+        try:
+            await asyncio.shield(writing)
+        except asyncio.CancelledError:
+            await asyncio.wait([writing], timeout=GRACE_SECONDS)
+            raise
 
-    def listen(self, listener: Callable[[Record | Delta], None]) -> Callable[[], None]:
+    def listen(self, listener: Callable[[Record | Delta], None], shows_notices: bool = True) -> Callable[[], None]:
         """Get each record and delta that this object makes; returns a function that stops it.
 
-        To follow a session that another holder runs, use `store.follow`.
+        While no listener `shows_notices`, they go to the profile. To follow a session that another
+        holder runs, use `store.follow`.
         """
-        self._listeners.append(listener)
-        return lambda: self._listeners.remove(listener)
+        entry = _Listener(listener, shows_notices)
+        self._listeners.append(entry)
+        return lambda: self._listeners.remove(entry) if entry in self._listeners else None
 
     def emit(self, delta: Delta) -> None:
         if threading.get_ident() != self._thread:
@@ -284,12 +298,15 @@ class Session:
     def notify(self, text: str) -> None:
         """Tell the user one line, outside the conversation."""
         text = self.profile.secrets.mask(text)
-        self.emit(Delta("notice", text)) if self._listeners else self.profile.notify(text)
+        if any(listener.shows_notices for listener in self._listeners):
+            self.emit(Delta("notice", text))
+        else:
+            self.profile.notify(text)
 
     def _tell(self, event: Record | Delta) -> None:
         for listener in tuple(self._listeners):
             try:
-                listener(event)
+                listener.hear(event)
             except Exception as error:  # a closed screen must not cost the turn
                 log.debug("Listener failed", exc_info=error)
                 self._listeners.remove(listener)
@@ -317,11 +334,11 @@ class Session:
             await asyncio.wait(self._background, timeout=LEARNING_GRACE_SECONDS)
         for task in self._background:
             task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
+        if self._background:
+            await asyncio.wait(self._background, timeout=2 * GRACE_SECONDS)
         await self.hooks.collect("close_session", deadline=10, session=self)
         while self._locals:
-            if close := getattr(self._locals.popitem()[1], "aclose", None):
-                await close()
+            await close_quietly(self._locals.popitem()[1], self.notify)
 
     async def __aenter__(self) -> Self:
         return self

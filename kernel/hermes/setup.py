@@ -25,9 +25,6 @@ async def offered_tools(session: "Session") -> list[Tool]:
     profile = session.profile
     tools: dict[str, Tool] = {}
     for plugin, offered in await session.hooks.collect("tools", profile=profile, session=session):
-        if not isinstance(offered, list | tuple) or not all(isinstance(tool, Tool) for tool in offered):
-            session.notify(f"Plugin {plugin} must return a list of tools from its tools hook. Mark each with @tool.")
-            continue
         for tool in offered:
             held = tools.setdefault(tool.name, evolve(tool, plugin=plugin, toolset=tool.toolset or plugin))
             granted = profile.config.section(("plugins", "entries", held.plugin, "allow_tool_override"), bool)

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints, overload
 from attrs import evolve, field, frozen
 
 from hermes.entries import CallStatus, Image, ToolSpec, Value, Verdict
+from hermes.errors import ToolError
 from hermes.model import Delta
+from hermes.running import off_the_clock, show_life
 from hermes.schema import check_arguments, object_schema, read_docstring
 
 if TYPE_CHECKING:
@@ -82,19 +84,25 @@ class Call:
 
     @property
     def access(self) -> Access:
-        if self.tool.access:
-            return self.tool.access(self)
-        return Access(reads=["/"]) if self.tool.read_only else Access(writes=["/"])
+        if not self.tool.access:
+            return Access(reads=["/"]) if self.tool.read_only else Access(writes=["/"])
+        access = self.tool.access(self)
+        paths = [*access.reads, *access.writes] if isinstance(access, Access) else [None]
+        if not all(isinstance(path, PurePath | str) for path in paths):
+            raise ToolError(f"The plugin {self.tool.plugin} is faulty: the access of {self.name} is no list of paths.")
+        return access
 
     def output(self, text: str) -> None:
         """Show live output to whoever is watching. Safe to call from a thread."""
-        self.session.emit(Delta("output", text, self.id))
+        show_life()
+        self.session.emit(Delta("output", str(text), self.id))
 
     async def ask(self, text: str, choices: Sequence[str] = ()) -> str:
         """Ask the user. With no answer at hand the turn parks, so the tool must be `reentrant`."""
         from hermes.questions import ask
 
-        return (await ask(self, text, tuple(choices))).text
+        with off_the_clock():
+            return (await ask(self, text, tuple(choices))).text
 
     async def nested(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         """Call another tool, through the same approvals and log. The model does not see it."""

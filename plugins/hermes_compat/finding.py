@@ -91,8 +91,11 @@ def _offers(profile: Profile, source: Source, enabled: set[str]) -> Iterator[tup
     in_place = seems == MODELS and (source.declared is not None or source.key.startswith("model-providers/"))
     chosen = str(profile.config.get("memory.provider", "")).strip().lower() in (name.lower(), last.lower())
     if "offers" not in source.facts and allowed and (listed or in_place or chosen):
-        with suppress(HermesError):  # the kernel reports it, when it loads the plugin
-            _load(profile, source, "")
+        try:
+            with profile.plugins.loading(name):
+                _load(profile, source, "")
+        except HermesError as error:  # the kernel reports it, when it loads the plugin
+            source.outcome = error
     guess = {MEMORY if chosen else seems: [last if seems == MEMORY or chosen else name]}
     for group, known in source.facts.get("offers", guess).items():
         yield from ((group, each, allowed and (listed or in_place or group == MEMORY)) for each in known)

@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import json
+import math
 import os
 import re
 import shlex
@@ -95,7 +96,9 @@ def load(profile: Profile) -> object:
             return None
 
     callbacks = {hook.event: [each for each in hooks if each.event == hook.event] for hook in hooks}
-    return plugin_of([consent.filter_tools, *hooks_for(Events("shell-hooks", callbacks, run))])
+    plugin = plugin_of([consent.filter_tools, *hooks_for(Events("shell-hooks", callbacks, run))])
+    vars(plugin)["timeout_seconds"] = math.inf  # each hook has its own limit, and consent waits for a person
+    return plugin
 
 
 def _matches(hook: ShellHook, tool: str | None) -> bool:

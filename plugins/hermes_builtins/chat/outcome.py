@@ -15,7 +15,7 @@ class Outcome:
 
     def follow(self, session: Session) -> None:
         self.session = self.sessions[session.id] = session
-        session.listen(self._see)
+        session.listen(self._see, shows_notices=False)
 
     def _see(self, event: Record | Delta) -> None:
         if isinstance(event, Record) and isinstance(event.entry, Reply):

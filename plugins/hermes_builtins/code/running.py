@@ -55,7 +55,8 @@ class Script:
         process = await place.backend.spawn(
             self._call, script, stdout=self._output.feed, stderr=self._requests.feed_data, stdin="pipe"
         )
-        serving, stop_listening = asyncio.create_task(self._serve(process)), self._session.listen(self._stop_clock)
+        serving = asyncio.create_task(self._serve(process))
+        stop_listening = self._session.listen(self._stop_clock, shows_notices=False)
         ended = asyncio.create_task(process.wait())
         try:
             async with self._clock:

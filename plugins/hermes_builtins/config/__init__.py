@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from hermes import Profile, hookimpl
 from hermes.convert import KeyPath
+from hermes.plugins import Timeouts
 
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 @hookimpl
 def settings() -> Mapping[str, type]:
     """The kernel reads these, and declares nothing."""
-    return {"database.store": str, "plugins.disabled": list[str]}
+    return {"database.store": str, "plugins.disabled": list[str], "plugins.timeouts": Timeouts}
 
 
 @hookimpl

@@ -139,7 +139,9 @@ def disable(profile: Profile, name: str) -> None:
 
     Example: hermes plugins disable clarify
     """
-    if "installer" in (names := [*dict.fromkeys(info.name for info in _found(profile, name))]):
+    # Safe mode sees no installed plugin, and is the way to turn off one that breaks the start.
+    names = [name] if profile.safe_mode else [*dict.fromkeys(info.name for info in _found(profile, name))]
+    if "installer" in names:
         raise HermesError("That is this command, which could not turn itself on again. Edit plugins.disabled instead.")
     switch(profile, names, on=False)
     say(f"Disabled {', '.join(names)}.")

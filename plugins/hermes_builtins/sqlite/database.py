@@ -140,6 +140,21 @@ class Database:
         """Run `work` in one transaction."""
         return await self._do(work, True, brief)
 
+    async def write_durably(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """`write`, and wait until the disk has it and all that came before."""
+
+        def durably(db: sqlite3.Connection) -> T:
+            usual = _pragma(db, "synchronous")
+            db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")  # macOS needs the second
+            try:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    return work(db)
+            finally:
+                db.executescript(f"PRAGMA synchronous = {usual}; PRAGMA fullfsync = OFF")
+
+        return await self._do(durably, False, brief=False)
+
     def write_later(self, work: Callable[[sqlite3.Connection], object]) -> None:
         """For work that someone else does again if this fails."""
 

@@ -8,6 +8,7 @@ from sqlite3 import Connection
 from typing import Any, cast
 
 from hermes import (
+    CallStarted,
     Delta,
     HermesError,
     Hit,
@@ -43,7 +44,7 @@ class SqliteStore:
         self._holders = Holders(path.parent / "holders") if path else OnlyHolder()
         self._changes = Changes(self._db)
         self._drafts: dict[str, list[Delta]] = {}  # the pieces of each reply that is on its way
-        self._last_posted: dict[str | None, Any] = {}  # by its stored form: a one-shot run then decodes nothing
+        self._last_posted: dict[Any, Any] = {}  # by its stored form: a one-shot run then decodes nothing
 
     async def create(self, session_id: str, records: Sequence[Record]) -> bool:
         return await self._db.write(lambda db: create_session(db, session_id, records))
@@ -94,7 +95,12 @@ class SqliteStore:
             _write_state(db, writes)
             return is_index_due
 
-        if await self._db.write(work, brief=len(records) < LARGE_WRITE):
+        # If a power cut took a call's start out of the log, the call would run again.
+        if any(isinstance(entry, CallStarted) and not entry.repeatable for _, _, entry in records):
+            is_index_due = await self._db.write_durably(work)
+        else:
+            is_index_due = await self._db.write(work, brief=len(records) < LARGE_WRITE)
+        if is_index_due:
             self._db.write_later(_index)
         for record in records:
             if isinstance(record.entry, Reply | TurnEnded):
@@ -159,7 +165,8 @@ class SqliteStore:
         def work(db: Connection) -> list[Mail]:
             rows = db.execute(sql, (session_id,)).fetchall()
             known = self._last_posted
-            return [Mail(body and (known.get(body) or decoded(body)), bool(steer), id) for body, steer, id in rows]
+            contents: list[Any] = [body and (known.get(body) or decoded(body)) for body, _, _ in rows]
+            return [Mail(content, bool(steer), id) for content, (_, steer, id) in zip(contents, rows, strict=True)]
 
         return await self._db.read(work, brief=True)
 

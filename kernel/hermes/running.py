@@ -1,0 +1,184 @@
+"""Running other people's code, so that it can neither hold up a session for ever nor end the process."""
+
+import asyncio
+import contextvars
+import inspect
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine, Generator, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+GRACE_SECONDS = 5  # for code that was cancelled to clean up
+
+
+class Overdue(BaseException):
+    """A time limit has passed. It is no `Exception`, so that the code which it interrupts does not catch it."""
+
+
+async def invoke(function: Callable[..., Any], *args: Any) -> Any:
+    """Await a function of either kind. A blocking one gets a thread of its own, not a pool's, so that
+    however many hang, they stall neither other sessions nor the exit."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args)
+        result = await _on_a_thread(function, args)
+        return await result if inspect.isawaitable(result) else result
+    except SystemExit as error:  # it would tear down the loop
+        raise RuntimeError(repr(error)) from error
+    except asyncio.CancelledError as error:
+        task = asyncio.current_task()
+        if task and not task.cancelling():  # nobody cancelled the caller, so it must not look as if they had
+            raise RuntimeError("it waited for something that was cancelled") from error
+        raise
+
+
+async def _on_a_thread(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    loop = asyncio.get_running_loop()
+    done: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
+
+    def work() -> None:
+        outcome: tuple[Any, BaseException | None]
+        try:
+            outcome = function(*args), None
+        except (KeyboardInterrupt, GeneratorExit, StopIteration) as error:  # each means something else to the loop
+            outcome = None, RuntimeError(repr(error))
+        except BaseException as error:
+            outcome = None, error
+        with suppress(RuntimeError):  # the loop has closed, so nobody waits
+            loop.call_soon_threadsafe(lambda: None if done.done() else done.set_result(outcome))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    result, error = await done
+    if error:
+        raise error
+    return result
+
+
+class _Clock:
+    """How long code may still go without a sign of life."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.waits = 0
+        self.restart()
+
+    def restart(self) -> None:
+        self._ends = time.monotonic() + self.seconds
+
+    @property
+    def left(self) -> float:
+        return self.seconds if self.waits else self._ends - time.monotonic()
+
+
+_clocks: contextvars.ContextVar[tuple[_Clock, ...]] = contextvars.ContextVar("clocks", default=())
+
+
+def show_life() -> None:
+    """Start the time limit of the calling code again."""
+    for clock in _clocks.get():
+        clock.restart()
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """Around a wait for a person, a model or another tool, which does not count against the caller's limit."""
+    clocks = _clocks.get()
+    for clock in clocks:
+        clock.waits += 1
+    try:
+        yield
+    finally:
+        for clock in clocks:
+            clock.waits -= 1
+            clock.restart()
+
+
+async def contained(seconds: float, function: Callable[..., Any], *args: Any) -> Any:
+    """`invoke` in a task of its own, which is left behind if it will not stop. Raises `Overdue` after `seconds`."""
+    clock = _Clock(seconds)
+
+    async def work() -> Any:
+        _clocks.set((*_clocks.get(), clock))
+        return await invoke(function, *args)
+
+    steps = _Steps(work(), seconds)
+    task = asyncio.create_task(steps)
+    try:
+        while not task.done():
+            if clock.left <= 0:
+                raise Overdue
+            await asyncio.wait([task], timeout=None if seconds == math.inf else clock.left)
+    except BaseException:
+        task.add_done_callback(lambda task: task.cancelled() or task.exception())  # its outcome is of no use now
+        task.cancel()
+        await asyncio.wait([task], timeout=GRACE_SECONDS)
+        steps.abandoned = True
+        task.cancel()
+        raise
+    return task.result()
+
+
+class _Steps(Coroutine[Any, Any, Any]):
+    """A coroutine that may block the loop for `seconds` at most, and that is not entered again once abandoned."""
+
+    def __init__(self, inner: Coroutine[Any, Any, Any], seconds: float) -> None:
+        self._inner = inner
+        self._seconds = seconds
+        self.abandoned = False
+
+    def _step(self, resume: Callable[..., Any], *args: Any) -> Any:
+        if self.abandoned:
+            raise asyncio.CancelledError
+        with alarm(self._seconds):
+            return resume(*args)
+
+    def send(self, value: Any) -> Any:
+        return self._step(self._inner.send, value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._step(self._inner.throw, *error)
+
+    def close(self) -> None:
+        self._inner.close()
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._inner.__await__()
+
+
+@contextmanager
+def alarm(seconds: float) -> Iterator[None]:
+    """Raise `Overdue` inside blocking code. That takes a signal, so it does nothing on Windows or on another thread."""
+    if sys.platform == "win32" or seconds == math.inf or threading.current_thread() is not threading.main_thread():
+        yield
+    else:
+
+        def ring(*_: object) -> None:
+            raise Overdue
+
+        began = time.monotonic()
+        handler = signal.signal(signal.SIGALRM, ring)
+        left, interval = signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+        try:
+            yield
+        finally:  # the host program may have an alarm of its own
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+            if left:
+                signal.setitimer(signal.ITIMER_REAL, max(left - (time.monotonic() - began), 0.001), interval)
+
+
+async def cancel_other_tasks() -> set[asyncio.Task[Any]]:
+    """Returns those that have not stopped after a while."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    return (await asyncio.wait(others, timeout=2 * GRACE_SECONDS))[1] if others else set()
+
+
+def task_name(task: asyncio.Task[Any]) -> str:
+    frames = task.get_stack(limit=1)
+    return f"{frames[0].f_code.co_qualname} in {frames[0].f_code.co_filename}" if frames else task.get_name()
