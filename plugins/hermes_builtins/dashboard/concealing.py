@@ -12,7 +12,7 @@ from hermes.secrets import is_secret_name
 MARK = re.compile(r"<hidden-(\d+)>")
 _WORD = re.compile(r"""\$\{[\w:]+\}|[^\s"',\[\]{}]+""")
 _SIGN = re.compile(r"[-:#]|[|>][+-]?|\$\{[\w:]+\}|Bearer|Basic")
-_NAME = re.compile(r"""(?<![\w.${-])(-*[\w.-]+)["']?[ \t]*([:=])|^[\s#]*([\w.-]+)(?=\s|$)|(--[\w-]+)""")
+_NAME = re.compile(r"""(?<![\w.${-])([\w.-]++)["']?[ \t]*([:=])|^[\s#]*([\w.-]+)(?=\s|$)|(--[\w-]+)""")
 _KEY = re.compile(r"""\s*["']?[\w.-]+["']?\s*:(?=\s|$)""")
 _ANYWHERE = re.compile(
     r"""://[^/\s:@]*:([^/\s@]+)@"""  # a password in an address
