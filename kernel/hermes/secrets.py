@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +28,7 @@ class Secrets:
         self.files = (self.path, self._index_path)
         self._environ, self._notify = environ, notify
         self.before_change: Callable[[str, str | None], None] = lambda name, value: None  # raises to refuse it
+        self._began, self._has_masked = time.time(), False
         self.asked_for: set[str] = set()
         self._from_keyring: dict[str, str | None] = {}
         self._masked = {value for name, value in environ.items() if is_secret(name, value)}
@@ -97,7 +99,13 @@ class Secrets:
     def mask(self, text: str) -> str:
         """`text` with every known secret hidden, also where it stands inside a JSON string."""
         self.file_values  # noqa: B018  reading the file adds its secrets
-        return masker(frozenset(self._masked))(text)
+        masked = masker(frozenset(self._masked))(text)
+        self._has_masked |= masked != text
+        return masked
+
+    def may_have_masked(self, at: float) -> bool:
+        """Whether a mask in a text of that time may hide a secret. If not, the text had those very characters."""
+        return self._has_masked or at < self._began
 
     def _lines(self) -> list[Any]:
         if not (text := read_text(self.path)):

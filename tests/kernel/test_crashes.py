@@ -6,6 +6,10 @@ The next life is a new profile, which has only the file.
 
 import asyncio
 import random
+import re
+import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -200,3 +204,32 @@ async def test_no_finished_step_is_lost_and_no_side_effect_repeats(tmp_path, see
         print("seed", seed)
         met += await check(tmp_path / str(seed), seed)
     assert len(met) == 9, f"some fault never came: {met}"
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_start_is_on_the_disk_before_its_side_effect(home, endpoint, tmp_path):
+    """A power cut keeps only what was synced. If it took the start and left the effect, the call would run again."""
+    endpoint.script(call("read_file", path="absent"), call("write_file", path="effect", content="x"), "Done.")
+    trace = [
+        "strace",
+        "-f",
+        "-y",
+        "-s",
+        "4096",
+        "-e",
+        "trace=pwrite64,fsync,fdatasync,openat",
+        "-o",
+        tmp_path / "trace",
+    ]
+    subprocess.run(
+        [*trace, sys.executable, "-m", "hermes", "-z", "go"], cwd=home.workspace, env=home.environ, check=True
+    )
+    events = ""
+    for line in (tmp_path / "trace").read_text().splitlines():
+        if "state.db-wal" in line and re.search(r"call_started[^}]*name\W+write_file", line):
+            events += "started "
+        elif "state.db-wal" in line and "sync(" in line:
+            events += "synced "
+        elif ".effect." in line and "openat" in line:
+            events += "effect "
+    assert re.search(r"started (synced )+effect", events), events

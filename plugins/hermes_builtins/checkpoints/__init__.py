@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import click
 
-from hermes import Call, Note, Session, SlashCommand, ToolResult, UserMessage, hookimpl
+from hermes import Call, Note, Session, SlashCommand, ToolResult, UserMessage, Verdict, hookimpl
 from hermes.store import readable
+
+if TYPE_CHECKING:
+    from hermes_builtins.checkpoints.taking import Taker
 
 requires = ["terminal"]
 
@@ -21,13 +25,26 @@ def chat_options() -> Iterable[click.Option]:
     return [click.Option(["--checkpoints"], is_flag=True, help="Take checkpoints even if the config turns them off.")]
 
 
+def _taker(call: Call) -> "Taker | None":
+    """None unless the call may change files. A tool may also name what is no path, such as `todo`."""
+    if not any(path.startswith("/") or os.path.isabs(path) for path in map(str, call.access.writes)):
+        return None
+    from hermes_builtins.checkpoints.taking import Taker
+
+    taker = call.session.local(Taker)
+    return taker if taker.is_on else None
+
+
+@hookimpl
+async def judge_call(call: Call) -> Verdict | None:
+    taker = _taker(call)
+    return await taker.judge(call) if taker else None
+
+
 @hookimpl
 async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
-    if written := [path for path in map(str, call.access.writes) if path.startswith("/") or os.path.isabs(path)]:
-        from hermes_builtins.checkpoints.taking import Taker
-
-        await call.session.local(Taker).before_change(written)
-    return await proceed(call)
+    taker = _taker(call)
+    return await (taker.around(call, proceed) if taker else proceed(call))
 
 
 @hookimpl

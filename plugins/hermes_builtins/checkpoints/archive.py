@@ -5,23 +5,28 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hermes import HermesError
 
-VERSION = 1
 KEPT_DAYS = 30
 PRUNE_EVERY = 10  # finding unused content reads every tree, so it is done in batches
 MAX_BYTES = 2 * 2**30
-SCHEMA = (
-    "CREATE TABLE contents (hash TEXT PRIMARY KEY, data BLOB)",
-    "CREATE TABLE checkpoints (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, label TEXT, tree TEXT)",
-    "CREATE TABLE edited (checkpoint INTEGER, path TEXT, mode INTEGER, hash TEXT, PRIMARY KEY (checkpoint, path))",
-    "CREATE TABLE known (whole TEXT, tree TEXT, stamps TEXT)",
+# The statements of each version of the schema; `user_version` counts those that have run.
+MIGRATIONS = (
+    (
+        "CREATE TABLE contents (hash TEXT PRIMARY KEY, data BLOB)",
+        "CREATE TABLE checkpoints (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, label TEXT, tree TEXT)",
+        "CREATE TABLE edited (checkpoint INTEGER, path TEXT, mode INTEGER, hash TEXT, PRIMARY KEY (checkpoint, path))",
+        "CREATE TABLE known (whole TEXT, tree TEXT, stamps TEXT)",
+    ),
+    ("ALTER TABLE checkpoints ADD COLUMN turn INTEGER NOT NULL DEFAULT 0",),
 )
+
+_TURN = "coalesce(nullif(turn, 0), id)"  # the id of the checkpoint that began a row's turn
 
 Node = tuple[int, str]  # st_mode, and the hash of a file's content or a link's target
 
@@ -34,12 +39,20 @@ class Tree(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """`tree` is a tree's hash, or empty where only edited files are covered."""
+    """`tree` is a tree's hash, or empty where only edited files are covered.
+
+    With `turn`, it holds just some files that changed after that checkpoint, as they were before a call replaced them.
+    """
 
     id: int
     time: float
     label: str
     tree: str
+    turn: int
+
+
+def hash_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 class Archive:
@@ -47,10 +60,16 @@ class Archive:
         self._db = db
 
     def put(self, data: bytes) -> str:
-        key = hashlib.sha256(data).hexdigest()[:32]
-        if not self._db.execute("SELECT 1 FROM contents WHERE hash = ?", (key,)).fetchone():
+        key = hash_of(data)
+        if not self.has(key):
             self._db.execute("INSERT INTO contents VALUES (?, ?)", (key, zlib.compress(data, 1)))
         return key
+
+    def has(self, key: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM contents WHERE hash = ?", (key,)).fetchone())
+
+    def put_tree(self, tree: Tree) -> str:
+        return self.put(json.dumps(tree).encode())
 
     def get(self, key: str) -> bytes:
         return zlib.decompress(self._db.execute("SELECT data FROM contents WHERE hash = ?", (key,)).fetchone()[0])
@@ -75,13 +94,13 @@ class Archive:
         self._db.execute("INSERT INTO known VALUES (?, ?, ?)", (whole, tree, json.dumps(stamps)))
 
     def checkpoints(self) -> list[Checkpoint]:
-        """Newest first."""
-        rows = self._db.execute("SELECT id, time, label, tree FROM checkpoints ORDER BY id DESC")
-        return [Checkpoint(id, at, json.loads(label), tree) for id, at, label, tree in rows]
+        """The newest turn first, each followed by the files that were saved later in it."""
+        sql = f"SELECT id, time, label, tree, turn FROM checkpoints ORDER BY {_TURN} DESC, turn, id DESC"
+        return [Checkpoint(id, at, json.loads(label), *rest) for id, at, label, *rest in self._db.execute(sql)]
 
     def add(self, label: str, tree: str, kept: int | None) -> int:
         """Add a checkpoint, and drop old ones beyond the number `kept`."""
-        older = self.checkpoints()
+        older = [checkpoint for checkpoint in self.checkpoints() if not checkpoint.turn]
         if older and older[0].tree == tree and not self.edited_since(older[0].id):  # nothing came of that turn
             sql = "UPDATE checkpoints SET time = ?, label = ? WHERE id = ?"
             self._db.execute(sql, (time.time(), json.dumps(label), older[0].id))
@@ -94,6 +113,12 @@ class Archive:
             self._prune(older[len(older) // 2].id)
         return id
 
+    def add_later(self, turn: int, label: str, files: Mapping[str, Node]) -> None:
+        sql = "INSERT INTO checkpoints (time, label, tree, turn) VALUES (?, ?, '', ?)"
+        id = self._db.execute(sql, (time.time(), json.dumps(label), turn)).lastrowid or 0
+        for path, node in files.items():
+            self.add_edited(id, path, node)
+
     def add_edited(self, checkpoint: int, path: str, node: Node | None) -> None:
         """Record what a file was, or that there was none, unless this checkpoint knows already."""
         row = (checkpoint, json.dumps(path), *(node or (0, "")))
@@ -101,8 +126,13 @@ class Archive:
 
     def edited_since(self, checkpoint: int) -> dict[str, Node | None]:
         """What each file that a tool has edited since then was, before the first such edit."""
-        sql = "SELECT path, mode, hash FROM edited WHERE checkpoint >= ? ORDER BY checkpoint DESC"
-        rows = self._db.execute(sql, (checkpoint,))
+        return self._edited("checkpoint >= ? ORDER BY checkpoint DESC", checkpoint)
+
+    def edited_in(self, checkpoint: int) -> dict[str, Node | None]:
+        return self._edited("checkpoint = ?", checkpoint)
+
+    def _edited(self, condition: str, checkpoint: int) -> dict[str, Node | None]:
+        rows = self._db.execute(f"SELECT path, mode, hash FROM edited WHERE {condition}", (checkpoint,))
         return {json.loads(path): (mode, key) if key else None for path, mode, key in rows}
 
     def _used_bytes(self) -> Any:
@@ -110,8 +140,8 @@ class Archive:
         return self._db.execute(f"{sql}, pragma_page_size").fetchone()[0]
 
     def _prune(self, newest_dropped: int) -> None:
-        self._db.execute("DELETE FROM checkpoints WHERE id <= ?", (newest_dropped,))
-        self._db.execute("DELETE FROM edited WHERE checkpoint <= ?", (newest_dropped,))
+        self._db.execute(f"DELETE FROM checkpoints WHERE {_TURN} <= ?", (newest_dropped,))
+        self._db.execute("DELETE FROM edited WHERE checkpoint NOT IN (SELECT id FROM checkpoints)")
         trees = {checkpoint.tree for checkpoint in self.checkpoints()} - {""}
         used = {*trees, *(key for [key] in self._db.execute("SELECT hash FROM edited"))}
         for key in trees:
@@ -134,10 +164,11 @@ def open_archive(home: Path, place: str) -> Iterator[Archive]:
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db, db:
             db.execute("BEGIN IMMEDIATE")
-            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
                 raise HermesError(f"{path} was written by a newer Hermes. Upgrade Hermes to use its checkpoints.")
-            for statement in () if version else (*SCHEMA, f"PRAGMA user_version = {VERSION}"):
-                db.execute(statement)
+            for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+                for statement in (*statements, f"PRAGMA user_version = {number}"):
+                    db.execute(statement)
             yield Archive(db)
     except (sqlite3.Error, zlib.error) as error:
         raise HermesError(f"Cannot use {path}: {error}. Free some space or, if it is damaged, delete it.") from None

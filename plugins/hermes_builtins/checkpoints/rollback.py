@@ -9,7 +9,7 @@ from itertools import dropwhile, islice
 
 from hermes import HermesError, Note, Session
 from hermes.hooks import invoke
-from hermes_builtins.checkpoints.archive import Archive, Checkpoint, Node
+from hermes_builtins.checkpoints.archive import Archive, Checkpoint
 from hermes_builtins.checkpoints.place import Place
 from hermes_builtins.checkpoints.restoring import Change, Difference
 from hermes_builtins.terminal.api import workplace
@@ -45,7 +45,7 @@ def _list(place: Place) -> str:
         return f"There is no checkpoint to go back to in {place.root}. {why}"
     lines = [
         f"{number:3}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(checkpoint.time))}  {checkpoint.label}"
-        + ("" if checkpoint.tree else " (edited files only)")
+        + ("" if checkpoint.tree or checkpoint.turn else " (named files only)")
         for number, checkpoint in enumerate(checkpoints, 1)
     ]
     return "\n".join([f"Checkpoints of {place.root}:", *lines, "/rollback diff N compares; /rollback N restores."])
@@ -68,7 +68,7 @@ def _roll_back(place: Place, word: str, within: str, only_diff: bool) -> tuple[s
         changes = [change for change in difference.changes if f"{change.path}/".startswith(f"{within.rstrip('/')}/")]
         if not changes:
             return "\n".join(["Nothing differs from that checkpoint.", *difference.problems]), []
-        lines = list(islice(_diff(place, archive, changes), MAX_DIFF_LINES + 1))
+        lines = list(islice(_diff(place, archive, difference, changes), MAX_DIFF_LINES + 1))
         lines[MAX_DIFF_LINES:] = ["... (name a path to see the rest)"] * (len(lines) > MAX_DIFF_LINES)
         if only_diff:
             return "\n".join([f"Changed since then: {_names(place, changes)}", *lines]), []
@@ -76,8 +76,11 @@ def _roll_back(place: Place, word: str, within: str, only_diff: bool) -> tuple[s
         difference.keep_present(archive, BEFORE_ROLLBACK)
     with place.archive() as archive:  # the undo is on disk before the first file changes
         difference.restore(archive)
-    problems = [f"Not restored: {problem}" for problem in difference.problems]
-    done = f"Restored {_names(place, changes)} to {checkpoint.label}. /rollback undo takes this back."
+    changes = difference.changes
+    problems = [f"Not restored: {problem}" for problem in difference.problems[:MAX_NAMED]]
+    if len(difference.problems) > MAX_NAMED:
+        problems.append(f"Not restored: {len(difference.problems) - MAX_NAMED:,} more.")
+    done = f"Restored {_names(place, changes) or 'nothing'} to {checkpoint.label}. /rollback undo takes this back."
     return "\n".join(["These changes are undone:", *lines, *problems, done]), changes
 
 
@@ -93,12 +96,14 @@ def _choose(checkpoints: Sequence[Checkpoint], word: str) -> Checkpoint:
     return checkpoints[int(word) - 1]
 
 
-def _diff(place: Place, archive: Archive, changes: Sequence[Change]) -> Iterator[str]:
-    def content(node: Node | None) -> bytes:
-        return archive.get(node[1]) if node and node[1] else b""
-
+def _diff(place: Place, archive: Archive, difference: Difference, changes: Sequence[Change]) -> Iterator[str]:
     for change in changes:
-        name, both = _name(place, change), (content(change.then), content(change.now))
+        name = _name(place, change)
+        then = archive.get(change.then[1]) if change.then and change.then[1] else b""
+        try:
+            both = then, difference.content_now(change, MAX_DIFFED_BYTES + 1)
+        except OSError:  # it cannot be compared, only named
+            both = then, then
         if both[0] != both[1] and not any(b"\0" in data or len(data) > MAX_DIFFED_BYTES for data in both):
             old, new = (data.decode(errors="replace").splitlines() for data in both)
             names = name if change.then else "/dev/null", name if change.now else "/dev/null"

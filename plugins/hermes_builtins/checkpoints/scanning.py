@@ -1,17 +1,18 @@
 """Reading a workspace on this machine into a tree."""
 
 import hashlib
-import json
 import marshal
-import math
 import os
+import re
 import stat
 import time
-from collections.abc import Container, Iterator
+import warnings
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermes_builtins.checkpoints.archive import Archive, Tree
+from hermes_builtins.checkpoints.archive import Archive, Tree, hash_of
 from hermes_builtins.checkpoints.options import Options
 from hermes_builtins.system.api import PLAIN_READING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 NEVER_COVERED = {".git", ".hg", ".svn", ".jj", "node_modules", "__pycache__"}
 MARKS_OF_MADE_FOLDERS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
+UNREAD = "unread"  # in place of a hash
 LARGEST_FILE = 900 * 2**20  # SQLite holds no value over a gigabyte
 
 
@@ -42,19 +44,18 @@ class Scan:
     def into(self, archive: Archive) -> str:
         """Store the tree, and return its hash."""
         found, size, began = [], 0, time.time_ns()
-        most = (math.inf, math.inf) if self._like else (self._options.max_files, self._options.max_workspace_mb * 2**20)
         for path, status in self._walk():
             found.append((path, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
             size += status.st_size
-            if len(found) > most[0] or size > most[1]:
+            if len(found) > self._options.max_files or size > self._options.max_workspace_mb * 2**20:
                 raise TooLarge
         whole = hashlib.sha256(marshal.dumps((found, self._skipped), 2)).hexdigest()
         if tree := archive.tree_stamped(whole):
             return tree
         known, stamps, nodes = archive.stamps, {}, {}
         for path, mode, size, modified, changed in found:
-            stamp = f"{size} {modified} {changed} {path}"
-            content = "" if stat.S_ISDIR(mode) else known.get(stamp) or self._store(archive, path, mode)
+            stamp = _stamp(path, size, modified, changed)
+            content = "" if stat.S_ISDIR(mode) else known.get(stamp) or self._read(path, mode, archive.put)
             # A second change within the same tick of the file system's clock would have the same stamp.
             if content is None or began - changed < (5e7 if changed % 10**7 else 3e9):
                 whole = ""
@@ -62,16 +63,29 @@ class Scan:
                 stamps[stamp] = content
             if content is not None:
                 nodes[path] = mode, content
-        tree = archive.put(json.dumps(Tree(nodes, sorted(self._skipped))).encode())
+        tree = archive.put_tree(Tree(nodes, sorted(self._skipped)))
         archive.keep_stamps(whole, tree, stamps)
         return tree
 
-    def _store(self, archive: Archive, path: str, mode: int) -> str | None:
+    def look(self, archive: Archive) -> Tree:
+        """The tree as it is now, to compare with `like`. Nothing is stored, and a new file is not even read."""
+        known, nodes = archive.stamps, {}
+        for path, status in self._walk():
+            content: str | None
+            if stat.S_ISDIR(status.st_mode):
+                content = ""
+            elif path in self._forced:
+                stamp = _stamp(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                content = known.get(stamp) or self._read(path, status.st_mode, hash_of)
+            else:
+                content = UNREAD
+            if content is not None:
+                nodes[path] = status.st_mode, content
+        return Tree(nodes, sorted(self._skipped))
+
+    def _read(self, path: str, mode: int, name: Callable[[bytes], str]) -> str | None:
         try:
-            if stat.S_ISLNK(mode):
-                return archive.put(os.fsencode(os.readlink(self._root + path)))
-            with open(os.open(self._root + path, PLAIN_READING), "rb") as file:
-                return archive.put(file.read())
+            return name(content_of(self._root + path, mode))
         except OSError:  # unreadable or gone: a rollback leaves it alone
             self._skipped.append(path)
             return None
@@ -114,9 +128,26 @@ class Scan:
         return fits and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
 
 
-def _read_ignores(path: Path) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
+def content_of(path: str, mode: int, limit: int = -1) -> bytes:
+    """A file's bytes, or a link's target."""
+    if stat.S_ISLNK(mode):
+        return os.fsencode(os.readlink(path))
+    with open(os.open(path, PLAIN_READING), "rb") as file:
+        return file.read(limit)
 
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    # git passes over the lines that pathspec refuses.
-    return GitIgnoreSpec.from_lines(line for line in lines if line.strip() != "!" and not line.rstrip().endswith("\\"))
+
+def _stamp(path: str, size: int, modified: int, changed: int) -> str:
+    return f"{size} {modified} {changed} {path}"
+
+
+def _read_ignores(path: Path) -> "GitIgnoreSpec":
+    """A line that pathspec refuses is passed over. At worst, more is covered than git would track."""
+    from pathspec import GitIgnoreSpec
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    patterns = []
+    with suppress(OSError), warnings.catch_warnings(action="ignore", category=FutureWarning):
+        for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+            with suppress(ValueError, re.error):
+                patterns.append(GitIgnoreSpecPattern(line))
+    return GitIgnoreSpec(patterns)

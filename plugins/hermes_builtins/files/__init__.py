@@ -1,14 +1,20 @@
 """The tools `read_file`, `write_file`, `patch` and `search_files`. They work on the terminal's backend."""
 
+import re
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
 from attrs import evolve
 
-from hermes import Access, Call, Tool, hookimpl, tool
+from hermes import Access, Call, Session, Tool, ToolError, ToolResult, hookimpl, tool
+from hermes.hooks import invoke
 from hermes_builtins.files.api import FileHooks
 from hermes_builtins.terminal.api import workplace
 
 requires = ["terminal"]
+
+NAMES = ("read_file", "write_file", "patch", "search_files")
+JOURNALS = "sessions/patches"  # in the home
 
 
 def _reads_path(call: Call) -> Access:
@@ -32,7 +38,7 @@ def _hide_cross_profile(declared: Tool) -> Tool:
 
 
 @tool(toolset="file", read_only=True, access=_reads_path)
-def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, column: int = 0) -> Any:
+async def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, column: int = 0) -> Any:
     """Read a text file, as lines of NUMBER|text.
 
     Args:
@@ -40,22 +46,33 @@ def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, column: 
         column: Where to go on in a cut line
     """
     from hermes_builtins.files.reading import read
+    from hermes_builtins.files.seen import Seen
 
-    return read(call.session, path, offset, limit, column)
+    seen = Seen(call)
+    result = await invoke(read, call.session, seen, path, offset, limit, column)
+    await seen.save()
+    return result
 
 
 @_hide_cross_profile
 @tool(toolset="file", access=_writes_path)
-def write_file(call: Call, path: str, content: str, cross_profile: bool = False) -> Any:
-    """Create a file, or replace all of it. Folders are made as needed. To change a part, use patch."""
+async def write_file(call: Call, path: str, content: str, cross_profile: bool = False) -> Any:
+    """Create a file, or replace all of one that you have read. To add to it or change a part, use patch."""
     from hermes_builtins.files.editing import write
+    from hermes_builtins.files.seen import Seen
 
-    return write(call.session, path, content)
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Give a file's path; its folders are made with it.")
+    path = workplace(call.session).resolve(path)
+    seen = await Seen.for_writing(call, [path])
+    result = await invoke(write, call.session, seen, path, content)
+    await seen.save()
+    return result
 
 
 @_hide_cross_profile
 @tool(toolset="file", access=_writes_patched)
-def patch(
+async def patch(
     call: Call,
     path: str = "",
     old_string: str | None = None,
@@ -71,9 +88,14 @@ def patch(
     Args:
         patch: V4A: *** Update File: PATH (or Add, Delete), then @@ hunks of lines led by space, - or +
     """
-    from hermes_builtins.files.patching import run
+    from hermes_builtins.files.patching import paths, run
+    from hermes_builtins.files.seen import Seen
 
-    return run(call.session, call.arguments)
+    written = [workplace(call.session).resolve(name) for name in paths(call.arguments)]
+    seen = await Seen.for_writing(call, written)
+    result = await invoke(run, call.session, seen, written, call.arguments)
+    await seen.save()
+    return result
 
 
 @tool(toolset="file", read_only=True, access=_reads_path)
@@ -102,3 +124,36 @@ def hookspecs() -> object:
 @hookimpl
 async def tools() -> list[Tool]:
     return [read_file, write_file, patch, search_files]
+
+
+@hookimpl(trylast=True)
+async def rewrite_call(call: Call) -> Call | None:
+    """Find a file whose name only looks like the one that was typed. The guards then judge the real one."""
+    path = call.arguments.get("path")
+    if call.name not in NAMES or not isinstance(path, str) or re.fullmatch(r"[\w./~]*", path, re.ASCII):
+        return None
+    from hermes_builtins.files.opening import look_alike
+
+    place = workplace(call.session)
+    try:
+        found = await invoke(look_alike, place.backend, place.resolve(path))
+    except OSError:  # the tool will meet the same, and say so
+        return None
+    return evolve(call, arguments={**call.arguments, "path": found}) if found else None
+
+
+@hookimpl(tryfirst=True)
+async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
+    if call.name not in NAMES and not call.tool.read_only:
+        from hermes_builtins.files.masks import check_call
+
+        check_call(call)
+    return await proceed(call)
+
+
+@hookimpl
+async def take_up_session(session: Session) -> None:
+    if any((session.profile.home / JOURNALS).glob("*.json")):
+        from hermes_builtins.files.journal import recover
+
+        await invoke(recover, session)

@@ -1,71 +1,95 @@
-"""Changes to several files: gathered in memory, then written together or not at all."""
+"""Changes to files: gathered in memory, then written together or not at all."""
 
 import posixpath
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 
-from hermes import ToolError
-from hermes_builtins.files.guards import EDIT_BYTES
-from hermes_builtins.files.opening import explained, find, find_file
-from hermes_builtins.terminal.api import Backend
-
-
-class Content(NamedTuple):
-    data: bytes
-    mode: int | None = None
+from hermes import Session, ToolError
+from hermes_builtins.files import journal
+from hermes_builtins.files.locking import turn_to_write
+from hermes_builtins.files.opening import Content, explained, find, read_whole
+from hermes_builtins.terminal.api import workplace
 
 
 class Changes:
     """`before` and `after` map paths to their content, or to None where there is no file."""
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._backend = workplace(session).backend
         self.before: dict[str, Content | None] = {}
         self.after: dict[str, Content | None] = {}
+        self.new_folders: set[str] = set()
 
     def get(self, path: str) -> Content | None:
         if path not in self.before:
             with explained("read", path):
-                self.before[path] = self.after[path] = self._read(path)
+                self.before[path] = self.after[path] = read_whole(self._backend, path)
         return self.after[path]
-
-    def _read(self, path: str) -> Content | None:
-        if not (info := find_file(self._backend, path)):
-            return None
-        if info.size > EDIT_BYTES:
-            raise ToolError(f"{path} is over the limit of {EDIT_BYTES:,} bytes. Change it with the terminal.")
-        with self._backend.open(path) as file:
-            return Content(file.read(), info.mode)
 
     @property
     def changed(self) -> list[str]:
         return [path for path in self.after if self.after[path] != self.before[path]]
 
     def commit(self) -> None:
+        before = {path: self.before[path] for path in self.changed}
+        for path in before:
+            with explained("write", path):
+                self._check_unchanged(path)
+                self._note_new_folders(path)
+        is_atomic = len(before) <= 1
+        with nullcontext() if is_atomic else journal.journaled(self._session, before, self.after, self.new_folders):
+            failure = self._write_all()
+        if failure:
+            raise ToolError(f"{failure} Nothing was changed.")
+
+    def _check_unchanged(self, path: str) -> None:
+        """An editor or a command takes no lock, and working out an edit can take a while."""
+        if read_whole(self._backend, path) != self.before[path]:
+            raise ToolError(f"Nothing was changed: another program has just changed {path}. Read it again.")
+
+    def _note_new_folders(self, path: str) -> None:
+        folder = posixpath.dirname(path)
+        while not find(self._backend, folder):
+            if folder not in self.after:  # else the patch puts a file there, and will fail
+                self.new_folders.add(folder)
+            folder = posixpath.dirname(folder)
+
+    def _write_all(self) -> str:
+        """Returns what failed, once all is as it was."""
         done: list[str] = []
-        folders: set[str] = set()
         # Removals come last, so that a crash in a move leaves two copies and never none.
         for path in sorted(self.changed, key=lambda path: self.after[path] is None):
             try:
-                folder = posixpath.dirname(path)
-                while not find(self._backend, folder):
-                    folders.add(folder)
-                    folder = posixpath.dirname(folder)
                 self._put(path, self.after[path])
             except OSError as error:
-                raise ToolError(
-                    f"Cannot change {path}: {error.strerror or error}. {self._undo(done, folders)}"
-                ) from None
+                failure = f"Cannot change {path}: {error.strerror or error}."
+                if stuck := self._undo(done):
+                    raise ToolError(f"{failure} These could not be put back: {', '.join(stuck)}.") from None
+                return failure
             done.append(path)
+        return ""
 
-    def _undo(self, done: list[str], folders: set[str]) -> str:
+    def _undo(self, done: list[str]) -> list[str]:
         stuck = []
-        for path in [*reversed(done), *sorted(folders, reverse=True)]:
+        for path in [*reversed(done), *sorted(self.new_folders, reverse=True)]:
             try:
                 if path in done or find(self._backend, path):
                     self._put(path, self.before.get(path))
             except OSError as error:
                 stuck.append(f"{path} ({error.strerror or error})")
-        return f"These could not be put back: {', '.join(stuck)}." if stuck else "Nothing was changed."
+        return stuck
 
     def _put(self, path: str, content: Content | None) -> None:
-        self._backend.write(path, *content) if content else self._backend.remove(path)
+        if content:
+            self._backend.write(path, *content)
+        else:
+            self._backend.remove(path)
+
+
+@contextmanager
+def changing(session: Session, paths: Iterable[str]) -> Iterator[Changes]:
+    """Wait for the turn to change these files."""
+    journal.recover(session)
+    with turn_to_write(session.profile, paths):
+        yield Changes(session)

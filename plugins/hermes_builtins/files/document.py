@@ -33,6 +33,10 @@ class Document:
         self._ends: list[str] = _LINE_END.findall(written)
         self.text = written.replace("\r\n", "\n")
 
+    @property
+    def is_utf8(self) -> bool:
+        return self._encoding == "utf-8"
+
     def apply(self, edits: Iterable[Edit]) -> None:
         """Make edits, given in order. A line that stays keeps its own end, and a new one gets its neighbour's."""
         pieces, ends, position, line = [], [], 0, 0

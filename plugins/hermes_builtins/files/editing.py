@@ -1,42 +1,43 @@
 """`write_file`."""
 
-import posixpath
 from contextlib import suppress
 from typing import Any
 
 from hermes import Session, ToolError
+from hermes_builtins.files import masks
+from hermes_builtins.files.changes import changing
 from hermes_builtins.files.document import Document
-from hermes_builtins.files.guards import EDIT_BYTES, MASK, check_rewrite
+from hermes_builtins.files.encodings import check_encoding
 from hermes_builtins.files.lint import lint
-from hermes_builtins.files.opening import SNIFF_BYTES, explained, find, find_file
-from hermes_builtins.terminal.api import workplace
+from hermes_builtins.files.opening import SNIFF_BYTES, Content
+from hermes_builtins.files.seen import Seen
+from hermes_builtins.files.showing import diff_of_whole, shortened
 
-STYLE_BYTES = 2**20  # enough of the old file to learn its encoding and line ends
 
-
-def write(session: Session, name: str, content: str) -> dict[str, Any]:
-    place = workplace(session)
-    path, backend = place.resolve(name), place.backend
-    if name.endswith("/"):
-        raise ToolError(f"{name} names a folder. Give a file's path; its folders are made with it.")
-    with explained("write", path):
-        old = b""
-        if find_file(backend, path):
-            with backend.open(path) as file:
-                old = file.read(EDIT_BYTES if MASK in content else STYLE_BYTES)
-        document = _as_text(old)
+def write(session: Session, seen: Seen, path: str, content: str) -> dict[str, Any]:
+    with changing(session, [path]) as changes:
+        old = changes.get(path)
+        document = _as_text(old.data if old else b"")
         before = document.text
         document.replace_all(content)
-        check_rewrite(session, path, before, document.text)
-        new_folder = not find(backend, posixpath.dirname(path))
-        backend.write(path, data := document.encode())
-    return {
+        masks.check_file(session, path, before, document.text)
+        check_encoding(path, before, document.text, document.is_utf8)
+        data = document.encode()
+        if old:
+            seen.check_replacing(path, old.data, data)
+        changes.after[path] = Content(data, old.mode if old else None)
+        changes.commit()
+    seen.wrote(path, old.data if old else None, data, whole=True)
+    result = {
         "bytes_written": len(data),
-        "dirs_created": new_folder,
+        "dirs_created": bool(changes.new_folders),
         "lint": lint(path, data),
         "resolved_path": path,
         "files_modified": [path],
     }
+    if before and before != document.text:
+        result["diff"] = shortened(diff_of_whole(path, before, document.text), session.profile.secrets.mask)
+    return result
 
 
 def _as_text(data: bytes) -> Document:

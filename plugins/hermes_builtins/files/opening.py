@@ -1,14 +1,25 @@
 """Finding a file on a backend, with errors that a model can act on."""
 
 import difflib
+import json
 import posixpath
+import re
+import unicodedata
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from hermes import ToolError
+from hermes_builtins.files.matching import plain
 from hermes_builtins.terminal.api import Backend, FileInfo
 
 SNIFF_BYTES = 8192
+EDIT_BYTES = 50_000_000
+
+
+class Content(NamedTuple):
+    data: bytes
+    mode: int | None = None
 
 
 @contextmanager
@@ -36,6 +47,34 @@ def find_file(backend: Backend, path: str) -> FileInfo | None:
     return info
 
 
+def read_whole(backend: Backend, path: str) -> Content | None:
+    """A file to be changed, or None if there is none."""
+    if not (info := find_file(backend, path)):
+        return None
+    if info.size > EDIT_BYTES:
+        raise ToolError(f"{path} is over the limit of {EDIT_BYTES:,} bytes. Change it with the terminal.")
+    with backend.open(path) as file:
+        return Content(file.read(), info.mode)
+
+
+def look_alike(backend: Backend, path: str) -> str | None:
+    """For a path that does not exist, the only one that differs from it just in what a reader cannot see."""
+    if find(backend, path):
+        return None
+    folder, name = posixpath.split(path)
+    folder = look_alike(backend, folder) or folder
+    if not (info := find(backend, folder)) or info.kind != "folder":
+        return None
+    twins = [entry for entry in backend.entries(folder) if _look(entry) == _look(name)]
+    if name in twins or len(twins) == 1:
+        return posixpath.join(folder, name if name in twins else twins[0])
+    return None
+
+
+def _look(name: str) -> str:
+    return name if name.isascii() else re.sub(r"\s", " ", plain(unicodedata.normalize("NFC", name)))
+
+
 def missing(backend: Backend, path: str, hidden: Container[str] = ()) -> ToolError:
     folder, name = posixpath.split(path)
     while not find(backend, folder):
@@ -44,6 +83,8 @@ def missing(backend: Backend, path: str, hidden: Container[str] = ()) -> ToolErr
         entry.casefold(): entry for entry in backend.entries(folder) if posixpath.join(folder, entry) not in hidden
     }
     close = [posixpath.join(folder, names[entry]) for entry in difflib.get_close_matches(name.casefold(), names)]
+    # A name that looks like the one asked for is spelt out, as JSON would have it.
+    close = [json.dumps(each)[1:-1] if _look(each) == _look(path) else each for each in close]
     advice = f"Did you mean {' or '.join(close)}?" if close else "Look for it with search_files and target=files."
     return ToolError(f"File not found: {path}. {advice}")
 

@@ -1,23 +1,22 @@
 """`patch`, in both its modes."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from hermes import Session, ToolError
-from hermes_builtins.files import v4a
-from hermes_builtins.files.changes import Changes, Content
+from hermes_builtins.files import masks, v4a
+from hermes_builtins.files.changes import Changes, changing
 from hermes_builtins.files.document import Document, Edit
-from hermes_builtins.files.guards import check_rewrite
+from hermes_builtins.files.encodings import check_edges, check_encoding
 from hermes_builtins.files.lint import lint
 from hermes_builtins.files.matching import NoMatch, replacements
-from hermes_builtins.files.opening import explained, missing
-from hermes_builtins.files.showing import SHOWN_CHARS, diff, near_miss
+from hermes_builtins.files.opening import Content, explained, missing
+from hermes_builtins.files.seen import Seen
+from hermes_builtins.files.showing import diff, diff_of_whole, near_miss, shortened
 from hermes_builtins.terminal.api import workplace
-
-DIFF_LINES = 120
 
 
 def paths(arguments: Mapping[str, Any]) -> list[str]:
@@ -27,20 +26,25 @@ def paths(arguments: Mapping[str, Any]) -> list[str]:
     return [name for step in v4a.parse(arguments["patch"]) for name in (step.path, step.destination) if name]
 
 
-def run(session: Session, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    patcher = _Patcher(session)
-    if _is_v4a(arguments):
-        for operation in v4a.parse(arguments["patch"]):
-            patcher.perform(operation)
+def run(session: Session, seen: Seen, written: Sequence[str], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """`written` has the `paths`, resolved."""
+    with changing(session, written) as changes:
+        patcher = _Patcher(session, seen, changes)
+        if _is_v4a(arguments):
+            for operation in v4a.parse(arguments["patch"]):
+                patcher.perform(operation)
+        else:
+            patcher.edit(written[0], _replacing(arguments))
         return patcher.finish()
+
+
+def _replacing(arguments: Mapping[str, Any]) -> Callable[[str], list[Edit]]:
     old, new = (arguments[name].replace("\r\n", "\n") for name in ("old_string", "new_string"))
     if not old:
         raise ToolError("old_string is empty. Quote the text to replace, or make a new file with write_file.")
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
-    path = workplace(session).resolve(arguments["path"])
-    patcher.edit(path, partial(replacements, old=old, new=new, replace_all=arguments.get("replace_all", False)))
-    return patcher.finish()
+    return partial(replacements, old=old, new=new, replace_all=arguments.get("replace_all", False))
 
 
 def _is_v4a(arguments: Mapping[str, Any]) -> bool:
@@ -54,19 +58,31 @@ def _is_v4a(arguments: Mapping[str, Any]) -> bool:
 
 
 class _Patcher:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, seen: Seen, changes: Changes) -> None:
         self._session, self._place = session, workplace(session)
-        self._changes = Changes(self._place.backend)
+        self._seen, self._changes = seen, changes
         self._diffs: list[Iterable[str]] = []
+        self._added: set[str] = set()
+        self._deleted: set[str] = set()
 
     def perform(self, operation: v4a.Operation) -> None:
         path = self._place.resolve(operation.path)
         if operation.action == "add":
             text = "".join(f"{row[1:]}\n" for hunk in operation.hunks for row in hunk.rows)
             self._create(path, Content(text.encode()))
+            replaced = self._changes.before[path] if path in self._deleted else None
+            before = replaced.data.decode(errors="surrogateescape") if replaced else ""
+            masks.check_file(self._session, path, before, text)
+            check_encoding(path, before, text, is_utf8=True)
+            self._added.add(path)
             self._diffs.append(diff(path, "", [Edit(0, 0, text)]))
         elif operation.action == "delete":
-            self._take(operation.path)
+            content = self._take(operation.path)
+            if original := self._changes.before[path]:
+                self._seen.check_unchanged(path, original.data)
+            self._deleted.add(path)
+            if b"\0" not in content.data:
+                self._diffs.append(diff_of_whole(path, content.data.decode(errors="replace"), ""))
         else:
             if operation.hunks:
                 self.edit(path, partial(v4a.hunk_edits, hunks=operation.hunks))
@@ -85,8 +101,10 @@ class _Patcher:
             raise ToolError(f"Nothing was changed. In {path}: {advice}") from None
         except ToolError as error:
             raise ToolError(f"Nothing was changed. In {path}: {error}") from None
+        check_edges(path, text, edits)
         document.apply(edits)
-        check_rewrite(self._session, path, text, document.text)
+        masks.check_file(self._session, path, text, document.text)
+        check_encoding(path, text, document.text, document.is_utf8)
         self._changes.after[path] = content._replace(data=document.encode())
         self._diffs.append(diff(path, text, edits))
 
@@ -101,8 +119,6 @@ class _Patcher:
     def _create(self, path: str, content: Content) -> None:
         if self._changes.get(path):
             raise ToolError(f"Nothing was changed: {path} exists. Update it, or delete it earlier in the patch.")
-        if replaced := self._changes.before[path]:
-            check_rewrite(self._session, path, *(c.data.decode(errors="surrogateescape") for c in (replaced, content)))
         self._changes.after[path] = content
 
     def _take(self, name: str) -> Content:
@@ -117,23 +133,22 @@ class _Patcher:
         before, after, changed = self._changes.before, self._changes.after, self._changes.changed
         if not changed:
             raise ToolError("Nothing was changed: the result is the same as what is there.")
+        for path in self._deleted:
+            if (old := before[path]) and (new := after[path]):
+                self._seen.check_replacing(path, old.data, new.data)
         self._changes.commit()
+        for path in changed:
+            old, new = before[path], after[path]
+            self._seen.wrote(path, old.data if old else None, new.data if new else None, whole=path in self._added)
+        shown = shortened(chain.from_iterable(self._diffs), self._session.profile.secrets.mask)
         checks = {path: lint(path, content.data) for path in changed if (content := after[path])}
-        result = {"success": True, "diff": "".join(self._diff()), "files_modified": changed, "lint": _worst(checks)}
+        result = {"success": True, "diff": shown, "files_modified": changed, "lint": _worst(checks)}
         optional = {
             "resolved_path": changed[0] if len(changed) == 1 else "",
             "files_created": [path for path in changed if not before[path]],
             "files_deleted": [path for path in changed if not after[path]],
         }
         return result | {key: value for key, value in optional.items() if value}
-
-    def _diff(self) -> Iterator[str]:
-        rows = chain.from_iterable(self._diffs)
-        for row in islice(rows, DIFF_LINES):
-            masked = self._session.profile.secrets.mask(row)
-            yield masked[:SHOWN_CHARS] + ("...\n" if len(masked) > SHOWN_CHARS else "\n")
-        if next(rows, None) is not None:
-            yield "[the rest of the diff is left out]\n"
 
 
 def _worst(checks: Mapping[str, dict[str, str]]) -> dict[str, str]:

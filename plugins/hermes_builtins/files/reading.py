@@ -7,7 +7,9 @@ from collections.abc import Callable
 from typing import Any, TextIO
 
 from hermes import Session, ToolError
-from hermes_builtins.files.opening import SNIFF_BYTES, explained, find_file, is_binary, missing
+from hermes_builtins.files.matching import plain
+from hermes_builtins.files.opening import EDIT_BYTES, SNIFF_BYTES, explained, find_file, is_binary, missing
+from hermes_builtins.files.seen import Seen, digest_of
 from hermes_builtins.overflow.api import Limits, json_size, limits_of
 from hermes_builtins.terminal.api import workplace
 
@@ -17,7 +19,7 @@ SECRET_CHARS = 4096  # read past a cut, so that a secret which spans it is maske
 _IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 
 
-def read(session: Session, name: str, offset: int, limit: int, column: int) -> dict[str, Any]:
+def read(session: Session, seen: Seen, name: str, offset: int, limit: int, column: int) -> dict[str, Any]:
     if offset < 0 or limit < 1 or column < 0:
         raise ToolError("offset, limit and column count from 1. For a file's end, take offset from total_lines.")
     place, limits, offset = workplace(session), limits_of(session), offset or 1
@@ -27,12 +29,16 @@ def read(session: Session, name: str, offset: int, limit: int, column: int) -> d
         if not (info := find_file(backend, path)):
             raise missing(backend, path)
         with backend.open(path) as file:
+            # Before the page, so that a change in between makes the file count as changed since.
+            digest = digest_of(file.read()) if info.size <= EDIT_BYTES else ""
+            file.seek(0)
             start = file.read(SNIFF_BYTES)
             is_utf16, is_image = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)), bool(_IMAGE.match(start))
             binary = is_image or start.startswith(b"%PDF-") or (is_binary(start) and not is_utf16)
             result = {"content": "", "total_lines": 0, "file_size": info.size, "truncated": False}
             result |= {"is_binary": binary, "is_image": is_image}
             if binary:
+                seen.read(path, digest, 0, [])
                 return result | {"hint": f"This is {'an image' if is_image else 'a binary file'}, not text."}
             file.seek(0)
             text = io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig", "replace", newline="\n")
@@ -41,6 +47,9 @@ def read(session: Session, name: str, offset: int, limit: int, column: int) -> d
             after = _count_lines(text) + lines.count(None)
     shown = [line for line in lines if line is not None]
     total = before + len(shown) + after
+    seen.read(path, digest, total, [number for number in range(offset, offset + len(shown)) if number not in cut])
+    if plain(path) != path:  # the name may not be typed as it looks
+        result["resolved_path"] = path
     result |= {"content": "\n".join(shown), "total_lines": total, "truncated": bool(after or cut)}
     if after:
         result["hint"] = f"Go on with offset={offset + len(shown)}."
@@ -51,11 +60,11 @@ def read(session: Session, name: str, offset: int, limit: int, column: int) -> d
 
 def _page(
     text: TextIO, first: int, count: int, column: int, limits: Limits, mask: Callable[[str], str]
-) -> tuple[list[str | None], bool]:
-    """The numbered lines, and whether any was cut. None stands for a line that was read and did not fit."""
+) -> tuple[list[str | None], set[int]]:
+    """The numbered lines, and the numbers of those that are cut. None is a line that was read and did not fit."""
     chars, room = limits.page_chars, limits.window_bytes - OTHER_KEYS_BYTES
     lines: list[str | None] = []
-    any_cut = False
+    cut_lines: set[int] = set()
     for number in range(first, first + count):
         skip, width = (column - 1, chars) if column and not lines else (0, min(limits.line_chars, chars))
         lead = min(skip, SECRET_CHARS)
@@ -77,10 +86,11 @@ def _page(
         chars -= len(line) + 1
         room -= json_size(line)
         if lines and min(chars, room) < 0:
-            return [*lines, None], any_cut
+            return [*lines, None], cut_lines
         lines.append(line)
-        any_cut |= cut
-    return lines, any_cut
+        if cut:
+            cut_lines.add(number)
+    return lines, cut_lines
 
 
 def _line(text: TextIO, skip: int, width: int) -> str | None:

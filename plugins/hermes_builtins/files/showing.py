@@ -5,12 +5,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from heapq import nlargest
+from itertools import accumulate, islice
 
+from hermes.secrets import MASK
 from hermes_builtins.files.document import Edit
-from hermes_builtins.files.guards import MASK
-from hermes_builtins.files.matching import Lines, NoMatch, loose
+from hermes_builtins.files.matching import Lines, NoMatch, loose, same_ends
 
 CONTEXT = 2
+DIFF_LINES = 120
+SEARCHED_CHARS = 2_000_000  # for the closest text, which takes many times the size in memory
 SHOWN_LINES = 40
 SHOWN_CHARS = 300
 COMPARED_LINES = 300  # difflib is quadratic
@@ -38,6 +41,27 @@ def diff(path: str, text: str, edits: Sequence[Edit]) -> Iterator[str]:
             yield from ("+" + row for row in new[c:d] if kind != "equal")
 
 
+def diff_of_whole(path: str, before: str, after: str) -> Iterator[str]:
+    """`diff`, where the edits are not known. A long file counts as one edit, from its first change to its last."""
+    old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    same_start, same_end = same_ends(old, new)
+    offset = sum(map(len, old[:same_start]))
+    old, new = old[same_start : len(old) - same_end], new[same_start : len(new) - same_end]
+    steps: Sequence[tuple[str, int, int, int, int]] = [("replace", 0, len(old), 0, len(new))]
+    if max(len(old), len(new)) <= 10 * COMPARED_LINES:
+        steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    starts = list(accumulate(map(len, old), initial=offset))
+    edits = [Edit(starts[a], starts[b], "".join(new[c:d])) for kind, a, b, c, d in steps if kind != "equal"]
+    return diff(path, before, edits)
+
+
+def shortened(rows: Iterator[str], mask: Callable[[str], str]) -> str:
+    """The start of a diff. A row is masked before it is cut, as half of a secret could not be."""
+    shown = [mask(row) for row in islice(rows, DIFF_LINES)]
+    text = "".join(row[:SHOWN_CHARS] + ("...\n" if len(row) > SHOWN_CHARS else "\n") for row in shown)
+    return text if next(rows, None) is None else f"{text}[the rest of the diff is left out]\n"
+
+
 def _neighbourhoods(text: str, edits: Sequence[Edit]) -> Iterator[tuple[int, int, list[Edit]]]:
     start = end = 0
     group: list[Edit] = []
@@ -59,9 +83,12 @@ def _neighbourhoods(text: str, edits: Sequence[Edit]) -> Iterator[tuple[int, int
 
 
 def near_miss(text: str, miss: NoMatch, mask: Callable[[str], str]) -> str:
-    message, lines = f"{miss.label} was not found.", Lines(text).lines
+    message = f"{miss.label} was not found."
     if any(MASK in line for line in miss.lines):
         message += f" {MASK} only stands for a hidden value: quote the text before or after it."
+    if len(text) > SEARCHED_CHARS:
+        return f"{message} Look for a part of it with search_files."
+    lines = Lines(text).lines
     if (at := _closest(lines, miss.lines[:SHOWN_LINES])) is None:
         return f"{message} Nothing is close to it. Read the file again."
     first, last = max(at - 1, 0), at + min(len(miss.lines), SHOWN_LINES) + 1

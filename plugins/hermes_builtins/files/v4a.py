@@ -1,13 +1,13 @@
 """The V4A patch format: reading it, and placing its hunks in a text."""
 
 import re
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 
 from attrs import Factory, define
 
 from hermes import ToolError
 from hermes_builtins.files.document import Edit
-from hermes_builtins.files.matching import NAMED_MATCHES, Lines, NoMatch, ambiguous, indenter
+from hermes_builtins.files.matching import NAMED_MATCHES, Lines, NoMatch, ambiguous, indenter, rewrite
 
 _HEADER = re.compile(r"\*\*\* *(add file|update file|delete file|move file|move to) *:(.*)", re.IGNORECASE)
 _MARKER = re.compile(r"\*\*\* *(begin patch|end patch|end of file)[ *]*", re.IGNORECASE)
@@ -95,17 +95,13 @@ def hunk_edits(text: str, hunks: list[Hunk]) -> list[Edit]:
         old, label = [row[1:] for row in hunk.rows if not row.startswith("+")], f"Hunk {number}"
         cursor = _place(lines, hunk, old, cursor, label)
         indent = indenter(lines.lines[cursor : cursor + len(old)], old, label)
-        joins = False
-        for row in hunk.rows:
-            if (changed := row.startswith(("+", "-"))) and not joins:
-                changes.append((cursor, cursor, []))
-            joins = changed
-            if row.startswith("+"):
-                changes[-1][2].append(indent(row[1:]))
-                continue
-            cursor += 1
-            if changed:
-                changes[-1] = (changes[-1][0], cursor, changes[-1][2])
+        for is_change, group in groupby(hunk.rows, key=lambda row: row.startswith(("+", "-"))):
+            rows = list(group)
+            removed = [row[1:] for row in rows if not row.startswith("+")]
+            start, cursor = cursor, cursor + len(removed)
+            if is_change:
+                added = [row[1:] for row in rows if row.startswith("+")]
+                changes.append((start, cursor, rewrite(lines.lines[start:cursor], removed, added, indent)))
     changes.sort(key=lambda change: change[:2])
     if any(before[1] > after[0] for before, after in pairwise(changes)):
         raise ToolError("Two hunks change the same lines. Join them into one.")

@@ -38,6 +38,18 @@ class Risk(NamedTuple):
     reason: str
 
 
+class Loss(NamedTuple):
+    """Something that a command names for deleting or replacing.
+
+    path: absolute; with `is_pattern`, as the shell would match it.
+    removes: the name itself goes, with all that is under it. Otherwise the file that it leads to is overwritten.
+    """
+
+    path: str
+    removes: bool
+    is_pattern: bool
+
+
 class Reading(NamedTuple):
     """commands: the words of every program that may be run, unquoted, wherever it stands: a wrapper such as
         `sudo rm x` gives both itself and `rm x`. A word that cannot be known in advance is None.
@@ -45,6 +57,7 @@ class Reading(NamedTuple):
     hosts: the hosts that it names outright, in lower case.
     simple: it is one command, with no operator, redirect, substitution or assignment.
     fixed: its text and folder say all that is risky in it, with no variable or substitution in those parts.
+    losses: what it would delete or replace, of the paths that it names outright. The temp folder is left out.
     """
 
     commands: tuple[tuple[str | None, ...], ...]
@@ -54,6 +67,7 @@ class Reading(NamedTuple):
     hosts: tuple[str, ...]
     simple: bool
     fixed: bool
+    losses: tuple[Loss, ...] = ()
 
 
 def read_command(command: str, setting: Setting) -> Reading:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_builtins.risks import places
-from hermes_builtins.risks.api import Risk, Setting
-from hermes_builtins.risks.words import Unknowns, Variables, known
+from hermes_builtins.risks.api import Loss, Risk, Setting
+from hermes_builtins.risks.words import Glob, Unknowns, Variables, known
 
 
 @dataclass(eq=False)
@@ -21,6 +21,7 @@ class Findings:
     risks: dict[Risk, None] = field(default_factory=dict)
     reads: dict[str, None] = field(default_factory=dict)
     writes: dict[str, None] = field(default_factory=dict)
+    losses: dict[Loss, None] = field(default_factory=dict)
     hosts: dict[str, None] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     fixed: bool = True
@@ -70,6 +71,17 @@ class Call:
         path = self.path(word)
         if word and known(path) and not self.elsewhere and not places.STREAM.fullmatch(path):
             paths[path] = None
+
+    def loses(self, word: str, removes: bool = False) -> None:
+        path = self.path(word)
+        is_named = word and known(path) and not self.elsewhere and not places.STREAM.fullmatch(path)
+        if is_named and not places.is_temporary(path, self.found.setting):
+            self.found.losses[Loss(path, removes, isinstance(word, Glob))] = None
+
+    def replace_file(self, word: str, verb: str = "writes to") -> None:
+        """`change`, where what the file held is lost."""
+        self.change(word, verb)
+        self.loses(word)
 
     def change(self, word: str, verb: str = "writes to", subject: str = "") -> None:
         """It changes this path, which is a risk in a guarded place."""

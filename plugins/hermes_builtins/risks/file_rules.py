@@ -16,6 +16,7 @@ _RSYNC_DELETES = "--delete-before --delete-during --delete-delay --delete-after 
 
 def delete(call: Call, word: str, recursive: bool = False) -> None:
     call.note(word, call.found.writes)
+    call.loses(word, removes=True)
     path, setting = call.path(word), call.found.setting
     shown, subject = call.show(path), call.show(call.name)
     what = f"all that matches {shown}" if isinstance(word, Glob) else shown
@@ -38,6 +39,7 @@ def delete(call: Call, word: str, recursive: bool = False) -> None:
 
 def overwrite(call: Call, word: str, subject: str) -> None:
     """Emptying a file with no output to put there is a deletion by another name."""
+    call.loses(word)
     path, setting = call.path(word), call.found.setting
     empties = call.name in ("", ":", "true", "false") or any(
         word in _BLANK for word in call.arguments[:1] if call.name in ("cat", "head")
@@ -78,7 +80,7 @@ def _find(call: Call) -> None:
         if re.fullmatch(r"-i?(name|path|regex|wholename)|-printf", word):
             next(rest, "")
         elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
-            call.change(next(rest, ""))
+            call.replace_file(next(rest, ""))
         elif word == "-delete":
             for start in starts:
                 call.note(start, call.found.writes)
@@ -103,7 +105,7 @@ def _wipe(call: Call) -> None:
     options = Options(call.arguments, "-s -n -r --size --reference --iterations")
     grows = call.name == "truncate" and any(size.startswith(("+", ">")) for size in options.values("-s --size"))
     for word in options.operands:
-        call.change(word)
+        call.replace_file(word)
         if not grows:
             effect = "cuts off" if call.name == "truncate" else "destroys"
             call.flag("wipe", f"{effect} the contents of {call.show(call.path(word))}", call.show(call.name))
@@ -111,7 +113,7 @@ def _wipe(call: Call) -> None:
 
 def _dd(call: Call) -> None:
     for target in (word[3:] for word in call.arguments if word.startswith("of=")):
-        call.change(target)
+        call.replace_file(target)
         path = call.path(target)
         if not (places.STREAM.fullmatch(path) or places.guarded(path, call.found.setting)):
             call.flag("wipe", f"overwrites {call.show(path)}", "`dd`")
@@ -127,6 +129,8 @@ def _transfer(call: Call) -> None:
     if call.path(target) == "/dev/null":
         call.flag("wipe", f"puts {call.show(*sources)} onto `/dev/null`, losing it or the device", call.show(call.name))
     call.change(target)
+    if not options.has("-n --no-clobber"):
+        _lands(call, sources, target)
     for source in sources:
         path = call.path(source)
         if call.name != "mv":
@@ -140,11 +144,21 @@ def _transfer(call: Call) -> None:
         if path in _BLANK and call.name != "mv":
             call.flag("wipe", f"replaces the contents of {call.show(call.path(target))}", call.show(call.name))
         elif call.name == "mv":
-            call.change(source, "moves away")
+            call.replace_file(source, "moves away")  # a rollback that puts the target back needs the source too
             whole = places.inside(setting.workspace, path) or places.inside(setting.home, path.removesuffix("/*"))
             outside = path.startswith("/") and not places.is_scratch(path, setting)
             if (whole or outside) and not places.guarded(path, setting):
                 call.flag("outside-delete", f"moves away {call.show(path)}, which is not within the workspace", "`mv`")
+
+
+def _lands(call: Call, sources: list[str], target: str) -> None:
+    """The target may be a file, or a folder in which each source replaces what has its name."""
+    call.loses(target)
+    for source in sources:
+        takes_contents = source.endswith("/.") or source == "." or (call.name == "rsync" and source.endswith("/"))
+        landing = target if takes_contents else posixpath.join(target, posixpath.basename(source.rstrip("/")))
+        is_pattern = isinstance(source, Glob) or isinstance(target, Glob)
+        call.loses(Glob(landing) if is_pattern else landing, removes=True)
 
 
 def _rsync(call: Call) -> None:
@@ -154,6 +168,7 @@ def _rsync(call: Call) -> None:
     *sources, target = options.operands
     if ":" not in target.partition("/")[0]:
         call.change(target)
+        _lands(call, [source.rpartition(":")[2] if ":" in source else source for source in sources], target)
     if options.has(_RSYNC_DELETES):
         call.flag("sync-delete", f"deletes whatever in {call.show(target)} is not in the source", "`rsync`")
     if options.has("--remove-source-files --remove-sent-files"):
@@ -205,7 +220,7 @@ def _download(call: Call) -> None:
     if options.has("-O --remote-name") if call.name == "curl" else not targets:
         targets += [posixpath.basename(url) for url in options.operands]
     for target in (target for target in targets if target not in ("", "-")):
-        call.change(target)
+        call.replace_file(target)
         call.found.files[call.path(target)] = call.found.unknown(f"the download {target}")
     for folder in options.values("-P") if call.name == "wget" else []:
         call.change(folder)
@@ -227,14 +242,14 @@ def _archive(call: Call) -> None:
             call.change(folder, "unpacks into")
     elif options.has("-c --create"):
         for archive in options.values("-f --file"):
-            call.change(archive)
+            call.replace_file(archive)
     for command in options.values("--to-command"):
         replace(call, stdin=call.found.unknown("a file of the archive")).run_script(command)
 
 
 def _sort(call: Call) -> None:
     for word in Options(call.arguments, "-o -k -t --output").values("-o --output"):
-        call.change(word)
+        call.replace_file(word)
 
 
 RULES: dict[str, Rule] = {

@@ -125,7 +125,12 @@ def _commands_within(call: Call, subcommand: str, options: Options) -> None:
             call.run_script(" ".join(Options(words, ordered=True).operands))
         case "bisect", ["run", *_]:
             call.run(call.arguments[call.arguments.index("run") + 1 :])
+        case "checkout" | "restore" | "mv", paths:
+            for path in paths:
+                call.loses(path)
         case "rm", paths if not options.has("--cached -f --force -r"):
+            for path in paths:
+                call.loses(path)
             for path in (path for path in paths if isinstance(path, Glob)):
                 file_rules.delete(call, path)
 

@@ -90,7 +90,7 @@ def interpret(call: Call, language: Interpreter) -> None:
         return
     if call.name in ("perl", "ruby") and options.has("-i"):
         for word in options.operands:
-            call.change(word, "edits")
+            call.replace_file(word, "edits")
     code = "\n".join(options.values(language.code)) or call.content([*options.operands, "-"][0]) or ""
     if call.is_opaque(code):
         call.flag("piped-code", f"runs {call.show(code)} as code, unseen", call.show(call.name))
@@ -150,9 +150,9 @@ def _awk(call: Call) -> None:
     files = options.operands if options.has("-f -e --source") else options.operands[1:]
     code = "\n".join(options.values("-e --source") or ([] if options.has("-f") else options.operands[:1]))
     for word in files if "inplace" in options.values("-i --include") else []:
-        call.change(word, "edits")
+        call.replace_file(word, "edits")
     for target in re.findall(r'\bprintf?\b[^;}>]{0,200}>\s*"([^"]+)"', code):
-        call.change(target)
+        call.replace_file(target)
     bare = _STRING.sub('""', code)
     if re.search(r"\bsystem\s*\(|\|&?\s*getline|\bprintf?\b[^;}|]{0,200}\|&?\s*\"", bare):
         if re.search(r'\bsystem\s*\(\s*[^"\s]|\|\s*"(ba|z)?sh"', code):
@@ -165,7 +165,7 @@ def _sed(call: Call) -> None:
     options = Options(list(filter(None, arguments)), "-e -f -l --expression --file")
     explicit = options.has("-e -f --expression --file")
     for word in options.operands[not explicit :] if options.has("-i -I --in-place") else []:
-        call.change(word, "edits")
+        call.replace_file(word, "edits")
     for script in options.values("-e --expression") if explicit else options.operands[:1]:
         if (found := _SED_RUNS.search(script)) and found[1]:
             call.run_script(found[1])

@@ -42,8 +42,8 @@ def read(command: str, setting: Setting) -> Reading:
         found.risks[Risk("unreadable", f"The command {error}, so what it would do cannot be told.")] = None
         found.commands[(None,)] = None
         found.fixed = False
-    commands, risks = tuple(found.commands), tuple(found.risks)
-    return Reading(commands, risks, tuple(found.reads), tuple(found.writes), tuple(found.hosts), simple, found.fixed)
+    named = tuple(found.reads), tuple(found.writes), tuple(found.hosts)
+    return Reading(tuple(found.commands), tuple(found.risks), *named, simple, found.fixed, tuple(found.losses))
 
 
 def _is_simple(script: Script) -> bool:

@@ -270,7 +270,7 @@ def _package_manager(call: Call) -> None:
 def _ssh_keygen(call: Call) -> None:
     options = Options(call.arguments, "-f -t -b -C -N -P -F -R")
     for word in [] if options.has("-l -y -F -e") else options.values("-f"):
-        call.change(word)
+        call.replace_file(word)
 
 
 RULES: dict[str, Rule] = {

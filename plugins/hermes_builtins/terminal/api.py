@@ -153,6 +153,15 @@ class Workplace:
         backend: Backend = offered[name](self._session)
         return backend
 
+    @property
+    def machine(self) -> str:
+        """A lasting name for where the files are: on two machines or containers, one path names two files."""
+        kind, config = self.backend_name, self._session.profile.config
+        if kind == "local":
+            return kind
+        address = [config.get(f"terminal.{key}") for key in ("ssh_host", "ssh_port", f"{kind}_image")]
+        return f"{kind} {address} {self._session.workspace}"
+
     def backend_for_reading(self, path: str) -> Backend:
         """The session's backend, except for saved output, which is always on this machine."""
         from hermes_builtins.overflow.api import saved_folder

@@ -30,6 +30,10 @@ async def turn(session, model, *calls, text="change it"):
     assert (await session.send(text)).status == "completed"
 
 
+def rewrite(path, content):
+    return call("read_file", path=path), call("write_file", path=path, content=content)
+
+
 async def slash(session, line):
     return (await run_slash(session, line)).text
 
@@ -43,7 +47,7 @@ async def test_a_turn_is_rolled_back_whole_and_the_rollback_undone(home, model, 
     subprocess.run(["git", "init", "-q", work / "src"], check=True)
     before, session = state(work), await open_session()
     script = "rm -rf src/deep empty odd* link; mkdir -p link new/er; echo n > new/er/c; chmod 755 a.txt"
-    await turn(session, model, call("terminal", command=script), call("write_file", path="a.txt", content="two\n"))
+    await turn(session, model, call("terminal", command=script), *rewrite("a.txt", "two\n"))
     after = state(work)
 
     assert "1  " in await slash(session, "/rollback") and "before: change it" in await slash(session, "/rollback")
@@ -60,7 +64,7 @@ async def test_the_users_repository_is_left_alone(home, model, open_session):
     subprocess.run("git init -q && git add a", shell=True, cwd=home.workspace, check=True)
     files = [path for path in (home.workspace / ".git").rglob("*") if path.is_file()]
     before, session = [path.read_bytes() for path in files], await open_session()
-    await turn(session, model, call("write_file", path="a", content="2"))
+    await turn(session, model, *rewrite("a", "2"))
     await slash(session, "/rollback 1")
     assert [path.read_bytes() for path in (home.workspace / ".git").rglob("*") if path.is_file()] == before
 
@@ -87,23 +91,23 @@ async def test_any_tool_counts_but_a_turn_that_changes_nothing_is_not_listed(hom
 async def test_ignored_folders_are_covered_only_where_a_tool_edits_them(home, model, open_session):
     lay_out(home.workspace, {".gitignore": "\ufeffout/\r\n!\r\n", "out/a": "1", "out/b": "1", "src/c": "1"})
     session = await open_session()
-    script = "echo 2 > out/b; echo src/ > .gitignore; rm src/c"
-    await turn(session, model, call("write_file", path="out/a", content="2"), call("terminal", command=script))
+    script = "echo 2 >> out/b; echo src/ > .gitignore; rm src/c"
+    await turn(session, model, *rewrite("out/a", "2"), call("terminal", command=script))
     await slash(session, "/rollback 1")
-    assert [(home.workspace / name).read_text() for name in ("out/a", "out/b", "src/c")] == ["1", "2\n", "1"]
+    assert [(home.workspace / name).read_text() for name in ("out/a", "out/b", "src/c")] == ["1", "12\n", "1"]
 
 
 @pytest.mark.parametrize("in_home", [True, False])
-async def test_the_home_and_a_huge_tree_cover_only_edited_files(home, model, open_session, in_home):
+async def test_the_home_and_a_huge_tree_cover_only_named_files(home, model, open_session, in_home):
     work = home.path.parent if in_home else home.workspace
     home.configure(checkpoints={"max_files": 1000 if in_home else 1})
     lay_out(work, {"a": "1", "b": "1"})
     session = await open_session(workspace=work)
-    await turn(session, model, call("write_file", path="a", content="2"), call("terminal", command="rm b"))
+    await turn(session, model, *rewrite("a", "2"), call("terminal", command="rm b"))
     await turn(session, model, call("write_file", path="a", content="3"), call("write_file", path="c", content="3"))
-    assert "edited files only" in await slash(session, "/rollback")
+    assert "named files only" in await slash(session, "/rollback")
     await slash(session, "/rollback 2")
-    assert ((work / "a").read_text(), (work / "b").exists(), (work / "c").exists()) == ("1", False, False)
+    assert ((work / "a").read_text(), (work / "b").exists(), (work / "c").exists()) == ("1", True, False)
     await slash(session, "/rollback undo")
     assert ((work / "a").read_text(), (work / "c").read_text()) == ("3", "3")
     assert any("over 1 files" in notice for notice in home.notices) != in_home
@@ -137,8 +141,9 @@ async def test_a_damaged_archive_is_named_and_work_goes_on(home, model, open_ses
     await turn(session, model, call("write_file", path="a", content="1"))
     [archive] = home.path.glob("checkpoints/*/*.db")
     archive.write_bytes(b"junk" * 2000)
-    await turn(session, model, call("write_file", path="a", content="2"))
-    assert (home.workspace / "a").read_text() == "2"
+    await turn(session, model, call("write_file", path="b", content="1"), call("write_file", path="a", content="2"))
+    assert [(home.workspace / name).read_text() for name in "ab"] == ["2", "1"]
+    assert [answer.by for answer in session.history.answers.values()] == ["approvals off"]
     assert any(str(archive) in notice for notice in home.notices)
 
 
@@ -177,7 +182,7 @@ async def test_random_histories_come_back_exactly(home, model, open_session):
 def test_from_the_command_line(home, endpoint, setting, flags, restored):
     home.configure(checkpoints=setting)
     lay_out(home.workspace, {"a": "1"})
-    endpoint.script(call("write_file", path="a", content="2"), "Done.")
+    endpoint.script(*rewrite("a", "2"), "Done.")
     assert home.run(*flags, "-z", "edit").stdout == "Done.\n"
     home.run("-z", "/rollback 1")
     assert (home.workspace / "a").read_text() == restored

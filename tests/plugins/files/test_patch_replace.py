@@ -1,11 +1,13 @@
 import codecs
+import os
+import tracemalloc
 
 import pytest
 
 EDITS = {
     "exact": ("a = 1\nb = 2\n", "b = 2", "b = 3", "a = 1\nb = 3\n"),
     "deletion": ("a\nb\n", "a\n", "", "b\n"),
-    "trailing space": ("a  \nb \nc\n", "a\nb\n", "a\nB\n", "a  \nB\nc\n"),
+    "trailing space": ("a  \nb \nc\n", "a\nb\n", "a\nB\n", "a  \nB \nc\n"),
     "quoted too shallow": ("  if a:\n    b\n", "if a:\n  b", "if a:\n  c\nd", "  if a:\n    c\n  d\n"),
     "quoted too deep": ("if a:\n  b\n", "  if a:\n    b", "  if a:\n    c", "if a:\n  c\n"),
     "spaces for tabs": ("if a:\n\tb\n", "if a:\n    b", "if a:\n    if c:\n        b", "if a:\n\tif c:\n\t\tb\n"),
@@ -45,10 +47,80 @@ async def test_utf16_stays_utf16(use, put):
 async def test_legacy_bytes_are_kept_and_never_garbled(use, put):
     path = put("f", b"caf\xe9\nb\n")
     await use("patch", path="f", old_string="caf\ufffd\nb", new_string="caf\ufffd\nc")
-    for old, new in [("c\n", "é\n"), ("caf\ufffd", "Caf\ufffd")]:
+    for old, new in [("c\n", "é\n"), ("caf\ufffd", "caf\ufffd\ufffd")]:
         assert "not UTF-8" in (await use("patch", path="f", old_string=old, new_string=new))["error"]
     assert "not UTF-8" in (await use("write_file", path="f", content="caf\ufffd\n"))["error"]
-    assert path.read_bytes() == b"caf\xe9\nc\n"
+    await use("patch", path="f", old_string="caf\ufffd", new_string="Caf\ufffd")
+    assert path.read_bytes() == b"Caf\xe9\nc\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("設定", "shift_jis"),
+        ("設定", "euc_jp"),
+        ("設定", "iso2022_jp"),
+        ("设置", "gb2312"),
+        ("café", "cp1252"),
+        ("# coding: latin-1", "ascii"),
+        ('<?xml version="1.0" encoding="Shift_JIS"?>', "ascii"),
+    ],
+)
+async def test_both_tools_keep_an_encoding_or_refuse(use, put, text, encoding):
+    path = put("f", data := f"{text}\nend\n".encode(encoding))
+    attempts = [
+        ("patch", {"path": "f", "old_string": "end", "new_string": "日本語\nend"}),
+        ("patch", {"patch": "*** Update File: f\n+日本語\n end"}),
+        ("write_file", {"path": "f", "content": f"{text}\n日本語\nend\n"}),
+    ]
+    for tool, arguments in attempts:
+        assert "not UTF-8" in (await use(tool, **arguments))["error"]
+    await use("patch", path="f", old_string="end", new_string="END")
+    assert path.read_bytes() == data.replace(b"end", b"END")
+
+
+async def test_the_second_byte_of_a_character_is_not_taken_for_a_letter(use, put):
+    path = put("f", data := "ア A".encode("shift_jis"))  # the katakana ends in the byte of A
+    assert "not UTF-8" in (await use("patch", path="f", old_string="A", new_string="B", replace_all=True))["error"]
+    assert path.read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    ("before", "arguments", "after"),
+    [
+        ("msg = 'It’s 3 days'\n", {"old_string": "'It's 3 days'", "new_string": "'It's 4 days'"}, None),
+        ("“a” – 3\xa0days – “b”\n", {"old_string": '"a" - 3 days - "b"', "new_string": '"a" - 4 days - "b"'}, None),
+        ("\tx = 3 # it’s  \n\ty\n", {"old_string": "  x = 3 # it's\n  y", "new_string": "  x = 4 # it's\n  y"}, None),
+        ("a\nmsg = 'It’s 3'\n", {"patch": "*** Update File: f\n a\n-msg = 'It's 3'\n+msg = 'It's 4'"}, None),
+        ("3 it’s 3\n", {"old_string": "3 it's 3", "new_string": "4 it's\n4 isn't"}, "4 it’s\n4 isn't\n"),
+    ],
+)
+async def test_a_loose_match_keeps_the_files_own_characters(use, put, before, arguments, after):
+    path = put("f", before)
+    await use("patch", path="f", **arguments)
+    assert path.read_text() == (after or before.replace("3", "4"))
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs extended attributes")
+async def test_extended_attributes_stay(use, put):
+    os.setxattr(path := put("f", "a\n"), "user.xdg.tags", b"red")
+    await use("patch", path="f", old_string="a", new_string="b")
+    await use("write_file", path="f", content="c\n")
+    assert (path.read_text(), os.getxattr(path, "user.xdg.tags")) == ("c\n", b"red")
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"old_string": "7,name,absent", "new_string": "x"}, {"patch": "*** Update File: f\n-7,absent\n+x"}]
+)
+async def test_text_that_is_not_in_a_large_file_costs_little_memory(use, put, arguments):
+    size = put("f", "".join(f"{number},name,{number * 7}\n" for number in range(200_000))).stat().st_size
+    tracemalloc.start()
+    try:
+        error = (await use("patch", path="f", **arguments))["error"]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "was not found" in error and peak < 8 * size
 
 
 REFUSALS = {

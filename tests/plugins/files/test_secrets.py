@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 KEY = "sk-test-0123456789abcdefghij"
@@ -30,9 +32,57 @@ async def test_a_literal_mask_elsewhere_is_no_excuse(use, put):
 
 async def test_text_around_a_secret_can_be_edited_and_the_word_can_be_written(use, put):
     path = put("f", f"key={KEY}\nport=1\n")
+    put("ini", "[secret]\n")
+    await use("read_file", path="ini")
+    assert "error" not in await use("write_file", path="g", content="[secret]")
     await use("patch", path="f", old_string="port=1", new_string="# [secret]")
     assert path.read_text() == f"key={KEY}\n# [secret]\n"
-    assert "error" not in await use("write_file", path="g", content="[secret]")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("write_file", {"path": "copy", "content": "key=[secret]\n"}),
+        ("patch", {"patch": "*** Add File: copy\n+key=[secret]"}),
+        ("patch", {"path": "other", "old_string": "a", "new_string": "key=[secret]"}),
+        ("terminal", {"command": "cat > copy <<END\nkey=[secret]\nEND"}),
+        ("execute_code", {"code": "open('copy', 'w').write('key=[secret]')"}),
+        ("memory", {"action": "add", "target": "memory", "content": "The key is [secret]"}),
+    ],
+)
+async def test_a_mask_that_was_shown_reaches_no_file(home, use, put, open_session, session, tool, arguments):
+    put("f", f"key={KEY}\n")
+    put("other", "a")
+    await use("read_file", path="f")
+    resumed = await open_session(resume=session.id)
+    assert "stands for a hidden value" in (await resumed.call_tool(tool, arguments)).content
+    files = [*home.workspace.iterdir(), *home.path.glob("memories/*")]
+    assert not [path for path in files if "[secret]" in path.read_text()]
+    assert (await use("terminal", command="grep -cF '[secret]' f"))["output"].strip() == "0"
+
+
+@pytest.mark.parametrize(
+    ("variable", "text", "shown"),
+    [
+        ("POSTGRES_PASSWORD=postgres", "import postgresql  # docker run postgres", None),
+        ("POSTGRES_PASSWORD=postgres", "POSTGRES_USER: postgres, password: 'postgres'", "password: '[secret]'"),
+        ("POSTGRES_PASSWORD=postgres", "postgres://postgres:postgres@db/postgres", "//postgres:[secret]@db/postgres"),
+        ("SORT_KEY=created_at", 'SORT_KEY = "created_at"', None),
+        ("LAYOUT_KEY=sidebar_left", "LAYOUT_KEY=sidebar_left", None),
+        ("SECRET_KEY=development", "For development only.", None),
+        ("DB_PASSWORD=password", "Type your password, then def check(password):", None),
+        ("SSH_KEY=/home/me/.ssh/id_rsa", "ssh -i /home/me/.ssh/id_rsa", None),
+        ("OPENAI_API_KEY=lm-studio", "Start lm-studio.", None),
+        ("MAIL_PASSWORD=qwkzhtrpmvbnxsdf", "login me qwkzhtrpmvbnxsdf", "me [secret]"),
+        ("DB_PASSWORD=correct-horse-battery", "-pcorrect-horse-battery", "-p[secret]"),
+        ("PGPASSWORD=Tr0ub4dor&3", "it is Tr0ub4dor&3", "is [secret]"),
+    ],
+)
+async def test_ordinary_words_stay_and_secrets_go(home, open_session, put, variable, text, shown):
+    (home.path / ".env").write_text(variable)
+    put("f", text)
+    content = json.loads((await (await open_session()).call_tool("read_file", {"path": "f"})).content)["content"]
+    assert content.endswith(shown or f"|{text}") and content.count("[secret]") == bool(shown)
 
 
 @pytest.mark.parametrize("width", [285, 485, 1985])

@@ -72,7 +72,7 @@ class Transcript:
             isinstance(files := fields.get("files_modified"), list) and len(files) == 1
         ):  # the call's line names the file
             diff = re.sub(r"\A--- .*\n\+\+\+ .*\n", "", diff)
-        if view.name == "write_file" and not problem:
+        if view.name == "write_file" and not problem and not diff:
             diff = "\n".join(f"+{line}" for line in str(arguments.get("content", "")).splitlines())
         by_user = result.parent == "session"
         return CallView(*view[:4], by_user, True, time - view.began, problem, output.rstrip(), diff.rstrip("\n"))

@@ -1,0 +1,48 @@
+"""A model sees a mask where a file or a command's output has a secret. It must not write that mask back."""
+
+import json
+
+from hermes import Call, CallFinished, Compacted, Opened, Reconfigured, Session, ToolError, UserMessage
+from hermes.secrets import MASK
+
+ADVICE = (
+    f"{MASK} only stands for a hidden value. Patch the text around it, or have a command copy the value from where "
+    "it is. If you mean those very characters, spell them '[sec''ret]' in a command."
+)
+
+
+def check_file(session: Session, path: str, before: str, after: str) -> None:
+    def secrets_in(text: str) -> int:
+        return session.profile.secrets.mask(text).count(MASK) - text.count(MASK)
+
+    if MASK not in after:
+        return
+    adds_a_mask = after.count(MASK) > before.count(MASK) and _was_shown_a_mask(session)
+    if secrets_in(after) < secrets_in(before):
+        raise ToolError(
+            f"Nothing was written: {path} holds a real secret where you saw {MASK}, and this would destroy it. "
+            "Use patch on the text around it."
+        )
+    if adds_a_mask:
+        raise ToolError(f"Nothing was written: {ADVICE}")
+
+
+def check_call(call: Call) -> None:
+    """For any other tool that changes things, since it may put its arguments in a file."""
+    has_mask = MASK in json.dumps(call.arguments)
+    if has_mask and not call.tool.reentrant and call.access.writes and _was_shown_a_mask(call.session):
+        raise ToolError(f"Not run: {ADVICE}")
+
+
+def _was_shown_a_mask(session: Session) -> bool:
+    for _, time, entry in session.history.live:
+        match entry:
+            case CallFinished(content=text) | UserMessage(as_sent=text) | Compacted(summary=text):
+                pass
+            case Opened(setup) | Reconfigured(setup):
+                text = setup.prompt
+            case _:
+                continue
+        if MASK in text and session.profile.secrets.may_have_masked(time):
+            return True
+    return False
