@@ -32,7 +32,7 @@ from hermes import (
 )
 from hermes.entries import decode_entry, encode_entry
 from hermes.history import History
-from hermes.testing import ScriptedModel, TemporaryHome
+from hermes.testing import ScriptedModel, TemporaryHome, call
 from hermes.testing.model import check_history
 from tests.helpers import plugin
 
@@ -232,4 +232,4 @@ def test_a_start_is_on_the_disk_before_its_side_effect(home, endpoint, tmp_path)
             events += "synced "
         elif ".effect." in line and "openat" in line:
             events += "effect "
-    assert re.search(r"started (synced )+effect", events), events
+    assert re.match(r"(synced )*started (started )*synced .*effect", events), events  # a page is written many times

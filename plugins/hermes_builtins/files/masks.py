@@ -29,7 +29,8 @@ def check_file(session: Session, path: str, before: str, after: str) -> None:
 
 def check_call(call: Call) -> None:
     """For any other tool that changes things, since it may put its arguments in a file."""
-    has_mask = MASK in json.dumps(call.arguments)
+    written = [value for name, value in call.arguments.items() if not name.startswith("old_")]  # those only locate
+    has_mask = MASK in json.dumps(written)
     if has_mask and not call.tool.reentrant and call.access.writes and _was_shown_a_mask(call.session):
         raise ToolError(f"Not run: {ADVICE}")
 

@@ -5,7 +5,7 @@ import html
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -85,7 +85,8 @@ class Slack(Adapter):
                     await self._catch_up(inbox)
                     continue
                 await self._take(request, inbox)
-                await socket.send_socket_mode_response({"envelope_id": request.envelope_id})
+                with suppress(ConnectionError):  # Slack then sends it again, and the inbox knows it
+                    await socket.send_socket_mode_response({"envelope_id": request.envelope_id})
         finally:
             await socket.close()  # type: ignore[no-untyped-call]
 

@@ -313,3 +313,15 @@ def test_an_unreadable_mcp_json_is_skipped_and_named(tmp_path, text):
     lay_out(folder := tmp_path / "bot", {"SOUL.md": "", "mcp.json": text})
     shipment = read_shipment(folder)
     assert "mcp.json" not in shipment.files and "Skipped its MCP servers: mcp.json" in shipment.notes[0]
+
+
+def test_an_update_never_leaves_a_config_that_does_not_load(home, ship, bot):
+    ship({"distribution.yaml": "name: research-bot\n", "config.yaml": "agent:\n  max_turns: 5\n"})
+    assert home.run("profile", "install", "github.com/you/bot", "-y").returncode == 0
+    ship({"config.yaml": "agent:\n  max_turns: 6\nsandbox:\n  enabled: perhaps\n"})
+    assert "sandbox.enabled must be" in home.run("profile", "update", bot.name, "-y").stderr
+    assert (bot / "config.yaml").read_text() == "agent:\n  max_turns: 5\n"
+    ship({"config.yaml": "agent:\n  max_turns: 7\nspending:\n  prices:\n    m-1.5: {input: 1}\n"})
+    assert "Skipped a setting" in home.run("profile", "update", bot.name, "-y").stderr
+    assert home.run("-p", bot.name, "config", "get", "agent.max_turns").stdout == "7\n"
+    assert home.run("-p", bot.name, "config", "check").returncode == 0

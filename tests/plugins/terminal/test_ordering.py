@@ -37,7 +37,7 @@ async def test_independent_commands_run_side_by_side(tools, model, home):
         ([terminal("sh -c 'sleep 0.2; echo 1 > f'"), terminal("sh -c 'cat f'")], "1"),
         ([terminal("sleep 0.2; export A=1"), terminal("echo $A")], "1"),
         ([terminal("sleep 0.2; mkdir d; cd d"), terminal("sleep 0.1; echo 1 > f"), call("read_file", path="f")], "1|1"),
-        ([terminal("sleep 0.2; echo 1 > f"), call("write_file", path="f", content="2"), terminal("cat f")], "2"),
+        ([terminal("sleep 0.2; echo 1 > f"), call("write_file", path="f", content="1\n2"), terminal("cat f")], "1\n2"),
         (
             [
                 terminal("sleep 0.2; ls"),

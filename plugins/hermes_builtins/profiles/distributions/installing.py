@@ -34,7 +34,7 @@ def install(current: Profile, shipment: Shipment, home: Path, yes: bool, with_pl
         write_folder(draft, files)
         state.commit(draft, _new_state(draft, shipment, files), {})
         profile = homes.opened(current, draft)
-        settling.drop_unusable_settings(profile)
+        settling.drop_unusable_settings(profile, profile.config)
         settling.ask_for_keys(profile, home.name, manifest.variables, yes)
     settling.install_plugins(current, homes.opened(current, home), folders, sources)
     with_its_plugins = Profile(home, safe_mode=not (folders or sources), environ=current.environ, notify=warn)
@@ -91,10 +91,13 @@ def update(
     sources = [source for source in manifest.plugins if source not in was.plugins]
     if not _plugins_agreed([*folders, *sources], yes, with_plugins):
         new, folders, sources = _without_code(new, base), [], []
-    with _exclusively(home, old):
-        _apply(home, old, _new_state(home, shipment, new), plan(new))  # planned again: a job may have run meanwhile
     profile = homes.opened(current, home)
-    settling.drop_unusable_settings(profile)
+    with _exclusively(home, old):
+        planned = plan(new)  # again: a job may have run meanwhile
+        if config := planned.changes.get("config.yaml"):
+            planned.changes["config.yaml"] = config._replace(data=settling.usable_config(profile, config.data))
+        _apply(home, old, _new_state(home, shipment, new), planned)
+    profile.reload()
     known = [variable.name for variable in was.variables]
     settling.ask_for_keys(profile, home.name, [each for each in manifest.variables if each.name not in known], yes)
     settling.install_plugins(current, profile, folders, sources)

@@ -6,7 +6,7 @@ from typing import Any
 
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
-from hermes.convert import Invalid, dotted, from_typed
+from hermes.config import Config, Draft, InvalidConfig
 from hermes_builtins.asking.api import agreed, ask_for_variable
 from hermes_builtins.installer.api import install_plugin, installed_sources
 from hermes_builtins.profiles.distributions.manifest import Variable
@@ -17,23 +17,26 @@ MODEL_KEYS = ("model", "provider", "base_url", "context_length")
 ENDPOINT_KEYS = ("providers", "custom_providers")
 
 
-def drop_unusable_settings(profile: Profile) -> None:
-    """One wrong value would stop every run."""
-    for key, kind in profile.sections(present_only=True):
+def drop_unusable_settings(profile: Profile, config: Config) -> None:
+    """One wrong value would stop every run. `config` is the profile's own, or a draft that is to replace it."""
+    for key, kind in profile.sections():
         try:
-            profile.config.section(key, kind)
-        except HermesError:
-            try:
-                from_typed(profile.config.get(key), kind, tuple(key.split(".")))
-            except Invalid as error:
-                for path, words in reversed(error.problems):
-                    # To drop a faulty restriction would loosen the agent unseen.
-                    if path[0] in ("approvals", "sandbox") and path[1:2] != ("unattended",):
-                        raise HermesError(
-                            f"Its config.yaml is faulty: {dotted(path)} {words}. Tell its author."
-                        ) from None
-                    profile.config.unset(path)
-                    warn(f"Skipped a setting: {dotted(path)} {words}.")
+            if config.get(key, raw=True) is not None:
+                config.section(key, kind)
+        except InvalidConfig as error:
+            for path, text in reversed(error.problems):
+                # To drop a faulty restriction would loosen the agent unseen.
+                if path[0] in ("approvals", "sandbox") and path[1:2] != ("unattended",):
+                    raise HermesError(f"Its config.yaml is faulty: {text} Tell its author.") from None
+                config.unset(path[:-1] if text.endswith(" is required.") else path)
+                warn(f"Skipped a setting: {text}")
+
+
+def usable_config(profile: Profile, data: bytes) -> bytes:
+    """A new config.yaml for this profile, less what would stop it."""
+    draft = Draft(profile.config.path, profile.secrets.get, text := data.decode("utf-8-sig"))
+    drop_unusable_settings(profile, draft)
+    return data if draft.text == text else draft.text.encode()
 
 
 def ask_for_keys(profile: Profile, name: str, variables: Iterable[Variable], yes: bool) -> None:
