@@ -13,13 +13,15 @@ _SURELY_SECRET = re.compile(
     r"(password|passwd|passphrase|(api|access|secret|private)_?keys?|secret_key_base)$"
     r"|(^|_)(token|secret|credentials?|authorization|cookie|pass|pat)$|(?<!old)_pwd$"
 )
+# Not `primary`, `routing` or `hash`: Azure, PagerDuty and cookie libraries give real keys those names.
 _NOT_A_SECRET_KEY = re.compile(
-    r"(^|_)(sort|primary|foreign|partition|range|hash|index|cache|routing|order|lookup|public|publishable|hot)_key$"
+    r"(^|_)(sort|foreign|partition|range|index|cache|order|lookup|public|publishable|hot)_key$"
 )
 _PLACEHOLDERS = ("lm-studio", "not-needed", "not-required", "no-key-required")  # what local servers are given
 _CONSONANT = "[b-df-hj-np-tv-xz]"
 _UNSPEAKABLE = re.compile(f"{_CONSONANT}{{5}}|[jv]{_CONSONANT}|q[^ul]", re.IGNORECASE)
-_LABEL = r"""(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api_?key|(?:access|secret|private)_key)\\?["']? *[:=] *"""
+_LABEL = r"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|api_?key|(?:access|secret|private)_key)"
+_INTRODUCTION = rf"""(?:{_LABEL}\\?["']?[ \t]*(?:=>|[:=])[ \t]*|--{_LABEL} |\bBearer )"""
 
 
 def _snake_case(name: str) -> str:
@@ -35,7 +37,16 @@ def is_secret(name: str, value: str) -> bool:
     """The name alone does not settle it: `SSH_KEY` may hold a path, and `LAYOUT_KEY` a plain word."""
     if not is_secret_name(name) or _is_path(value):
         return False
-    return bool(_SURELY_SECRET.search(_snake_case(name))) or not _is_ordinary(value)
+    return bool(_SURELY_SECRET.search(_snake_case(name))) or not (_is_ordinary(value) or _is_a_name(value))
+
+
+def _is_a_name(value: str) -> bool:
+    """Such as `my-project`, `customerId`, `todos_v2` or `ctrl+b`. Under a password's name, it may be a passphrase."""
+    if value.startswith("sk-") or len(value) > 20:
+        return False
+    stem = re.sub(r"\.[a-z]{2,4}$", "", value)
+    words = [re.sub(r"(?<=[a-z])\d\d?$", "", word) for word in re.split("[_/:+]", _snake_case(stem))]
+    return len(words) <= 3 and all(_is_word(word) and not is_secret_name(word) for word in words)
 
 
 def _is_path(value: str) -> bool:
@@ -83,8 +94,9 @@ def masker(secrets: frozenset[str]) -> Callable[[str], str]:
 
 
 def _mask_word(word: str, text: str) -> str:
+    quote = r"""\\?["']""" if is_secret_name(word) else r"""\\?["']?"""  # a bare `password=password` is code
     word = re.escape(word)
-    after_label = rf"""((?:{_LABEL}|\bBearer )\\?["']?){word}(?![\w.(-])"""
+    after_label = rf"({_INTRODUCTION}{quote}){word}(?![\w(\[-]|\.\w)"
     in_address = rf"(://[^\s:/@]{{0,200}}:){word}(?=@)"
     for pattern in (after_label, in_address):
         text = re.sub(pattern, rf"\1{MASK}", text)
