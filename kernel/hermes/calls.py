@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -79,18 +80,23 @@ def _parse(session: "Session", asked: ToolCall) -> Mapping[str, Any]:
 
 
 async def _prepare(call: Call) -> Call:
-    call = await call.session.hooks.chain("rewrite_call", "call", call=call)
+    rewritten = await call.session.hooks.chain("rewrite_call", "call", call=call)
+    call = evolve(call, name=rewritten.name, arguments=rewritten.arguments)
     if call.name not in call.session.tools:
         if call.id in call.session.history.started:
             raise ToolError(UNCERTAIN)
         raise ToolError(f"There is no tool {call.name!r} in this session.{did_you_mean(call.name, call.session.tools)}")
     tool = call.tool
     try:
-        checked = tool.check(call.arguments) if tool.check else check_arguments(call.arguments, tool.parameters)
+        check = tool.check or partial(check_arguments, schema=tool.parameters)
+        doing = f"the check of {tool.name}"
+        checked = call.session.hooks.run_now(tool.plugin, doing, partial(check, call.arguments), expected=ValueError)
     except ValueError as error:
         names = ", ".join(tool.parameters.get("properties", ())) or "none"
         raise ToolError(f"Bad arguments for {tool.name}({names}): {error}") from None
-    return Call(call.session, call.id, call.name, checked, call.parent)
+    if not isinstance(checked, Mapping):
+        raise ToolError(f"{_source(call)} is faulty: its check returned no arguments.")
+    return evolve(call, arguments=checked)
 
 
 async def _run_after(earlier: Sequence[asyncio.Task[bool]], call: Call) -> bool:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import pkgutil
 import re
 import signal
 import sys
@@ -44,7 +43,10 @@ class _Root(click.Group):
     """A group whose own options and action are those of the plugins' default command."""
 
     def __init__(self, profile: Profile) -> None:
-        self._offered: Mapping[str, click.Command | str] = merged(profile.hooks.declared("commands", profile=profile))
+        self._profile = profile
+        self._is_listing = False
+        self._answers = profile.hooks.declared("commands", profile=profile)
+        self._offered = merged(self._answers)
         self._default = self._load("") if "" in self._offered else None
         super().__init__(
             "hermes",
@@ -62,8 +64,8 @@ class _Root(click.Group):
         click.version_option(package_name=DISTRIBUTION, prog_name="Hermes Kernel")(self)
 
     def _load(self, name: str) -> click.Command:
-        command = self._offered[name]
-        loaded: click.Command = pkgutil.resolve_name(command) if isinstance(command, str) else command
+        plugin = next(plugin for plugin, offered in self._answers if name in offered)
+        loaded: click.Command = self._profile.hooks.resolve(plugin, self._offered[name])
         return loaded
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -72,7 +74,17 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx) and not ctx.resilient_parsing:
             ctx.fail(f"There is no command {cmd_name!r}.{did_you_mean(cmd_name, self.list_commands(ctx))}")
-        return self._load(cmd_name) if cmd_name in self._offered else None
+        try:
+            return self._load(cmd_name) if cmd_name in self._offered else None
+        except HermesError as error:
+            if self._is_listing:  # the help shows the others
+                self._profile.notify(str(error))
+                return None
+            raise
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self._is_listing = True
+        super().format_commands(ctx, formatter)
 
     def _run_default(self, **options: Any) -> None:
         context = click.get_current_context()

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import logging
 import math
+import pkgutil
 import time
 from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
 from itertools import islice
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from hermes.errors import HermesError, Waiting
-from hermes.running import Overdue, alarm, contained, off_the_clock
+from hermes.running import Overdue, contained, invoke_now, off_the_clock
 from hermes.running import invoke as invoke
 
 log = logging.getLogger("hermes")
@@ -36,7 +37,11 @@ class TooSlow(HermesError):
 
 
 def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, HermesError) else f"{type(error).__name__}: {error}".rstrip(": ")
+    try:
+        text = str(error)
+    except Exception:  # its `__str__` is faulty too
+        return type(error).__name__
+    return text if isinstance(error, HermesError) else f"{type(error).__name__}: {text}".rstrip(": ")
 
 
 async def close_quietly(live: object, report: Callable[[str], None]) -> None:
@@ -44,9 +49,8 @@ async def close_quietly(live: object, report: Callable[[str], None]) -> None:
     name = f"{type(live).__module__}.{type(live).__name__}"
     try:
         if close := getattr(live, "aclose", None):
-            async with asyncio.timeout(CLOSING_SECONDS):
-                await invoke(close)
-    except TimeoutError:
+            await contained(CLOSING_SECONDS, close)
+    except Overdue:
         report(f"{name} took over {CLOSING_SECONDS} s to close.")
     except Exception as error:
         log.debug("Closing %s failed", name, exc_info=error)
@@ -103,18 +107,28 @@ class Hooks:
     def call_now(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
         """`call`, for a hook that is a plain function, on this thread."""
         arguments = [kwargs[name] for name in impl.argnames]
-        limits = self.limits(impl.plugin_name)
+        answer = self.run_now(impl.plugin_name, _hook_of(impl), lambda: _listed(impl.function(*arguments)))
+        return self._checked(impl, answer) if self.limits(impl.plugin_name) else answer
+
+    def run_now(
+        self, plugin: str, doing: str, function: Callable[[], Any], expected: type[Exception] = HermesError
+    ) -> Any:
+        """Run a plugin's plain function on this thread. A hang, or an error that is not `expected`, names it."""
+        seconds = (self.limits(plugin) or Limits()).hook
         try:
-            if limits is None:
-                return _listed(impl.function(*arguments))
-            with alarm(limits.hook):
-                return self._checked(impl, _listed(impl.function(*arguments)))
-        except HermesError:
+            return invoke_now(seconds, function)
+        except (HermesError, expected):
             raise
         except Overdue:
-            raise too_slow(f"Plugin {impl.plugin_name}", _hook_of(impl), limits.hook if limits else 0) from None
-        except (Exception, SystemExit) as error:
-            raise HermesError(self._failure(impl, error)) from error
+            raise too_slow(f"Plugin {plugin}", doing, seconds) from None
+        except Exception as error:
+            raise HermesError(_failure(plugin, doing, error)) from error
+
+    def resolve(self, plugin: str, offered: object) -> Any:
+        """What a plugin has offered, which may be the "module:name" of something to import."""
+        if not isinstance(offered, str):
+            return offered
+        return self.run_now(plugin, f"loading {offered}", lambda: pkgutil.resolve_name(offered))
 
     async def call(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
         """Call one implementation. A crash, a hang or a wrong result is blamed on its plugin, by name."""
@@ -131,7 +145,7 @@ class Hooks:
         except Overdue:
             raise too_slow(f"Plugin {impl.plugin_name}", _hook_of(impl), seconds) from None
         except Exception as error:
-            raise HermesError(self._failure(impl, error)) from error
+            raise HermesError(_failure(impl.plugin_name, _hook_of(impl), error)) from error
 
     async def collect(self, hook: str, deadline: float | None = None, **kwargs: Any) -> list[tuple[str, Any]]:
         """Each plugin's name and answer. One that fails or misses the deadline is reported and skipped."""
@@ -223,8 +237,10 @@ class Hooks:
         if isinstance(error, TooSlow):
             self._resting[impl] = time.monotonic() + REST_SECONDS
             self._report(f"{error} That hook is skipped for {REST_SECONDS // 60} minutes.")
+        elif impl.plugin_name in str(error):
+            self._report(str(error))
         else:
-            self._report(str(error) if impl.plugin_name in str(error) else self._failure(impl, error))
+            self._report(_failure(impl.plugin_name, _hook_of(impl), error))
 
     def _spec(self, hook: str) -> Any:
         caller = getattr(self._managers[-1].hook, hook, None)
@@ -251,10 +267,10 @@ class Hooks:
             self._report(f"{text} It is ignored.")
         return None
 
-    @staticmethod
-    def _failure(impl: pluggy.HookImpl, error: BaseException) -> str:
-        log.debug("Plugin %s failed", impl.plugin_name, exc_info=error)
-        return f"Plugin {impl.plugin_name} failed in {_hook_of(impl)}: {describe(error)}"
+
+def _failure(plugin: str, doing: str, error: BaseException) -> str:
+    log.debug("Plugin %s failed", plugin, exc_info=error)
+    return f"Plugin {plugin} failed in {doing}: {describe(error)}"
 
 
 def too_slow(who: str, doing: str, seconds: float) -> TooSlow:

@@ -208,6 +208,8 @@ class Plugins:
             return None
         timeouts = self._timeouts()
         own = getattr(self.manager.get_plugin(name), "timeout_seconds", 0)
+        if not isinstance(own, int | float):  # the plugin has its own use for that name
+            own = 0
         return Limits(max(timeouts.hook, own), max(timeouts.tool, own))
 
     def over(self, hooks: Hooks, plugins: Mapping[str, object], report: Callable[[str], None]) -> Hooks:

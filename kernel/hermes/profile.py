@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import os
-import pkgutil
 import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping
@@ -87,12 +86,16 @@ class Profile:
 
     def sections(self, present_only: bool = False) -> list[tuple[str, type]]:
         """The config sections that plugins declare. Several may each declare their part of one."""
-        return [
-            (key, pkgutil.resolve_name(kind) if isinstance(kind, str) else kind)
-            for _, declared in self.hooks.declared("settings")
-            for key, kind in declared.items()
-            if not present_only or self.config.get(key, raw=True) is not None
-        ]
+        sections = []
+        for plugin, declared in self.hooks.declared("settings"):
+            for key, kind in declared.items():
+                if present_only and self.config.get(key, raw=True) is None:
+                    continue
+                try:
+                    sections.append((key, self.hooks.resolve(plugin, kind)))
+                except HermesError as error:
+                    self.notify(str(error))
+        return sections
 
     def check(self) -> None:
         """Raise an error that names file and line if the config or `.env` is broken."""

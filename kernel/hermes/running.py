@@ -19,6 +19,9 @@ class Overdue(BaseException):
     """A time limit has passed. It is no `Exception`, so that the code which it interrupts does not catch it."""
 
 
+_PASSED_ON = (Exception, Overdue, KeyboardInterrupt, GeneratorExit)
+
+
 async def invoke(function: Callable[..., Any], *args: Any) -> Any:
     """Await a function of either kind. A blocking one gets a thread of its own, not a pool's, so that
     however many hang, they stall neither other sessions nor the exit."""
@@ -27,13 +30,31 @@ async def invoke(function: Callable[..., Any], *args: Any) -> Any:
             return await function(*args)
         result = await _on_a_thread(function, args)
         return await result if inspect.isawaitable(result) else result
-    except SystemExit as error:  # it would tear down the loop
-        raise RuntimeError(repr(error)) from error
-    except asyncio.CancelledError as error:
-        task = asyncio.current_task()
-        if task and not task.cancelling():  # nobody cancelled the caller, so it must not look as if they had
-            raise RuntimeError("it waited for something that was cancelled") from error
+    except _PASSED_ON:
         raise
+    except BaseException as error:
+        task = asyncio.current_task()
+        if not isinstance(error, SystemExit) and (not task or task.cancelling()):
+            raise
+        raise _as_exception(error) from error
+
+
+def invoke_now(seconds: float, function: Callable[..., Any], *args: Any) -> Any:
+    """Call a plain function on this thread. Raises `Overdue` after `seconds`, where `alarm` can."""
+    try:
+        with alarm(seconds):
+            return function(*args)
+    except _PASSED_ON:
+        raise
+    except BaseException as error:
+        raise _as_exception(error) from error
+
+
+def _as_exception(error: BaseException) -> Exception:
+    """As it is, it would pass every handler, and end the process or look as if the user had stopped the turn."""
+    if isinstance(error, asyncio.CancelledError):
+        return RuntimeError("it waited for something that was cancelled")
+    return RuntimeError(repr(error))
 
 
 async def _on_a_thread(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
@@ -119,6 +140,8 @@ async def contained(seconds: float, function: Callable[..., Any], *args: Any) ->
         steps.abandoned = True
         task.cancel()
         raise
+    if task.cancelled():  # as a cancel scope does that is left in the wrong order
+        raise RuntimeError("it cancelled its own task")
     return task.result()
 
 

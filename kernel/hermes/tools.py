@@ -86,7 +86,9 @@ class Call:
     def access(self) -> Access:
         if not self.tool.access:
             return Access(reads=["/"]) if self.tool.read_only else Access(writes=["/"])
-        access = self.tool.access(self)
+        access: Access = self.session.hooks.run_now(
+            self.tool.plugin, f"the access of {self.name}", partial(self.tool.access, self)
+        )
         paths = [*access.reads, *access.writes] if isinstance(access, Access) else [None]
         if not all(isinstance(path, PurePath | str) for path in paths):
             raise ToolError(f"The plugin {self.tool.plugin} is faulty: the access of {self.name} is no list of paths.")

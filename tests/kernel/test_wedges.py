@@ -4,10 +4,12 @@ import asyncio
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from hermes import (
+    Call,
     CallStarted,
     HermesError,
     ModelChoice,
@@ -15,16 +17,19 @@ from hermes import (
     Note,
     Reply,
     Session,
+    SlashCommand,
     Tool,
     ToolResult,
     TurnEnded,
     UserMessage,
     Verdict,
+    hooks,
     running,
     tool,
 )
 from hermes.testing import call
-from tests.helpers import eventually, install, plugin
+from hermes_builtins.slash.api import run_slash
+from tests.helpers import eventually, install, invoke, plugin
 
 BRIEF = {"timeouts": {"hook": 0.2, "tool": 0.2, "load": 0.5}}
 
@@ -52,6 +57,31 @@ def raises_an_interrupt(*_):
     raise KeyboardInterrupt
 
 
+async def cancels_its_own_task(*_):
+    asyncio.current_task().cancel()
+    await asyncio.sleep(1)
+
+
+class Panic(BaseException):
+    """As an extension in Rust raises."""
+
+
+def panics(*_):
+    raise Panic
+
+
+async def fails_in_a_group(*_):
+    raise BaseExceptionGroup("its tasks", [asyncio.CancelledError()])
+
+
+def raises_what_cannot_be_shown(*_):
+    class Unprintable(Exception):
+        def __str__(self):
+            return self.details
+
+    raise Unprintable
+
+
 async def sleeps(*_):
     await asyncio.sleep(1000)
 
@@ -77,6 +107,10 @@ FAULTS = [
     raises_cancelled_on_its_thread,
     exits,
     raises_an_interrupt,
+    cancels_its_own_task,
+    panics,
+    fails_in_a_group,
+    raises_what_cannot_be_shown,
     sleeps,
     blocks_its_thread,
     blocks_the_loop,
@@ -101,7 +135,7 @@ async def test_a_tools_fault_is_that_tools_error(home, open_session, model, faul
     session = await open_session({"odd": plugin(Tool("odd", "Odd.", {"type": "object"}, fault))})
     model.script(call("odd"), "It failed.", "Hello.")
     assert (await session.send("Try it.")).answer == "It failed."
-    assert model.results[0]["error"]
+    assert "wrap_call" not in model.results[0]["error"]
     assert (await session.send("Again.")).answer == "Hello."
 
 
@@ -114,6 +148,53 @@ async def test_a_hooks_fault_names_its_plugin(home, open_session, model, fault, 
     first = await session.send("One.")
     assert "Plugin odd " in f"{first.reason} {home.notices}" and hook in f"{first.reason} {home.notices}"
     assert (await session.send("Two.")).answer == "Hello."
+
+
+@pytest.mark.parametrize("fault", [lambda _: sys.exit(2), raises_cancelled_on_its_thread, blocks_its_thread, print])
+@pytest.mark.parametrize("part", ["check", "access"])
+async def test_a_fault_in_a_tools_check_or_access_fails_that_call(home, open_session, model, fault, part):
+    home.configure(plugins=BRIEF)
+    session = await open_session({"odd": plugin(Tool("t", "T.", {"type": "object"}, print, **{part: fault}))})
+    model.script(call("t"), "It failed.")
+    assert (await session.send("Try it.")).answer == "It failed."
+    assert "lugin odd" in model.results[0]["error"]
+
+
+@pytest.mark.parametrize("fault", [sleeps, will_not_stop, blocks_the_loop])
+async def test_a_slash_command_or_a_closing_that_hangs_is_cut_off(home, open_session, monkeypatch, fault):
+    monkeypatch.setattr(hooks, "CLOSING_SECONDS", 0.1)
+    home.configure(plugins=BRIEF)
+    session = await open_session({"odd": plugin(slash_commands=lambda: [SlashCommand("wait", "Wait.", fault)])})
+    with pytest.raises(HermesError, match=r"Plugin odd did not answer within 0\.2 s in /wait"):
+        await run_slash(session, "/wait")
+    session.local(lambda _: SimpleNamespace(aclose=fault))
+    await session.aclose()
+    assert "took over 0.1 s to close" in home.notices[0]
+
+
+async def test_a_call_that_is_rewritten_with_another_id_still_ends(open_session, model):
+    odd = plugin(rewrite_call=lambda call: Call(call.session, "other", "search_files", {"pattern": "x"}))
+    model.script(call("find"), "Done.")
+    assert (await asyncio.wait_for((await open_session({"odd": odd})).send("Look."), 20)).answer == "Done."
+
+
+@pytest.mark.parametrize("seconds", [None, "30"])
+async def test_a_plugin_may_have_its_own_use_for_the_name_timeout_seconds(open_session, model, seconds):
+    odd = plugin(before_step=lambda: None)
+    odd.timeout_seconds = seconds
+    model.script("Hello.")
+    assert (await (await open_session({"odd": odd})).send("One.")).answer == "Hello."
+
+
+def test_a_name_that_cannot_be_imported_stops_only_what_needs_it(home, endpoint):
+    odd = plugin(settings=lambda: {"odd": "no_such_module:Options"}, commands=lambda: {"odd": "no_such_module:odd"})
+    home.configure(odd={"size": 1})
+    endpoint.script("Hello.")
+    assert home.send("One.", odd=odd).answer == "Hello."
+    assert invoke(home, "config", "set", "agent.max_turns", "5", odd=odd).exit_code == 0
+    assert invoke(home, "--help", odd=odd).exit_code == 0
+    assert "Plugin odd failed in loading" in str(invoke(home, "odd", odd=odd).exception)
+    assert home.notices and all("Plugin odd failed in loading no_such_module" in notice for notice in home.notices)
 
 
 async def test_a_watcher_that_always_hangs_holds_up_one_entry_only(home, open_session, model):
