@@ -4,62 +4,101 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from hermes import Call
 from hermes_builtins.checkpoints.place import Place
 from hermes_builtins.checkpoints.scanning import MARKS_OF_MADE_FOLDERS, NEVER_COVERED
-from hermes_builtins.risks.api import Loss, Setting, read_command
+from hermes_builtins.risks.api import Loss, Reading, Setting, read_command
 from hermes_builtins.terminal.api import Backend, Kind, command_of, workplace
 
 
-class CannotSave(Exception):
-    """Its text names a path, and why it cannot be saved."""
+class Lost(NamedTuple):
+    """files: those to save, with links resolved. too_much: in words, each thing that would go and cannot be saved."""
+
+    files: list[str]
+    too_much: list[str]
 
 
-def losses_of(call: Call) -> Sequence[Loss]:
+def reading_of(call: Call) -> Reading | None:
     """It blocks. What is typed into a running program is left out, since nobody knows that program's folder."""
     if call.name == "process" or not (command := command_of(call)).strip():
-        return ()
+        return None
     place = workplace(call.session)
     directory = place.resolve(call.arguments.get("workdir") or ".")
-    return _losses(command, Setting(directory, place.resolve("~"), place.start_directory, confined=True))
+    return _read(command, Setting(directory, place.resolve("~"), place.start_directory, confined=True))
 
 
-@lru_cache(4)  # a call is read to be judged, and again to be run
-def _losses(command: str, setting: Setting) -> Sequence[Loss]:
-    return read_command(command, setting).losses
+_read = lru_cache(4)(read_command)  # a call is read to be judged, and again to be run
 
 
-def files_lost(place: Place, losses: Sequence[Loss]) -> list[str]:
-    """The existing files, with links resolved. It blocks, and raises `CannotSave` past the limits of a checkpoint."""
+def files_lost(place: Place, losses: Sequence[Loss]) -> Lost:
+    """It blocks. One thing that is past the limits of a checkpoint does not keep the others from being saved."""
     options = place.options
-    sizes: dict[str, int] = {}
-    total = 0
-    for loss in losses:
+    saved: dict[str, int] = {}
+    too_much: list[str] = []
+    room = options.max_workspace_mb * 2**20
+    for loss in sorted(losses, key=lambda loss: loss.lives_on):
+        sizes: dict[str, int] = {}
+        total = 0
+        problems = []
         for path in _files(place.backend, loss):
-            try:
-                info = place.backend.stat(path)
-            except OSError:  # it is not there, or the command cannot reach it either
+            if path in saved or path in sizes or (size := place.size_of(path)) is None:
                 continue
-            if info.kind != "file" or path in sizes:
+            if size > place.largest_file:
+                problems.append(f"{path}, which is over {options.max_file_size_mb} MB")
                 continue
-            sizes[path] = info.size
-            total += info.size
-            if info.size > options.max_file_size_mb * 2**20:
-                raise CannotSave(f"{path}, which is over {options.max_file_size_mb} MB")
-            if total > options.max_workspace_mb * 2**20 or len(sizes) > options.max_files:
-                raise CannotSave(f"{loss.path}: over {options.max_files:,} files or {options.max_workspace_mb} MB")
-    return list(sizes)
+            sizes[path] = size
+            total += size
+            if total > room or len(saved) + len(sizes) > options.max_files:
+                problems.append(f"{loss.path}: over {options.max_files:,} files or {options.max_workspace_mb} MB")
+                break
+        else:
+            saved |= sizes
+            room -= total
+        if not loss.lives_on:
+            too_much += problems
+    return Lost(list(saved), list(dict.fromkeys(too_much)))
 
 
 def _files(backend: Backend, loss: Loss) -> Iterator[str]:
-    for path in _matches(backend, loss.path) if loss.is_pattern else [loss.path]:
+    sources = _sources(backend, loss)
+    for source in sources:
+        yield from _counterparts(backend, source, loss)
+    if sources:
+        return
+    for path in matches(backend, loss.path) if loss.is_pattern else [loss.path]:
         folder, name = posixpath.split(path)
         real = backend.resolve(path)
         if not loss.removes:
             yield real
         elif real == posixpath.join(backend.resolve(folder), name):  # to remove a link loses no content
             yield from _under(backend, real)
+
+
+def _sources(backend: Backend, loss: Loss) -> list[str]:
+    """What a copy takes. There is none if the command has yet to make it, and then all of the target counts."""
+    if not loss.source:
+        return []
+    paths = matches(backend, loss.source) if loss.is_pattern else [loss.source]
+    return [path for path in paths if _exists(backend, path)]
+
+
+def _counterparts(backend: Backend, source: str, loss: Loss) -> Iterator[str]:
+    landing = loss.path
+    if loss.is_pattern:
+        landing = posixpath.join(posixpath.dirname(loss.path), posixpath.basename(source))
+    if _exists(backend, landing):
+        for path in _under(backend, source):
+            yield backend.resolve(posixpath.normpath(posixpath.join(landing, posixpath.relpath(path, source))))
+
+
+def _exists(backend: Backend, path: str) -> bool:
+    try:
+        backend.stat(path)
+    except OSError:
+        return False
+    return True
 
 
 def _under(backend: Backend, top: str) -> Iterator[str]:
@@ -78,7 +117,7 @@ def _under(backend: Backend, top: str) -> Iterator[str]:
                 yield posixpath.join(folder, name)
 
 
-def _matches(backend: Backend, pattern: str) -> list[str]:
+def matches(backend: Backend, pattern: str) -> list[str]:
     paths = ["/"]
     for part in filter(None, pattern.split("/")):
         if set(part).isdisjoint("*?["):

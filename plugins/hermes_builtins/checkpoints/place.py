@@ -24,7 +24,17 @@ class Place:
         self.backend, self.root = place.backend, place.resolve(place.start_directory)
         is_local = place.backend_name == "local"
         self.whole = is_local and not PurePosixPath(place.resolve("~")).is_relative_to(self.root)
+        self.largest_file = self.options.max_file_size_mb * 2**20
+        self.is_local = is_local
         self._name = self.root if is_local else f"{place.machine} {self.root}"
+
+    def size_of(self, path: str) -> int | None:
+        """None unless it is an ordinary file that can be reached."""
+        try:
+            info = self.backend.stat(path)
+        except OSError:
+            return None
+        return info.size if info.kind == "file" else None
 
     def archive(self) -> AbstractContextManager[Archive]:
         return open_archive(self._profile.home, self._name)

@@ -5,16 +5,27 @@ import os
 import posixpath
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from hermes import Call, Note, Session, ToolError, ToolResult, UserMessage, Verdict
 from hermes.hooks import describe, invoke, log
 from hermes_builtins.checkpoints.archive import Archive, Node, Tree, hash_of
-from hermes_builtins.checkpoints.losses import CannotSave, files_lost, losses_of
+from hermes_builtins.checkpoints.losses import files_lost, reading_of
+from hermes_builtins.checkpoints.mentions import Held, destroyed, hold
 from hermes_builtins.checkpoints.place import NotAFile, Place
 from hermes_builtins.checkpoints.scanning import TooLarge
 
 LABEL_CHARS = 60
-NAMED_IN_A_LABEL = 3
+MOST_NAMED = 3
+
+
+class _Plan(NamedTuple):
+    """files: what to save before a call. outputs: what it writes itself. mentions: what it may write."""
+
+    files: Sequence[str]
+    outputs: Sequence[str]
+    too_much: Sequence[str] = ()
+    mentions: Sequence[str] = ()
 
 
 class Taker:
@@ -33,35 +44,57 @@ class Taker:
 
     async def judge(self, call: Call) -> Verdict | None:
         """What cannot be saved first is not lost without a yes."""
-        try:
-            lost = await invoke(self._files_lost, call)
-        except CannotSave as error:
-            return Verdict("ask", f"It would delete or replace {error}. That is too much to save for /rollback.")
-        if self._failure and (existing := await invoke(self._existing, [*_declared(call), *lost])):
+        plan: _Plan = await invoke(self._plan, call)
+        if plan.too_much:
+            what = _listed(plan.too_much, "; ")
+            return Verdict("ask", f"It would delete or replace {what}. That is too much to save for /rollback.")
+        if self._failure and (existing := await invoke(self._existing, plan.files)):
             return Verdict("ask", f"It would change {existing[0]}, and no checkpoint can be taken: {self._failure}")
         return None
 
     async def around(self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
-        declared, lost = _declared(call), []
-        with suppress(CannotSave):  # the user has agreed to that
-            lost = await invoke(self._files_lost, call)
+        plan: _Plan = await invoke(self._plan, call)
+        id = 0
         try:
-            await self._save(declared, lost)
+            id = await self._save(plan.files)
             self._failure = ""
         except Exception as error:
-            await self._fail(call, error, [*declared, *lost])
-        result = await proceed(call)
-        await invoke(self._note_outputs, call, declared)
+            self._report(error)
+            await self._refuse_unless_agreed(call, plan.files)
+        held = await invoke(hold, self._place, plan.mentions, set(plan.files), self._session.profile.root)
+        try:
+            result = await proceed(call)
+        finally:  # an interrupted program may have written too
+            if held:
+                await self._save_destroyed(held, id)
+        await invoke(self._note_outputs, plan.outputs)
         return result
 
-    def _files_lost(self, call: Call) -> list[str]:
-        return files_lost(self._place, losses_of(call))
+    def _plan(self, call: Call) -> _Plan:
+        declared = _declared(call)
+        if not (reading := reading_of(call)):
+            return _Plan(declared, outputs=declared)
+        # A command also declares what it only touches or adds to, which may be a log of any size.
+        declared = [path for path in declared if (self._place.size_of(path) or 0) <= self._place.largest_file]
+        lost = files_lost(self._place, reading.losses)
+        outputs = [*declared, *(loss.path for loss in reading.losses if not loss.is_pattern)]
+        return _Plan(list(dict.fromkeys([*declared, *lost.files])), outputs, lost.too_much, reading.mentions)
 
-    async def _fail(self, call: Call, error: Exception, files: Sequence[str]) -> None:
+    async def _save_destroyed(self, held: Mapping[str, Held], id: int) -> None:
+        try:
+            if gone := await invoke(destroyed, self._place, held):
+                await self._save(list(gone), gone, id)
+                await invoke(self._note_outputs, list(gone))
+        except Exception as error:
+            self._report(error)
+
+    def _report(self, error: Exception) -> None:
         log.debug("No checkpoint was taken", exc_info=error)
         if not self._failure:
             self._session.notify(f"No checkpoint was taken, so /rollback cannot undo what follows. {describe(error)}")
         self._failure = describe(error)
+
+    async def _refuse_unless_agreed(self, call: Call, files: Sequence[str]) -> None:
         is_agreed = any(verdict.plugin == "checkpoints" for verdict in call.approved)
         if not is_agreed and (existing := await invoke(self._existing, files)):
             raise ToolError(
@@ -69,30 +102,29 @@ class Taker:
             )
 
     def _existing(self, paths: Sequence[str]) -> list[str]:
-        existing = []
-        for path in paths:
-            with suppress(OSError):
-                if self._place.backend.stat(path).kind == "file":
-                    existing.append(path)
-        return existing
+        return [path for path in paths if self._place.size_of(path) is not None]
 
-    async def _save(self, declared: Sequence[str], lost: Sequence[str]) -> None:
-        session, files = self._session, list(dict.fromkeys([*declared, *lost]))
+    async def _save(self, files: Sequence[str], held: Mapping[str, Held] | None = None, id: int = 0) -> int:
+        """Save files as they are, or as they were `held`. Returns the checkpoint's id, or 0 if none was needed."""
+        session = self._session
         if not files and not self._place.whole:
-            return
+            return 0
         async with self._lock:
             # The log says whether this turn has one, so that a turn resumed after a crash keeps its own.
             first = session.history.turn[0] if session.history.turn else None
             note = session.history.note("checkpoints", "taken", newest=1)
-            id = note.data["id"] if note and first and note.data["turn"] == first.seq else 0
+            if note and first and note.data["turn"] == first.seq:
+                id = note.data["id"]
             if id and not files:
-                return
+                return id
             asked = first.entry.text if first and isinstance(first.entry, UserMessage) else "a command"
-            taken = await invoke(self._take, id, f"before: {' '.join(asked.split())[:LABEL_CHARS]}", files)
+            label = f"before: {' '.join(asked.split())[:LABEL_CHARS]}"
+            taken: int = await invoke(self._take, id, label, files, held or {})
             if first and not id:
                 await session.append(Note("checkpoints", "taken", {"version": 1, "turn": first.seq, "id": taken}))
+            return taken
 
-    def _take(self, id: int, label: str, files: Sequence[str]) -> int:
+    def _take(self, id: int, label: str, files: Sequence[str], held: Mapping[str, Held]) -> int:
         with self._place.archive() as archive:
             is_new = not id
             id = id or archive.add(label, self._scan(archive), self._place.options.max_snapshots)
@@ -102,21 +134,22 @@ class Taker:
             changed_since = {}
             for path in files:
                 try:
-                    node = self._place.read(path, archive.put)
+                    old = held.get(path)
+                    node = (old.mode, archive.put(old.data)) if old else self._place.read(path, archive.put)
                 except NotAFile as error:  # the tool is about to find the same, and will say so
                     log.debug("%s is not in the checkpoint: %s", path, error)
                     continue
                 archive.add_edited(id, path, node)
                 # What a call left there is in the log. Anything else, such as the user's own edit, is nowhere yet.
                 if node and not is_new and node != self._left_by_calls.get(path):
-                    held = self._held(archive, path, earlier.get(path, node))
-                    if not held or held[1] != node[1]:
+                    restored = self._restored(archive, path, earlier.get(path, node))
+                    if not restored or restored[1] != node[1]:
                         changed_since[path] = node
             if changed_since:
                 archive.add_later(id, self._label(changed_since), changed_since)
         return id
 
-    def _held(self, archive: Archive, path: str, edited: Node | None) -> Node | None:
+    def _restored(self, archive: Archive, path: str, edited: Node | None) -> Node | None:
         """What a rollback of this turn would put at `path`."""
         if self._tree is None:
             key = next((each.tree for each in archive.checkpoints() if each.id == self._turn), "")
@@ -127,15 +160,12 @@ class Taker:
 
     def _label(self, files: Mapping[str, Node]) -> str:
         names = [path.removeprefix(posixpath.join(self._place.root, "")) for path in files]
-        more = f" and {len(names) - NAMED_IN_A_LABEL:,} more" if len(names) > NAMED_IN_A_LABEL else ""
-        return f"later in that turn, only {', '.join(names[:NAMED_IN_A_LABEL])}{more}"
+        return f"later in that turn, only {_listed(names, ', ')}"
 
-    def _note_outputs(self, call: Call, declared: Sequence[str]) -> None:
-        named = [loss.path for loss in losses_of(call) if not loss.is_pattern]
-        largest = self._place.options.max_file_size_mb * 2**20
-        for path in {*declared, *named}:
+    def _note_outputs(self, paths: Sequence[str]) -> None:
+        for path in set(paths):
             with suppress(OSError, ToolError):
-                if self._place.backend.stat(path).size <= largest:
+                if self._place.backend.stat(path).size <= self._place.largest_file:
                     self._left_by_calls[path] = self._place.read(path, hash_of)
 
     def _scan(self, archive: Archive) -> str:
@@ -148,6 +178,11 @@ class Taker:
                 "cover only the files that calls name. To change that, see `hermes config get checkpoints`."
             )
             return ""
+
+
+def _listed(names: Sequence[str], separator: str) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return separator.join(names[:MOST_NAMED]) + more
 
 
 def _declared(call: Call) -> list[str]:

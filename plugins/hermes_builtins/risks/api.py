@@ -43,11 +43,15 @@ class Loss(NamedTuple):
 
     path: absolute; with `is_pattern`, as the shell would match it.
     removes: the name itself goes, with all that is under it. Otherwise the file that it leads to is overwritten.
+    source: for a copy, the path or pattern that is copied there. Only what has a counterpart in it is replaced.
+    lives_on: the content stays somewhere, under its new name or in git.
     """
 
     path: str
     removes: bool
     is_pattern: bool
+    source: str = ""
+    lives_on: bool = False
 
 
 class Reading(NamedTuple):
@@ -58,6 +62,8 @@ class Reading(NamedTuple):
     simple: it is one command, with no operator, redirect, substitution or assignment.
     fixed: its text and folder say all that is risky in it, with no variable or substitution in those parts.
     losses: what it would delete or replace, of the paths that it names outright. The temp folder is left out.
+    mentions: other paths and patterns in its arguments and inline code, which a program may yet write. The temp
+        folder and guarded places are left out.
     """
 
     commands: tuple[tuple[str | None, ...], ...]
@@ -68,6 +74,7 @@ class Reading(NamedTuple):
     simple: bool
     fixed: bool
     losses: tuple[Loss, ...] = ()
+    mentions: tuple[str, ...] = ()
 
 
 def read_command(command: str, setting: Setting) -> Reading:

@@ -22,6 +22,7 @@ class Findings:
     reads: dict[str, None] = field(default_factory=dict)
     writes: dict[str, None] = field(default_factory=dict)
     losses: dict[Loss, None] = field(default_factory=dict)
+    mentions: dict[str, None] = field(default_factory=dict)
     hosts: dict[str, None] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     fixed: bool = True
@@ -72,11 +73,12 @@ class Call:
         if word and known(path) and not self.elsewhere and not places.STREAM.fullmatch(path):
             paths[path] = None
 
-    def loses(self, word: str, removes: bool = False) -> None:
+    def loses(self, word: str, removes: bool = False, source: str = "", lives_on: bool = False) -> None:
         path = self.path(word)
         is_named = word and known(path) and not self.elsewhere and not places.STREAM.fullmatch(path)
         if is_named and not places.is_temporary(path, self.found.setting):
-            self.found.losses[Loss(path, removes, isinstance(word, Glob))] = None
+            origin = self.path(source) if source and known(self.path(source)) else ""
+            self.found.losses[Loss(path, removes, isinstance(word, Glob), origin, lives_on)] = None
 
     def replace_file(self, word: str, verb: str = "writes to") -> None:
         """`change`, where what the file held is lost."""

@@ -105,8 +105,9 @@ def _wipe(call: Call) -> None:
     options = Options(call.arguments, "-s -n -r --size --reference --iterations")
     grows = call.name == "truncate" and any(size.startswith(("+", ">")) for size in options.values("-s --size"))
     for word in options.operands:
-        call.replace_file(word)
+        call.change(word)
         if not grows:
+            call.loses(word)
             effect = "cuts off" if call.name == "truncate" else "destroys"
             call.flag("wipe", f"{effect} the contents of {call.show(call.path(word))}", call.show(call.name))
 
@@ -129,8 +130,9 @@ def _transfer(call: Call) -> None:
     if call.path(target) == "/dev/null":
         call.flag("wipe", f"puts {call.show(*sources)} onto `/dev/null`, losing it or the device", call.show(call.name))
     call.change(target)
-    if not options.has("-n --no-clobber"):
-        _lands(call, sources, target)
+    if options.has("-f --force") if call.name == "ln" else not options.has("-n --no-clobber"):
+        contents = options.has("-T --no-target-directory")
+        _lands(call, [posixpath.join(source, ".") for source in sources] if contents else sources, target)
     for source in sources:
         path = call.path(source)
         if call.name != "mv":
@@ -144,21 +146,26 @@ def _transfer(call: Call) -> None:
         if path in _BLANK and call.name != "mv":
             call.flag("wipe", f"replaces the contents of {call.show(call.path(target))}", call.show(call.name))
         elif call.name == "mv":
-            call.replace_file(source, "moves away")  # a rollback that puts the target back needs the source too
+            call.change(source, "moves away")
+            call.loses(source, lives_on=True)  # a rollback that puts the target back needs the source too
             whole = places.inside(setting.workspace, path) or places.inside(setting.home, path.removesuffix("/*"))
             outside = path.startswith("/") and not places.is_scratch(path, setting)
             if (whole or outside) and not places.guarded(path, setting):
                 call.flag("outside-delete", f"moves away {call.show(path)}, which is not within the workspace", "`mv`")
 
 
-def _lands(call: Call, sources: list[str], target: str) -> None:
-    """The target may be a file, or a folder in which each source replaces what has its name."""
+def _lands(call: Call, sources: list[str], target: str, sweeps: bool = False) -> None:
+    """The target may be a file, or a folder in which each source replaces what has its name.
+
+    With `sweeps`, what has no counterpart in a source may go too, or the source cannot be seen from here.
+    """
     call.loses(target)
     for source in sources:
         takes_contents = source.endswith("/.") or source == "." or (call.name == "rsync" and source.endswith("/"))
         landing = target if takes_contents else posixpath.join(target, posixpath.basename(source.rstrip("/")))
         is_pattern = isinstance(source, Glob) or isinstance(target, Glob)
-        call.loses(Glob(landing) if is_pattern else landing, removes=True)
+        is_paired = not (sweeps or isinstance(target, Glob) or (is_pattern and takes_contents))
+        call.loses(Glob(landing) if is_pattern else landing, removes=True, source=source if is_paired else "")
 
 
 def _rsync(call: Call) -> None:
@@ -168,7 +175,8 @@ def _rsync(call: Call) -> None:
     *sources, target = options.operands
     if ":" not in target.partition("/")[0]:
         call.change(target)
-        _lands(call, [source.rpartition(":")[2] if ":" in source else source for source in sources], target)
+        sweeps = options.has(_RSYNC_DELETES) or any(":" in source for source in sources)
+        _lands(call, [source.rpartition(":")[2] if ":" in source else source for source in sources], target, sweeps)
     if options.has(_RSYNC_DELETES):
         call.flag("sync-delete", f"deletes whatever in {call.show(target)} is not in the source", "`rsync`")
     if options.has("--remove-source-files --remove-sent-files"):
@@ -217,10 +225,12 @@ def _download(call: Call) -> None:
         if host := re.match(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?(/|$)", operand):
             call.found.hosts[host[1].lower()] = None
     targets = options.values(saves)
+    keeps_old = call.name == "wget" and not targets and not options.has("-N --timestamping")  # it numbers the new one
     if options.has("-O --remote-name") if call.name == "curl" else not targets:
         targets += [posixpath.basename(url) for url in options.operands]
     for target in (target for target in targets if target not in ("", "-")):
-        call.replace_file(target)
+        call.change(target)
+        call.loses(target, lives_on=keeps_old)
         call.found.files[call.path(target)] = call.found.unknown(f"the download {target}")
     for folder in options.values("-P") if call.name == "wget" else []:
         call.change(folder)

@@ -36,6 +36,16 @@ def _checks_out_files(options: Options) -> bool:
     return len(names) > 1 or any(_FILE.search(name) or isinstance(name, Glob) for name in names)
 
 
+def _restores_files(options: Options) -> bool:
+    return options.has("-W --worktree") or not options.has("-S --staged")
+
+
+def _discards(subcommand: str, options: Options) -> bool:
+    if subcommand == "mv":
+        return options.has("-f --force")
+    return _checks_out_files(options) if subcommand == "checkout" else _restores_files(options)
+
+
 def _pushes(mark: str, flags: str) -> Callable[[Options], bool]:
     return lambda options: options.has(flags) or any(name.startswith(mark) for name in options.operands)
 
@@ -48,12 +58,7 @@ _DESTRUCTIVE: tuple[tuple[str, Callable[[Options], bool], str, str], ...] = (
     ("checkout-index", lambda o: o.has("-f --force"), "git-discard", "overwrites uncommitted changes"),
     ("read-tree", lambda o: o.has("--reset") and o.has("-u"), "git-discard", "overwrites uncommitted changes"),
     ("switch", lambda o: o.has("-f --force --discard-changes"), "git-discard", "discards uncommitted changes"),
-    (
-        "restore",
-        lambda o: o.has("-W --worktree") or not o.has("-S --staged"),
-        "git-discard",
-        "overwrites uncommitted changes",
-    ),
+    ("restore", _restores_files, "git-discard", "overwrites uncommitted changes"),
     (
         "rm",
         lambda o: o.has("-f --force -r") and not o.has("--cached"),
@@ -127,10 +132,10 @@ def _commands_within(call: Call, subcommand: str, options: Options) -> None:
             call.run(call.arguments[call.arguments.index("run") + 1 :])
         case "checkout" | "restore" | "mv", paths:
             for path in paths:
-                call.loses(path)
+                call.loses(path, lives_on=not _discards(subcommand, options))
         case "rm", paths if not options.has("--cached -f --force -r"):
             for path in paths:
-                call.loses(path)
+                call.loses(path, lives_on=True)
             for path in (path for path in paths if isinstance(path, Glob)):
                 file_rules.delete(call, path)
 

@@ -108,6 +108,10 @@ def _judge(call: Call, code: str, deletes: str) -> None:
         bare = re.sub(r"\bs/[^/\n]*/[^/\n]*/(?![a-z]*e)|(?<![\w/])m?/[^/\s;]+/", "", bare)
     if deletes and (found := re.search(deletes, bare)):
         call.flag("inline-delete", f"deletes files with {call.show(found[0].rstrip('( '))}", subject)
+    for text in _strings(code):
+        if len(text) <= 1000 and "\n" not in text:
+            path = call.found.setting.home + text[1:] if text.startswith("~/") else text
+            call.note(path, call.found.mentions)
     if _HIDDEN.search(code):
         call.flag("piped-code", "runs further code that it decodes or fetches", subject)
     backticks = "`" in code and call.name in ("perl", "ruby", "php")

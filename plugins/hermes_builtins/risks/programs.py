@@ -13,6 +13,9 @@ from hermes_builtins.risks.words import Glob, known
 _RULES = by_name(file_rules.RULES | git_rules.RULES | inline_code.RULES | system_rules.RULES | wrappers.RULES)
 # Their arguments are not paths.
 _TEXTUAL = {"echo", "printf", "export", "alias", "trap", "eval", "let", "set", "unset", "read", "which", "type", ":"}
+# These write no file that they name, or their rules say which.
+_ONLY_READ = {"cat", "ls", "du", "stat", "file", "wc", "head", "tail", "grep", "rg", "diff", "cmp", "test", "[", "find"}
+_ONLY_READ |= {"sort", "cut", "jq", "md5sum", "shasum", "sha256sum", "cp", "mv", "rsync", "scp", "tar", "zip"}
 _URL = re.compile(r"\b[a-z][a-z0-9+.-]{0,20}://(?:[^/?#\s]{0,200}@)?(\[[0-9a-f:.]+\]|[^/:?#\s'\"`),;\\]+)", re.I)
 _REMOTE_PATH = re.compile(r"(?:[\w.-]+@)?([\w.-]+):(?!//)")
 
@@ -70,6 +73,8 @@ def _note_arguments(call: Call) -> None:
         is_path = not (hosts or value.startswith("-") or "\n" in value or len(value) > 4096)
         if is_path and call.path(value) not in found.writes:
             call.note(value, found.reads)
+            if call.name not in _ONLY_READ:
+                call.note(value, found.mentions)
 
 
 def redirect(call: Call, operator: str, target: str) -> Call:
@@ -80,7 +85,7 @@ def redirect(call: Call, operator: str, target: str) -> Call:
         call.note(target, call.found.reads)
         return replace(call, stdin="" if target == "/dev/null" else call.content(target))
     call.change(target, subject="A redirect")
-    if operator in (">", ">|", "&>"):
+    if operator in (">", ">|", "&>", ">&"):
         file_rules.overwrite(call, target, "A redirect")
     return call
 

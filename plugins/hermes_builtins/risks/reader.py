@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from hermes_builtins.risks import programs, state
+from hermes_builtins.risks import places, programs, state
 from hermes_builtins.risks.api import Reading, Risk, Setting
 from hermes_builtins.risks.call import Call, Findings
 from hermes_builtins.risks.options import Options
@@ -27,6 +28,7 @@ from hermes_builtins.risks.words import MAX_LENGTH, Expander, known
 
 MAX_STEPS = 25_000
 _MAX_UNROLLED = 256
+_MAX_MENTIONS = 500
 
 
 def read(command: str, setting: Setting) -> Reading:
@@ -42,8 +44,23 @@ def read(command: str, setting: Setting) -> Reading:
         found.risks[Risk("unreadable", f"The command {error}, so what it would do cannot be told.")] = None
         found.commands[(None,)] = None
         found.fixed = False
-    named = tuple(found.reads), tuple(found.writes), tuple(found.hosts)
-    return Reading(tuple(found.commands), tuple(found.risks), *named, simple, found.fixed, tuple(found.losses))
+    return Reading(
+        commands=tuple(found.commands),
+        risks=tuple(found.risks),
+        reads=tuple(found.reads),
+        writes=tuple(found.writes),
+        hosts=tuple(found.hosts),
+        simple=simple,
+        fixed=found.fixed,
+        losses=tuple(found.losses),
+        mentions=_mentions(found),
+    )
+
+
+def _mentions(found: Findings) -> tuple[str, ...]:
+    paths = islice(found.mentions, _MAX_MENTIONS)
+    setting = found.setting
+    return tuple(path for path in paths if not (places.is_temporary(path, setting) or places.guarded(path, setting)))
 
 
 def _is_simple(script: Script) -> bool:

@@ -1,12 +1,14 @@
 """What a call replaces or deletes is saved first, wherever it is, or the user is asked."""
 
+import asyncio
+import os
 import re
 import sqlite3
 
 import pytest
 
 from hermes.testing import call
-from tests.helpers import lay_out
+from tests.helpers import eventually, lay_out
 from tests.plugins.checkpoints.test_checkpoints import rewrite, slash, turn
 
 FILES = {"data/app.db": "rows", "data/b.db": "more", "data/deep/c": "deep", "new": "new", "src/app.db": "other"}
@@ -24,6 +26,15 @@ COMMANDS = [
     "sort new -o data/app.db",
     "ln -sf ../new data/app.db; rm data/app.db",
     "bash -c 'rm data/app.db'",
+    "ls >& data/app.db",
+    "cp -rT src data",
+    "cp -r src/. data",
+    "echo x > made && cp -T made data/app.db",
+    "mkdir made && echo x > made/app.db && cp made/* data",
+    "uniq new data/app.db",
+    "gzip data/*.db",
+    "git diff --no-index --output=data/app.db new src/app.db || true",
+    "python3 -c \"open('data/app.db', 'w').write('x')\"",
 ]
 ASKED_ANYWAY = ["rm data/*.db", "rm -r data", "truncate -s 0 data/app.db"]
 
@@ -50,6 +61,60 @@ async def test_what_is_too_large_to_save_is_asked_about(home, model, open_sessio
     await turn(await open_session(), model, call("terminal", command="rm big.db"))
     assert "big.db, which is over 1 MB" in model.results[0]["error"]
     assert (home.workspace / "big.db").exists()
+
+
+async def test_a_file_that_is_too_large_does_not_cost_the_others(home, model, open_session):
+    home.configure(checkpoints={"max_file_size_mb": 1})
+    lay_out(home.workspace, FILES | {".gitignore": "data/\n", "data/big": "x" * 2**21})
+    session = await open_session(options={"yolo": True})
+    await turn(session, model, call("terminal", command="rm -r data"))
+    await slash(session, "/rollback 1")
+    assert contents(home.workspace) == FILES
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv big.mp4 videos/",
+        "mv *.mp4 videos",
+        "cp -r src/. videos",
+        "cp -r src/videos .",
+        "echo x >> big.mp4",
+        "touch big.mp4",
+        "truncate -s +1 big.mp4",
+        "git restore --staged big.mp4 || true",
+    ],
+)
+async def test_a_large_file_that_is_not_lost_is_neither_asked_about_nor_copied(home, model, open_session, command):
+    home.configure(checkpoints={"max_file_size_mb": 1})
+    film = os.urandom(2**20).hex()
+    lay_out(home.workspace, {"big.mp4": film, "videos/old.mp4": film, "src/videos/notes": "1"})
+    await turn(await open_session(), model, call("terminal", command=command))
+    assert model.results[0]["exit_code"] == 0
+    assert stored_bytes(home)[1] < 10_000
+
+
+async def test_of_the_files_that_a_script_mentions_only_those_it_destroyed_are_stored(home, model, open_session):
+    work = home.path.parent
+    lay_out(work, {"read": "only read", "log": "one\n", "written": "mine"})
+    session = await open_session(workspace=work)
+    code = "open('written', 'w').write(open('read').read()); open('log', 'a').write('two')"
+    await turn(session, model, call("execute_code", code=code))
+    assert stored_bytes(home)[0] == 1
+    await slash(session, "/rollback 1")
+    assert [(work / name).read_text() for name in ("written", "log")] == ["mine", "one\ntwo"]
+
+
+async def test_what_an_interrupted_program_destroyed_comes_back(home, model, open_session):
+    lay_out(home.workspace, FILES | {".gitignore": "data/\n"})
+    session = await open_session()
+    model.script(call("terminal", command="uniq new data/app.db; sleep 60"))
+    running = asyncio.create_task(session.send("Go."))
+    await eventually(lambda: contents(home.workspace) != FILES)
+    await session.cancel()
+    assert (await running).status == "interrupted"
+    await slash(session, "/rollback 1")
+    assert contents(home.workspace) == FILES
 
 
 async def test_nothing_is_replaced_unasked_while_no_checkpoint_can_be_taken(home, model, open_session):
