@@ -196,8 +196,7 @@ async def serve(profile: Profile) -> None:
             while True:
                 take_lock(presence, wait=False)  # it only shows that there is one
                 if (stamps := [*map(_stamp, watched)]) != seen or scheduler.should_look:
-                    if seen and stamps[1:] != seen[1:]:
-                        profile.reload()
+                    profile.refresh()
                     seen = stamps
                     try:
                         await scheduler.start_due()

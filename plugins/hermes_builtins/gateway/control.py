@@ -1,5 +1,6 @@
 """Finding a running gateway, and signalling it. It holds a lock while it lives, so a stale pid is never used."""
 
+import copy
 import json
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes import HermesError, Profile, Session
+from hermes.config import Config
 from hermes.files import read_text, take_lock
 from hermes.store import readable
 from hermes_builtins.system.api import send_request
@@ -54,9 +56,16 @@ async def slash(session: Session, word: str) -> str:
     return "\n".join(await status_of(session.profile))
 
 
+def _check_the_files(profile: Profile) -> None:
+    """With a broken config it would not come back. On a copy, so that the settings in force stay."""
+    profile.refresh()
+    as_restarted = copy.copy(profile)
+    as_restarted.config = Config(profile.config.path, profile.secrets.get)
+    as_restarted.check()
+
+
 async def restart_slash(session: Session, _: str) -> str:
-    session.profile.reload()
-    session.profile.check()  # with a broken config it would not come back
+    _check_the_files(session.profile)
     if not (status := running(session.profile.home)):
         raise HermesError("The gateway is not running. Start it with `hermes gateway start`.")
     send_request(session.profile.home, status["pid"], restart=True)

@@ -73,8 +73,7 @@ async def reload(session: Session, _: str) -> str:
     profile = session.profile
     if profile.safe_mode:
         raise HermesError("MCP servers are off in safe mode. Start Hermes without --safe-mode.")
-    profile.config.reload()
-    profile.secrets.reload()
+    profile.refresh()
     await profile.get(Servers).aclose()
     profile.get(Servers).clear()
     seen = session.local(Seen)

@@ -15,6 +15,7 @@ from hermes_builtins.chats.api import Attachment, SlowDown, Undeliverable
 from hermes_builtins.chats.contract import PNG, until
 from hermes_builtins.chats.records import records_of
 from hermes_builtins.chats.splitting import split
+from hermes_builtins.cron.scheduler import serve
 from hermes_builtins.platforms.markup import utf16_length
 from hermes_builtins.slash.api import run_slash
 from tests.helpers import eventually, invoke, plugin
@@ -471,3 +472,21 @@ async def test_buttons_are_such_as_platforms_take(model, desk, gateway, choices,
     async with gateway(picker=plugin(Tool("pick", "Pick.", {"type": "object", "properties": {}}, pick))):
         await desk.say("Pick")
         assert [label for label, _ in (await desk.next()).buttons] == labels
+
+
+@pytest.mark.parametrize("line", ["", "/reload-mcp", "/gateway restart"])
+async def test_a_config_that_is_broken_meanwhile_does_not_stop_the_chats(gateway, desk, model, home, line):
+    model.script("Hello.", "Still here.")
+    async with gateway() as profile:
+        scheduler = asyncio.create_task(serve(profile))
+        try:
+            await desk.ask("hi")
+            with (home.path / "config.yaml").open("a") as config:
+                config.write("oops: [\n")
+            await eventually(lambda: "stay in force" in str(home.notices))
+            if line:
+                assert ("config.yaml, line" in await desk.ask(line)) == ("restart" in line)
+            assert await desk.ask("and now?") == "Still here."
+        finally:
+            scheduler.cancel()
+            await asyncio.gather(scheduler, return_exceptions=True)

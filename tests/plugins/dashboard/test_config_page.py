@@ -96,3 +96,16 @@ def test_it_starts_on_a_broken_file_and_neither_shows_nor_loses_a_secret(browser
         app.sees("Good day.")
     assert path.read_bytes() == whole.encode() + b"  default: scripted\r\n"
     assert endpoint.headers[-1]["authorization"] == f"Bearer {KEY}"
+
+
+def test_the_jobs_page_does_not_cost_the_chat_its_last_good_settings(app):
+    path = app.home.path / "config.yaml"
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"oops: [\n")
+    try:
+        app.open("jobs")
+        app.open("chat")
+        app.say("Hello", "Good day.")
+        app.sees("Good day.")
+    finally:
+        path.write_bytes(whole)

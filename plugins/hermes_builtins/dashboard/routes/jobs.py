@@ -17,7 +17,7 @@ RESULT_HEADING = "\n## Response\n\n"
 @router.get("/jobs")
 async def overview(profile: Served, job: str = "", limit: Annotated[int, Query(ge=1)] = 20) -> dict[str, Any]:
     """The jobs, each with its last run; and the newest runs of one `job`, or of all."""
-    profile.reload()
+    profile.refresh()
     jobs = profile.get(Jobs)
     # In this order, so that a run that has just ended is never missing from both.
     state = await jobs.overview()

@@ -76,7 +76,7 @@ async def act_on_job(request: Request, id: str, action: Literal["pause", "resume
 
 def _jobs(request: Request) -> Jobs:
     profile = served(request).profile
-    profile.reload()  # a job is checked against the platforms and keys that are set up now
+    profile.refresh()  # a job is checked against the platforms and keys that are set up now
     return profile.get(Jobs)
 
 
