@@ -56,6 +56,7 @@ class Script:
             self._call, script, stdout=self._output.feed, stderr=self._requests.feed_data, stdin="pipe"
         )
         serving = asyncio.create_task(self._serve(process))
+        frames = asyncio.create_task(self._output.show_frames(self._call))
         stop_listening = self._session.listen(self._stop_clock, shows_notices=False)
         ended = asyncio.create_task(process.wait())
         try:
@@ -66,6 +67,7 @@ class Script:
             code, error = TIMED_OUT, f"The script was ended after {self._options.timeout:g} s (code_execution.timeout)."
         finally:
             stop_listening()
+            frames.cancel()
             serving.cancel()
             await asyncio.gather(serving, process.kill(), return_exceptions=True)
             ended.cancel()

@@ -12,10 +12,16 @@ from hermes_builtins.terminal.options import TerminalSettings
 from hermes_builtins.terminal.output import Output
 from hermes_builtins.terminal.plain import read_plain
 from hermes_builtins.terminal.shell import Report, Shell, relied_on
+from hermes_builtins.terminal.unattended import TERMINAL_TYPE
 
 LONGEST_WAIT_SECONDS = 600
 COMMAND_CHARS = 2_000_000
 TIMED_OUT = 124  # as timeout(1) exits
+LOOK_SECONDS = 0.2
+WAITS_FOR_KEYS = (
+    "The command seemed to wait for keys, which nobody can type here, so it was ended. To edit a file, use patch. "
+    "To send it keys, or if it was still at work, run it with background and pty."
+)
 
 
 def access(call: Call) -> Access:
@@ -76,6 +82,8 @@ async def launch(
         shell = Shell(call.session)
         output.feed(b"[Earlier exports and functions do not apply to this command.]\n")
     script = shell.script(command, directory, report, keyless_pty=stdin == "pty" and not can_type)
+    if stdin == "pty":
+        script = f"{TERMINAL_TYPE}; {script}"
     script = f"{place.unattended_exports(can_type)}; {script}"
     return await place.backend.spawn(call, script, stdout=output.feed, stderr=report.feed, stdin=stdin)
 
@@ -87,14 +95,11 @@ async def run(call: Call, command: str, timeout: float, workdir: str, pty: bool)
     try:
         process = await launch(call, command, workdir, output, report, "pty" if pty else "closed")
         try:
-            async with asyncio.timeout(seconds):
-                code = await process.wait()
+            code = await _wait(call, process, output, seconds)
         except TimeoutError:
+            error = WAITS_FOR_KEYS if output.keys.is_waiting else _timed_out(seconds, pty)
             await process.kill()
             code = TIMED_OUT
-            error = f"The command timed out after {seconds:g} s and was ended. Raise timeout, or use background."
-            if pty:
-                error += " Keys can be sent only to a background command."
         except asyncio.CancelledError:
             await process.kill()
             raise
@@ -112,6 +117,29 @@ async def run(call: Call, command: str, timeout: float, workdir: str, pty: bool)
     if moved := await _leave_deleted_directory(session):
         result["note"] = moved
     return result
+
+
+async def _wait(call: Call, process: Process, output: Output, seconds: float) -> int:
+    """Raises `TimeoutError` after `seconds`, or as soon as the command is seen to wait for keys."""
+
+    async def end_a_wait_for_keys() -> None:
+        while not output.keys.is_waiting:
+            await asyncio.sleep(LOOK_SECONDS)
+        if not clock.expired():
+            clock.reschedule(0)
+
+    async with asyncio.timeout(seconds) as clock:
+        watchers = [asyncio.create_task(end_a_wait_for_keys()), asyncio.create_task(output.show_frames(call))]
+        try:
+            return await process.wait()
+        finally:
+            for watcher in watchers:
+                watcher.cancel()
+
+
+def _timed_out(seconds: float, pty: bool) -> str:
+    error = f"The command timed out after {seconds:g} s and was ended. Raise timeout, or use background."
+    return f"{error} Keys can be sent only to a background command." if pty else error
 
 
 async def _refuse_lost_variables(session: Session, command: str, fresh: bool) -> None:

@@ -1,15 +1,19 @@
 """A command's bytes as plain text."""
 
+import asyncio
 import codecs
 import re
 from collections.abc import Callable
 
-from hermes import Call, Session
+from hermes import Call, Delta, Session
 from hermes_builtins.overflow.api import Capture, limits_of
+from hermes_builtins.terminal.keys import KeyWatch
 from hermes_builtins.terminal.screen import MOVE_AFTER_ESCAPE, Screen
 
 OTHER_KEYS_BYTES = 400
 LIVE_CHARS = 200_000
+FRAME_SECONDS = 0.2
+FRAME_CHARS = 200
 _AFTER_ESCAPE = r"\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~]"
 _STRAY_ESCAPE = re.compile(rf"\x1b(?!{_AFTER_ESCAPE})")
 _DROPPED_ESCAPE = re.compile(rf"\x1b(?!{MOVE_AFTER_ESCAPE})(?:{_AFTER_ESCAPE})")
@@ -32,6 +36,7 @@ class Output:
         self._watch, self._keep = watch, keep
         self._mask = session.profile.secrets.mask
         self.screen = Screen(self._mask)
+        self.keys = KeyWatch()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
         self.closed = False
@@ -42,6 +47,7 @@ class Output:
         text = self._unfinished + self._decoder.decode(data, final)
         unfinished = None if final else _UNFINISHED.search(text, max(0, len(text) - _LONGEST_ESCAPE))
         text, self._unfinished = (text[: unfinished.start()], unfinished[0]) if unfinished else (text, "")
+        self.keys.see(text)
         text = _DROPPED_ESCAPE.sub("", _STRAY_ESCAPE.sub("\ufffd", text))
         self.screen.write(_CONTROL.sub("\ufffd", text.replace("\a", "")))
         if final:
@@ -51,6 +57,23 @@ class Output:
             if self._keep:
                 self._keep(self._mask(settled))
         self._watch(self._mask(self.screen.take_unshown()))
+
+    async def show_frames(self, call: Call) -> None:
+        """Until cancelled, show the line that is being redrawn as the call's progress. It is no output yet."""
+        shown, redraws = "", 0
+        try:
+            while True:
+                await asyncio.sleep(FRAME_SECONDS)
+                if not shown and redraws == self.screen.redraws:
+                    continue
+                redraws = self.screen.redraws
+                frame = self._mask(self.screen.unshown).strip().rpartition("\n")[2][:FRAME_CHARS]
+                if frame != shown:
+                    shown = frame
+                    call.session.emit(Delta("progress", frame, call.id))
+        finally:
+            if shown:
+                call.session.emit(Delta("progress", "", call.id))
 
     def close(self) -> None:
         self.feed(b"", final=True)

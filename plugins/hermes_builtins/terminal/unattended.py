@@ -13,6 +13,8 @@ PAGERS = ("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER", "AWS_PA
 ASK_ELSEWHERE = {"GIT_ASKPASS": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "", "GPG_TTY": ""}
 NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "PIP_NO_INPUT": "1"}
 
+# A service has no terminal whose type it could pass on, and without one a program does not show that it reads keys.
+TERMINAL_TYPE = '[ "${TERM:-dumb}" != dumb ] || export TERM=xterm'
 # A read of such a terminal returns at once with nothing, which programs take for the end of their input.
 NO_KEYS = "stty -icanon min 0 time 0 2>/dev/null"
 # These two set the terminal up for themselves, but page nothing into a pipe.

@@ -114,3 +114,10 @@ def test_a_notice_that_came_while_nobody_looked_is_shown(app):
     wait_until(lambda: app.hermes("sessions", "export", "-").count("Twelve plums."))
     app.open(f"chat/{id}")
     app.sees("Twelve plums.")
+
+
+def test_a_progress_bar_shows_its_present_frame(app):
+    app.say("Fetch it", call("terminal", command=r"for n in 1 2; do printf '\r%s0 percent' $n; done; sleep 100"))
+    expect(app.page.locator(".call pre").last).to_have_text("20 percent")
+    app.press("Stop")
+    app.sees("Stopped.")

@@ -1,11 +1,13 @@
 """Output that draws over itself."""
 
+import asyncio
 import random
 
 import pytest
 
 from hermes import Delta
 from hermes_builtins.terminal.output import Output
+from tests.helpers import eventually
 from tests.plugins.terminal.test_process import notices
 
 BARS = r"printf 'a 0\nb 0\n'; for n in $(seq 300); do printf '\e[2A\e[2Ka %s\n\e[2Kb %s\n' $n $n; done"
@@ -69,7 +71,7 @@ async def test_a_very_long_line_is_data_and_no_secret_is_cut_in_it(tools):
 @pytest.mark.parametrize("pty", [False, True])
 async def test_neither_the_model_nor_the_screen_gets_every_frame(tools, pty):
     shown = []
-    tools.session.listen(lambda event: isinstance(event, Delta) and shown.append(event.text))
+    tools.session.listen(lambda event: isinstance(event, Delta) and event.kind == "output" and shown.append(event.text))
     result = await tools.run(rf"for n in $(seq 300); do printf '\rstep %s' $n; done; echo; {BARS}", pty=pty)
     assert result == {"output": "step 300\na 300\nb 300", "exit_code": 0, "error": None}
     assert "".join(shown).startswith("step 300\n") and "".join(shown).endswith("a 300\nb 300\n")
@@ -91,3 +93,26 @@ async def test_a_background_command_shows_its_present_frame(tools):
 
 async def test_a_file_whose_lines_end_in_carriage_returns_is_not_taken_for_one_line(tools):
     assert "tr '\\r' '\\n'" in (await tools.run(r"printf 'name\rAda\rBob\r'"))["note"]
+
+
+BAR_UNTIL_SEEN = r"printf '\r10%%\r20%% a-long-secret'; until [ -e seen ]; do sleep 0.05; done"
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("terminal", {"command": BAR_UNTIL_SEEN}),
+        ("execute_code", {"code": f"import os; os.system({BAR_UNTIL_SEEN!r})"}),
+    ],
+)
+async def test_a_progress_bar_is_shown_while_it_runs_and_then_taken_away(tools, home, name, arguments):
+    tools.session.profile.secrets.protect("a-long-secret")
+    frames = []
+    tools.session.listen(lambda event: getattr(event, "kind", "") == "progress" and frames.append(event.text))
+    running = asyncio.create_task(tools.call(name, **arguments))
+    try:
+        await eventually(lambda: frames)
+    finally:
+        (home.workspace / "seen").touch()
+        await running
+    await eventually(lambda: frames == ["20% [secret]", ""])

@@ -1,5 +1,6 @@
 """Editors, pagers and password prompts, with real programs. The backend contract has what every backend shares."""
 
+import asyncio
 import shutil
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 from hermes.testing import call
+from hermes_builtins.terminal import keys
 from hermes_builtins.terminal.contract import Tools
 
 WAITS = "sleep 300; :"
@@ -117,3 +119,31 @@ def test_commands_inherit_no_ignored_or_blocked_signal(home, endpoint):
         assert hermes.communicate(timeout=60) == ("ok\n", "")
     result = endpoint.results[-1]
     assert [int(mask, 16) for mask in result["output"].split()[1::2]] == [0, 0] and result["exit_code"] == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "pty", "term"),
+    [
+        ("vim -n -i NONE notes", True, "xterm"),
+        ("vim -n -i NONE notes", True, "dumb"),
+        ("vim -n -i NONE --not-a-term notes", False, "xterm"),
+        (f"{sys.executable} -q", True, "xterm"),
+    ],
+)
+async def test_a_program_that_waits_for_keys_is_ended_long_before_the_timeout(
+    home, open_session, monkeypatch, command, pty, term
+):
+    if not shutil.which(command.split()[0]):
+        pytest.skip("vim is not installed")
+    monkeypatch.setattr(keys, "SILENT_SECONDS", 0.3)
+    home.environ["TERM"] = term
+    home.configure(approvals={"mode": "off"})
+    async with asyncio.timeout(30):
+        result = await Tools(await open_session()).run(command, pty=pty, timeout=300)
+    assert result["exit_code"] == 124 and "wait for keys" in result["error"]
+
+
+@pytest.mark.parametrize("printed", [r"\e[?1049hdrawn\e[?1049l", r"\e[?1049ha log, cut off\n", "Building... "])
+async def test_a_quiet_command_is_not_taken_for_one_that_waits(tools, monkeypatch, printed):
+    monkeypatch.setattr(keys, "SILENT_SECONDS", 0.1)
+    assert (await tools.run(f"printf '{printed}'; sleep 0.5", pty=True))["exit_code"] == 0

@@ -29,6 +29,7 @@ export class Call {
   #given = {};
   #result = null;
   #live = "";
+  #frame = ""; // the line that it redraws
   #isChosen = false; // the user has opened or closed it, and it stays so
   #preview = h("span.preview");
   #state = h("span.row");
@@ -59,6 +60,11 @@ export class Call {
     this.#draw();
   }
 
+  progress(frame) {
+    this.#frame = frame;
+    this.output("");
+  }
+
   finish(entry) {
     this.#result = { values: parsed(entry.content), images: entry.images };
     const { diff, exit_code: code } = this.#result.values;
@@ -71,7 +77,7 @@ export class Call {
   /** Only when open, as most are never looked at. */
   #draw() {
     if (!this.node.open) return;
-    const { diff: changes, output, content, ...rest } = this.#result?.values ?? { output: this.#live };
+    const { diff: changes, output, content, ...rest } = this.#result?.values ?? { output: this.#live + this.#frame };
     const images = pictures(this.#result?.images ?? []);
     if (typeof changes === "string" && changes) {
       const more = h("details", h("summary.muted", "Call and result"), block(lines(this.#given), ".muted"), block(lines(rest), ".muted"));

@@ -30,6 +30,7 @@ export class Conversation {
   #refreshStatus = () => {};
   #questions = []; // its own and its subagents'
   #inTurn = false;
+  #doing = ""; // what the turn is busy with, where it says so
   #ending = ""; // how the last turn ended
   #unheld = { seq: 0, looks: 0 }; // how often no process was found at work, with the log at this length
   #isGone = false;
@@ -110,6 +111,7 @@ export class Conversation {
       return this.#load(await pageOf(this.#id));
     }
     this.#transcript.see(event);
+    this.#showDoing(event.kind === "progress" && !event.call_id ? event.text : "");
     if (opensTurn(event) || event.type === "turn_ended") {
       this.#inTurn = opensTurn(event);
       this.#ending = event.status;
@@ -118,6 +120,12 @@ export class Conversation {
     }
     if (["question", "answer", "turn_ended"].includes(event.type)) refreshQuestions();
     if (["user_message", "turn_ended"].includes(event.type)) this.#refreshStatus();
+  }
+
+  #showDoing(text) {
+    if (text === this.#doing) return;
+    this.#doing = text;
+    this.#drawState();
   }
 
   async #send(text, attachments, key) {
@@ -139,7 +147,7 @@ export class Conversation {
     if (this.#isGone) shown = h("p.problem", "This session has been deleted.");
     else if (this.#inTurn && this.#questions.length) shown = null;
     else if (this.#inTurn && this.#unheld.looks > 1) shown = [h("p.note", "This turn is paused: its process has ended."), goOn("Continue")];
-    else if (this.#inTurn) shown = h("p.working", "Working");
+    else if (this.#inTurn) shown = h("p.working", this.#doing || "Working");
     else if (this.#ending === "failed") shown = [goOn("Try again"), h("a.button.small", { href: "#/models" }, "Change the model or its key")];
     else if (["interrupted", "unfinished"].includes(this.#ending)) shown = goOn("Continue");
     const drawn = h(".row", shown);

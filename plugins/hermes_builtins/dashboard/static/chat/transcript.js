@@ -90,6 +90,7 @@ export class Transcript {
 
   #delta({ kind, text, call_id: id }) {
     if (kind === "output") this.#calls.get(id)?.output(text);
+    else if (kind === "progress") this.#calls.get(id)?.progress(text);
     else if (kind === "notice") this.note(text);
     else if (kind === "reset") this.#dropDraft();
     else if (kind === "text") setProse(this.#openDraft().prose, (this.#draft.text += text));
