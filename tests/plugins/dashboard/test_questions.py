@@ -1,6 +1,7 @@
 """Approvals, questions and queued messages, in Chromium."""
 
 import json
+import time
 
 from hermes.testing import call
 from tests.helpers import wait_until
@@ -91,3 +92,20 @@ def test_a_queued_message_is_taken_back_with_its_files(app):
     app.sees("Got them.")
     assert "the fern is dry" in json.dumps(app.endpoint.requests[-1])
     assert [path.read_bytes() for path in app.home.path.glob("cache/uploads/*/*")] == [b"%PDF-1.4 \0"]
+
+
+def test_a_question_shows_as_its_chat_opens_and_waits_for_no_poll(app):
+    app.page.clock.install()
+    app.page.reload()
+    app.open("usage")
+    app.page.clock.pause_at(time.time() + 60)
+    signed = {"Authorization": f"Bearer {app.page.evaluate('() => localStorage.token')}"}
+    id = app.page.request.post(f"{app.url}dashboard/sessions", headers=signed, data={}).json()["id"]
+    app.endpoint.script(call("clarify", question="Which bed?"), "Sown.")
+    app.page.request.post(f"{app.url}api/sessions/{id}/messages", headers=signed, data={"message": "Sow"})
+    wait_until(lambda: app.page.request.get(f"{app.url}api/questions", headers=signed).json()["data"])
+    app.open(f"chat/{id}")
+    expect(app.page.get_by_label("Message", exact=True)).to_have_attribute("placeholder", "Type your answer")
+    app.page.clock.resume()
+    app.say("The north one")
+    app.sees("Sown.")

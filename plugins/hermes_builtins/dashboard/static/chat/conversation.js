@@ -98,6 +98,8 @@ export class Conversation {
     this.#inTurn = page.in_turn;
     this.#ending = page.data.findLast(({ type }) => type === "turn_ended")?.status;
     this.#drawState();
+    // A question that is in this page brings no event. Until it shows, its answer would be queued as a message.
+    if (page.in_turn) refreshQuestions().catch(() => {});
     if (Date.now() - lastAnswer.time < RECENT_MS) this.#showAnswer();
     this.#following = new AbortController();
     const { signal } = this.#following;
