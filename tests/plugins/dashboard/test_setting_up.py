@@ -138,3 +138,17 @@ def test_a_running_profile_is_not_renamed_and_the_default_is_marked(start, home,
         app.press("Use by default", garden)
         expect(app.row("used by default")).to_contain_text("garden")
     assert [path.name for path in home.path.glob("profiles/*")] == ["garden"]
+
+
+def test_the_built_in_model_gets_its_extra_and_a_failed_install_shows_why(start, home):
+    home.environ["UV_CONFIG_FILE"] = str(home.path / "absent.toml")  # the real installer fails, and fetches nothing
+    with start() as app:
+        missing = {"value": [{"name": "embedded", "installed": False}]}
+        app.page.route("**/extras.list", lambda route: route.fulfill(json=missing))
+        app.page.route("**/model.set", lambda route: route.fulfill(json={"value": "It answered in 1 s."}))
+        app.press("Built in")
+        app.press("Test and save")
+        expect(app.page.locator("form").get_by_role("alert")).to_contain_text("absent.toml")
+        app.page.route("**/extras.install_embedded", lambda route: route.fulfill(json={"value": "Installed."}))
+        app.press("Test and save")
+        expect(app.page.locator(".toast")).to_contain_text("It answered")

@@ -4,6 +4,7 @@ A new process also sees plugins and profiles as they are now, and not as they we
 """
 
 import asyncio
+import importlib
 import json
 import re
 import sys
@@ -27,6 +28,8 @@ COMMANDS = {
     "config.show": "config show --json",
     "config.set": "config set",
     "config.unset": "config unset",
+    "extras.list": "extras --json",
+    "extras.install_embedded": "extras install embedded",
     "kanban.boards": "kanban boards --json",
     "learning.list": "learning list --json --limit=100",
     "learning.show": "learning show",
@@ -76,9 +79,17 @@ async def run_command(profile: Served, name: str, body: Invocation) -> dict[str,
     if name.startswith("model.") and body.key:
         words.append("--key-stdin")
         typed = body.key
+    if name == "extras.install_embedded":
+        return await _install(profile, words)
     seconds = DOWNLOAD_SECONDS if name == "model.set" and arguments[:1] == ["embedded"] else SECONDS
     said, warned = await _hermes(profile, [*words, "--", *arguments], typed, seconds)
     return {"value": json.loads(said) if "--json" in words else said, "warning": warned}
+
+
+async def _install(profile: Profile, words: list[str]) -> dict[str, Any]:
+    said, _ = await _hermes(profile, words, "", DOWNLOAD_SECONDS)
+    importlib.invalidate_caches()  # so that this process finds the new packages too
+    return {"value": said, "warning": ""}
 
 
 async def _hermes(profile: Profile, words: list[str], typed: str, seconds: int = SECONDS) -> tuple[str, str]:
@@ -100,5 +111,7 @@ async def _hermes(profile: Profile, words: list[str], typed: str, seconds: int =
     profile.refresh()
     said, warned = (output.decode(errors="replace").strip() for output in outputs)
     if process.returncode:
-        raise HermesError(warned.partition("Error: ")[2] or warned or said or f"`hermes {words[0]}` failed.")
+        # An install's error points at what the installer printed before it.
+        cause = warned if words[0] == "extras" else warned.partition("Error: ")[2]
+        raise HermesError(cause or warned or said or f"`hermes {words[0]}` failed.")
     return said, warned

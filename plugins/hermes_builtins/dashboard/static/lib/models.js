@@ -59,8 +59,16 @@ export function mainModelFields(now) {
   return modelFields(now, field("API key", "key", { type: "password", hint }));
 }
 
+async function installEmbedded() {
+  const extras = await read("extras.list");
+  if (extras.find(({ name }) => name === "embedded").installed) return;
+  toast("Installing the packages that run the built-in model.");
+  await run("extras.install_embedded");
+}
+
 /** Returns what to tell the user. With `test`, nothing is saved unless the model answers. */
 export async function saveMainModel({ provider, model, key }, test = true) {
+  if (provider.trim().toLowerCase() === "embedded") await installEmbedded();
   const { value, warning } = await run(test ? "model.set" : "model.set_untested", [provider.trim(), model.trim()], {}, key.trim());
   return [/^It answered.*/m.exec(value)?.[0], /^The earlier endpoint.*/m.exec(value)?.[0], "Saved.", warning].filter(Boolean).join("\n");
 }
