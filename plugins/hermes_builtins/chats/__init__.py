@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from hermes import Call, Profile, Session, SlashCommand, Tool, Verdict, hookimpl
+from hermes import Call, Profile, Question, Session, SlashCommand, Tool, Verdict, hookimpl
 from hermes_builtins.chats.api import ChatHooks, all_platforms, platforms_on
 
 if TYPE_CHECKING:
@@ -103,6 +103,15 @@ async def deliver_result(profile: Profile, job: Mapping[str, Any], target: str, 
     from hermes_builtins.chats.sending import deliver_job
 
     return await deliver_job(profile, job, target, text)
+
+
+@hookimpl(optionalhook=True)
+async def deliver_question(
+    profile: Profile, job: Mapping[str, Any], target: str, session_id: str, question: Question
+) -> bool | None:
+    from hermes_builtins.chats.sending import ask_for_job
+
+    return await ask_for_job(profile, job, target, session_id, question)
 
 
 @hookimpl(optionalhook=True)

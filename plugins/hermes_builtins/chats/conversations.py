@@ -10,7 +10,7 @@ from hermes import HermesError, Profile, Session, State, ToolError, UserMessage
 from hermes.hooks import describe, invoke, log
 from hermes_builtins.chats.api import File
 from hermes_builtins.chats.lanes import Lanes, Message
-from hermes_builtins.chats.questions import LABELS, choice_in
+from hermes_builtins.chats.questions import LABELS, choice_in, jobs_lane, may_answer
 from hermes_builtins.chats.records import Address, changed, file_in, gone, is_ahead, records_of
 from hermes_builtins.chats.slash import URGENT, command_in, run_command
 from hermes_builtins.images.api import as_image
@@ -125,18 +125,19 @@ class _Handling:
         await self._post(UserMessage(message["text"]), files)
         return "That waits until you have answered my question. /stop ends the turn." if asks else ""
 
-    async def _own_questions(self) -> list[Message]:
+    async def _own_questions(self, *other_lanes: str) -> list[Message]:
         """Those put to this user before they wrote: an earlier "yes" was meant for something else."""
         message = self._message
-        asks = (state.value for state in await self._lanes.questions.waiting(message["lane"]))
-        own = [ask for ask in asks if ask["user"] == message["sender"]]
+        waiting = self._lanes.questions.waiting
+        asks = [state.value for lane in (message["lane"], *other_lanes) for state in await waiting(lane)]
+        own = [ask for ask in asks if may_answer(message, ask)]
         return [ask for ask in own if ask["time"] < message["time"] or is_ahead(ask["time"])]
 
     async def _answer_by_id(self, command: str, rest: str) -> str:
         if not command:
             id, _, number = self._message["button"].partition(":")
             ask = (await self._records.get(f"ask/{id}")).value if id.isalnum() else None
-            if ask and ask["user"] != self._message["sender"]:
+            if ask and not may_answer(self._message, ask):
                 return "That question is for somebody else."
             still = ask and id in [state.value["id"] for state in await self._lanes.questions.waiting(ask["lane"])]
             if not ask or not still or number not in map(str, range(len(ask["choices"]))):
@@ -145,7 +146,8 @@ class _Handling:
         words = rest.lower().split()
         choice = "deny" if command == "deny" else next((word for word in words if word in LABELS), "once")
         start = next((word for word in words if word not in LABELS), "")
-        asks = [ask for ask in await self._own_questions() if ask["approval"] and ask["id"].startswith(start)]
+        own = await self._own_questions(jobs_lane(self._address))
+        asks = [ask for ask in own if ask["approval"] and ask["id"].startswith(start)]
         if len(asks) != 1:
             return _name_one(asks) if asks else "No such question waits for you."
         return await self._answer(asks[0], choice if choice in asks[0]["choices"] else "once")

@@ -5,9 +5,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from hermes import Answer, History, Mail, Question, Session, State, Store
+from hermes import Answer, History, Mail, Profile, Question, Session, State, Store
 from hermes_builtins.approvals.api import describe_question
-from hermes_builtins.chats.records import Address, Records, changed, gone
+from hermes_builtins.chats.records import Address, Records, changed, gone, records_of
 
 MOST_BUTTONS = 25  # in a message of Discord or Slack; more choices are answered by number
 LABELS = {"once": "Allow once", "session": "Allow for this session", "always": "Always allow", "deny": "Deny"}
@@ -28,7 +28,12 @@ def choice_in(text: str, ask: Mapping[str, Any]) -> str | None:
     return text.strip() if text.strip() in ask["choices"] else numbered.get(word, text.strip() or None)
 
 
-def _worded(question: Question) -> tuple[str, list[str]]:
+def jobs_lane(address: Address) -> str:
+    """Where the questions of jobs wait. They hold up no conversation, and no plain "yes" answers them."""
+    return f"jobs/{address.chat_key}"
+
+
+def _worded(question: Question, job: str = "") -> tuple[str, list[str]]:
     text = describe_question(question)
     if not question.verdicts:
         numbered = [f"{number}. {choice}" for number, choice in enumerate(question.choices, 1)]
@@ -36,8 +41,39 @@ def _worded(question: Question) -> tuple[str, list[str]]:
     lasting = not any(verdict.detail.get("once") for verdict in question.verdicts)
     choices = [choice for choice in LABELS if lasting or choice in ("once", "deny")]
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])  # the call is shown as it is
+    if job:
+        how = f"Send `/approve {question.id[:6]}` or `/deny {question.id[:6]}`"
+        return f"The job {job} waits. May it do this?\n{fence}\n{text}\n{fence}\n{how}.", choices
     how = "Answer yes or no" + "; or session or always, for a yes that lasts" * lasting
     return f"May I do this? ({question.id[:6]})\n{fence}\n{text}\n{fence}\n{how}.", choices
+
+
+def _buttons(question: Question, choices: list[str]) -> list[tuple[str, str]]:
+    labels = [LABELS[choice] if question.verdicts else choice for choice in choices]
+    return [  # a blank label would have the whole question refused
+        (label.strip()[:60] or str(number + 1), f"{question.id}:{number}")
+        for number, label in enumerate(labels if len(labels) <= MOST_BUTTONS else ())
+    ]
+
+
+async def put_for_job(
+    profile: Profile, job: Mapping[str, Any], address: Address, asker: str, question: Question
+) -> State | None:
+    """Returns the message in the outbox, or None if this approval has been put already."""
+    records = await records_of(profile)
+    if (state := await records.get(f"ask/{question.id}")).value:
+        return None
+    text, choices = _worded(question, job["name"])
+    (item,) = records.outgoing(address, profile.secrets.mask(text), buttons=_buttons(question, choices))
+    facts = {"id": question.id, "session": asker, "approval": True, "choices": choices}
+    whose = {"address": address, "lane": jobs_lane(address), "user": job.get("user") or "", "is_a_jobs": True}
+    await records.write(changed(state, **facts, **whose, shown=item.key, time=time.time()), item)
+    return item
+
+
+def may_answer(message: Mapping[str, Any], ask: Mapping[str, Any]) -> bool:
+    """A job's question is also the owner's, who may have made the job at a terminal."""
+    return bool(ask["user"] == message["sender"] or (ask.get("is_a_jobs") and message["owner"]))
 
 
 class Questions:
@@ -63,11 +99,7 @@ class Questions:
         state = await records.get(f"ask/{question.id}")
         if state.value and (await records.get(state.value["shown"])).value:
             return  # it is still in the outbox
-        labels = [LABELS[choice] if question.verdicts else choice for choice in choices]
-        buttons = [  # a blank label would have the whole question refused
-            (label.strip()[:60] or str(number + 1), f"{question.id}:{number}")
-            for number, label in enumerate(labels if len(labels) <= MOST_BUTTONS else ())
-        ]
+        buttons = _buttons(question, choices)
         text = session.profile.secrets.mask(text)
         (item,) = records.outgoing(Address(*whose["address"]), text, buttons=buttons, session=session.id)
         facts = {"id": question.id, "session": asker, "approval": bool(question.verdicts), "choices": choices}

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hermes import HermesError, Profile, State
+from hermes import HermesError, Profile, Question, State
 from hermes.convert import did_you_mean
 from hermes.hooks import describe, invoke
 from hermes_builtins.chats.access import may_reach_any_chat
 from hermes_builtins.chats.api import File, SlowDown, all_platforms, platforms_on
 from hermes_builtins.chats.courier import Courier
 from hermes_builtins.chats.media import read_local, take_files
+from hermes_builtins.chats.questions import put_for_job
 from hermes_builtins.chats.records import Address, Records, changed, records_of
 from hermes_builtins.chats.station import connected, sole_sender
 from hermes_builtins.chats.targets import homes, resolve
@@ -33,9 +34,14 @@ async def deliver(profile: Profile, address: Address, text: str, files: Sequence
     records, text = await records_of(profile), profile.secrets.mask(text)
     writes = records.outgoing(address, text, files)
     await records.update(f"told/{address.chat_key}", lambda state: [told(state, address, text), *writes])
+    return await _see_it_sent(profile, address, writes[0])
+
+
+async def _see_it_sent(profile: Profile, address: Address, item: State) -> bool:
+    records = await records_of(profile)
     try:
         async with asyncio.timeout(WAIT_SECONDS):
-            while (await records.get(writes[0].key)).value:
+            while (await records.get(item.key)).value:
                 await _empty_outbox(profile, records, address)
                 await asyncio.sleep(0.05)
     except TimeoutError:
@@ -43,7 +49,7 @@ async def deliver(profile: Profile, address: Address, text: str, files: Sequence
     except Exception as error:
         profile.notify(profile.secrets.mask(f"{address} could not be reached: {describe(error)}"))
         return False
-    if refused := await records.under(f"failed/{writes[0].key.rpartition('/')[2]}/"):
+    if refused := await records.under(f"failed/{item.key.rpartition('/')[2]}/"):
         raise HermesError(f"{address} refused the message: {refused[0].value['reason']}")
     return True
 
@@ -69,6 +75,19 @@ async def deliver_job(profile: Profile, job: Mapping[str, Any], target: str, tex
     text, files, problems = await invoke(take_files, text, partial(read_local, profile, within=folder))
     for address in addresses:
         await deliver(profile, address, "\n".join([text, *problems]), files)
+    return True
+
+
+async def ask_for_job(
+    profile: Profile, job: Mapping[str, Any], target: str, asker: str, question: Question
+) -> bool | None:
+    """A question waits in one chat. Where the job has several, they are only told of it."""
+    addresses = await _addresses(profile, job, target)
+    if len(addresses) != 1 or not question.verdicts:
+        return None
+    if not (item := await put_for_job(profile, job, addresses[0], asker, question)):
+        return None
+    await _see_it_sent(profile, addresses[0], item)
     return True
 
 

@@ -148,7 +148,7 @@ class StoredInbox:
         if listed("free_response_channels", "free_response_rooms", "free_response_chats") & {message.chat, "*"}:
             return True
         # Whoever has been asked a question here may answer it without naming the bot.
-        asked = (state.value for state in await records.under("ask/"))
+        asked = (state.value for state in await records.under("ask/") if not state.value.get("is_a_jobs"))
         here = [ask for ask in asked if ask["address"] == [*address] and ask["user"] == f"{self._name}:{message.user}"]
         return any(choice_in(message.text, ask) is not None for ask in here)
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from hermes import Profile, hookspec
+from hermes import Profile, Question, hookspec
 from hermes.files import locked
 
 
@@ -16,6 +16,14 @@ class CronHooks:
     def deliver_result(profile: Profile, job: Mapping[str, Any], target: str, text: str) -> bool | None:
         """Send a job's result to `origin`, `all` or `platform[:chat[:thread]]`, and return True; or None if the
         target is not yours. The first answer wins, and an error is recorded with the job."""
+
+    @staticmethod
+    @hookspec
+    def deliver_question(
+        profile: Profile, job: Mapping[str, Any], target: str, session_id: str, question: Question
+    ) -> bool | None:
+        """Put a parked run's question to the target, and return True; post the `Answer` to that session's inbox.
+        With None, the target is only told through `deliver_result` that the run waits."""
 
     @staticmethod
     @hookspec

@@ -2,16 +2,15 @@
 
 import asyncio
 from pathlib import PurePath
-from typing import Any, cast
+from typing import Any
 
-from hermes import Answer, History, Profile, Question, Session, State, StateConflict, Store, UserMessage
+from hermes import History, Profile, Question, Session, State, StateConflict, Store, UserMessage
 from hermes.hooks import invoke
-from hermes.questions import open_questions
 from hermes.store import read_state, read_states
 from hermes_builtins.cron import jobs
+from hermes_builtins.cron.asking import asking_sessions
 from hermes_builtins.cron.outputs import NAMESPACE, PARKED, run_records
 from hermes_builtins.cron.running import Run, first_ending
-from hermes_builtins.sessions.api import parent_of
 from hermes_builtins.sharing.api import sole_holder
 
 POLL_SECONDS = 0.1
@@ -48,18 +47,6 @@ async def _can_go_on(store: Store, session_id: str, history: History) -> bool:
     if any(not isinstance(mail.content, UserMessage) for mail in await store.inbox(session_id)):
         return True
     return not history.open_questions and session_id not in await asking_sessions(store)
-
-
-async def asking_sessions(store: Store) -> set[str]:
-    """Those with a question that has no answer yet, and their parents."""
-    found: set[str] = set()
-    for asker, record in await open_questions(store):
-        answered = [mail.content.question_id for mail in await store.inbox(asker) if isinstance(mail.content, Answer)]
-        if cast(Question, record.entry).id not in answered:
-            while asker and asker not in found:
-                found.add(asker)
-                asker = await parent_of(store, asker)
-    return found
 
 
 async def list_parked(profile: Profile) -> None:

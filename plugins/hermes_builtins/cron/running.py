@@ -9,6 +9,7 @@ from hermes.files import read_text, write_atomic
 from hermes.store import read_state
 from hermes_builtins.approvals.api import describe_question
 from hermes_builtins.cron import SOURCE, jobs, preparing
+from hermes_builtins.cron.asking import put_questions
 from hermes_builtins.cron.jobs import Job
 from hermes_builtins.cron.options import Options
 from hermes_builtins.cron.outputs import NAMESPACE, PARKED, RESULT_HEADING, output_files, output_folder, run_records
@@ -51,6 +52,8 @@ class Run:
         with suppress(SessionBusy):
             async with await self._session() as session:
                 await session.run()
+            for target in preparing.targets_of(self.job):  # it may have parked again
+                await put_questions(self._profile, self.job, session.id, target)
 
     async def conclude(self, history: History) -> dict[str, Any]:
         """For a parked run whose turn has ended, or whose session is gone."""
@@ -157,6 +160,8 @@ class Run:
         problems = []
         for target in preparing.targets_of(job):
             try:
+                if record["status"] == "parked" and await put_questions(profile, job, record["session"], target):
+                    continue
                 if not await profile.hooks.first("deliver_result", profile=profile, job=job, target=target, text=text):
                     problems.append(f"No plugin delivers to {target}; the result is in cron/output.")
             except HermesError as error:

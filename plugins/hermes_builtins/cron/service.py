@@ -7,9 +7,9 @@ from hermes import HermesError, Profile
 from hermes.hooks import invoke
 from hermes.store import read_states
 from hermes_builtins.cron import editing, jobs, outputs
+from hermes_builtins.cron.asking import asking_sessions
 from hermes_builtins.cron.jobs import LATE, Job
 from hermes_builtins.cron.outputs import RUNNING
-from hermes_builtins.cron.parking import asking_sessions
 from hermes_builtins.cron.scheduler import is_scheduler_running, is_under_way
 from hermes_builtins.cron.steps import misleading_step
 from hermes_builtins.cron.times import written, zone_of

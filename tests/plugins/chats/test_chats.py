@@ -15,7 +15,8 @@ from hermes_builtins.chats.api import Attachment, SlowDown, Undeliverable
 from hermes_builtins.chats.contract import PNG, until
 from hermes_builtins.chats.records import records_of
 from hermes_builtins.chats.splitting import split
-from hermes_builtins.cron.scheduler import serve
+from hermes_builtins.cron.api import Jobs
+from hermes_builtins.cron.scheduler import Scheduler, serve
 from hermes_builtins.platforms.markup import utf16_length
 from hermes_builtins.slash.api import run_slash
 from tests.helpers import eventually, invoke, plugin
@@ -490,3 +491,50 @@ async def test_a_config_that_is_broken_meanwhile_does_not_stop_the_chats(gateway
         finally:
             scheduler.cancel()
             await asyncio.gather(scheduler, return_exceptions=True)
+
+
+async def test_a_parked_job_asks_in_the_chat_that_made_it(gateway, desk, model, home, launched):
+    home.configure(approvals={"mode": "manual", "unattended": "park"})
+    model.script(call("cronjob", action="create", prompt="go", schedule="every 1h", name="n"), "Set.")
+    model.script(call("launch"), "Yes to what?", call("launch"), "Launched once.")
+    async with gateway() as profile:
+
+        async def tick():
+            await asyncio.gather(*await Scheduler(profile, home.notices.append).start_due())
+
+        assert await desk.ask("schedule", user="bob") == "Set."
+        await profile.get(Jobs).act("n", "run")
+        await tick()
+        asked = await desk.next()
+        assert asked.chat == "bob" and "The job n waits" in asked.text and "It launches." in asked.text
+        assert await desk.ask("yes", user="bob") == "Yes to what?"
+        assert "No such question" in await desk.ask("/approve")  # it was not put to this chat
+        assert await desk.ask(button=asked.buttons[0][1], user="bob") == "Allowed."
+        await eventually_answered(profile)
+        await tick()
+        assert "The job n waits" in (await desk.next()).text and launched == [1]
+        assert await desk.ask("/deny", user="bob") == "Refused."
+        await eventually_answered(profile)
+        await tick()
+        assert (await desk.next()).text == "n:\nLaunched once." and launched == [1]
+
+
+async def test_only_the_owner_answers_for_a_job_that_was_made_at_a_terminal(gateway, desk, model, home):
+    home.configure(approvals={"mode": "manual", "unattended": "park"})
+    model.script(call("launch"))
+    group = {"chat": "g", "direct": False, "mentioned": True}
+    async with gateway() as profile:
+        await profile.get(Jobs).create({"name": "n", "prompt": "go", "schedule": "every 1h", "deliver": "desk:g"})
+        await profile.get(Jobs).act("n", "run")
+        await asyncio.gather(*await Scheduler(profile, home.notices.append).start_due())
+        button = (await desk.next()).buttons[0][1]
+        assert "somebody else" in await desk.ask(button=button, user="bob", **group)
+        assert "No such question" in await desk.ask("/approve", user="bob", **group)
+        assert await desk.ask("/approve", **group) == "Allowed."
+
+
+async def eventually_answered(profile):
+    """The chat is told a moment before the answer is posted."""
+    async with asyncio.timeout(30):
+        while await (await records_of(profile)).under("ask/"):
+            await asyncio.sleep(0.01)
