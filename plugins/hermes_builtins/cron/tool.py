@@ -99,13 +99,12 @@ def _workdir(call: Call) -> Path:
 def shown(job: Job) -> dict[str, Any]:
     repeat, schedule = jobs.repeat_of(job), job.get("schedule")
     is_once = isinstance(schedule, dict) and schedule.get("kind") == "once"
-    display = schedule.get("display") or schedule.get("expr") if isinstance(schedule, dict) else schedule
     return {
         "job_id": job["id"],
         "name": job["name"],
         "skills": jobs.skills_of(job),
         "prompt_preview": str(job.get("prompt") or "")[:100],
-        "schedule": job.get("schedule_display") or display,
+        "schedule": job.get("schedule_display") or _in_words(schedule),
         "repeat": "once" if is_once else f"{repeat['completed']}/{repeat['times']}" if repeat["times"] else "forever",
         "deliver": job.get("deliver") or "local",
         **{key: job.get(key) for key in ("next_run_at", "last_run_at", "last_status")},
@@ -113,3 +112,12 @@ def shown(job: Job) -> dict[str, Any]:
         "enabled": jobs.is_active(job),
         "state": job.get("state") if jobs.is_active(job) or job.get("state") == "completed" else "paused",
     }
+
+
+def _in_words(schedule: Any) -> Any:
+    """A job that was written by hand may have no `display`."""
+    if not isinstance(schedule, dict):
+        return schedule
+    if words := schedule.get("display") or schedule.get("expr") or schedule.get("run_at"):
+        return words
+    return f"every {schedule['minutes']}m" if "minutes" in schedule else None

@@ -1,10 +1,11 @@
 """MCP: the tools, resources and prompts of other programs, and Hermes offered to other agents."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from hermes import Call, Profile, Session, SlashCommand, Tool, hookimpl
+from hermes.convert import KeyPath
 
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
@@ -25,6 +26,14 @@ def provides() -> Mapping[type, Callable[[Profile], object]]:
 @hookimpl
 def settings() -> Mapping[str, Any]:
     return {"mcp_servers": dict}  # each entry is checked alone, so that a wrong one does not stop the rest
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    if profile.config.get("mcp_servers", raw=True):
+        from hermes_builtins.mcp.entries import names_split_at_dots
+
+        yield from names_split_at_dots(profile)
 
 
 @hookimpl

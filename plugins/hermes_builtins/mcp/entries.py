@@ -3,18 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 from hermes import HermesError, Profile
 from hermes.config import expand
-from hermes.convert import Invalid, did_you_mean, from_typed
+from hermes.convert import Invalid, KeyPath, did_you_mean, from_typed
 from hermes.files import read_text
 from hermes.secrets import is_secret_name
 from hermes_builtins.mcp.api import named_servers, shipped_servers, with_plain_keys
 
 TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
+SECTIONS = ("env", "headers", "oauth", "tools")
 
 
 class Entry(NamedTuple):
@@ -57,6 +58,23 @@ def read_entries(profile: Profile, strict: bool = False) -> dict[str, Entry]:
     if not isinstance(configured, dict):
         raise HermesError(f"{profile.config.where('mcp_servers')}: write mcp_servers as names, each with its settings.")
     return {name: parse(profile, name, written, file) for name, written, file in named_servers(shipped, configured)}
+
+
+def names_split_at_dots(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    """As `config set mcp_servers.docs.example.url` would leave one: a server `docs`, which cannot start."""
+    for name, written in profile.config.section("mcp_servers", dict).items():
+        parts = [str(name)]
+        while isinstance(written, dict) and len(written) == 1:
+            [(key, written)] = written.items()
+            if key in ("command", "url") and len(parts) > 1:
+                quoted = f'mcp_servers."{".".join(parts)}".{key}'
+                yield (
+                    ("mcp_servers", name),
+                    f"mcp_servers.{name} has no command or url. For a name with dots, write '{quoted}'.",
+                )
+            if key in SECTIONS:
+                break
+            parts.append(str(key))
 
 
 def read_shipped(profile: Profile) -> dict[str, Any]:

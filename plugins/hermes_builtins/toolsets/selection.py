@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from hermes import HermesError, Session, Tool
-from hermes.convert import did_you_mean
+from hermes.convert import KeyPath, did_you_mean
 
 ByPlatform = dict[str, list[str] | None]
 FINDERS = ("tool_search", "tool_call")
@@ -23,6 +23,7 @@ GROUPS = {
 }
 # The original's other toolsets. Naming one that has no plugin here is no misspelling.
 ELSEWHERE = OFF_UNTIL_CHOSEN | {"browser", "computer_use", "cronjob", "kanban", "memory", "session_search", "tts"}
+KNOWN = ELSEWHERE | GROUPS.keys() | {member for group in GROUPS.values() for member in group}
 
 
 def selected_tools(session: Session, tools: Sequence[Tool]) -> list[Tool]:
@@ -34,11 +35,16 @@ def selected_tools(session: Session, tools: Sequence[Tool]) -> list[Tool]:
         chosen = matching(asked, real)
     else:
         listed = config.section("platform_toolsets", ByPlatform).get(session.source)
+        _tell_of_mistakes(session, ("platform_toolsets", session.source), listed or (), real)
+        disabled = config.section("platform_disabled_toolsets", ByPlatform).get(session.source) or ()
+        _tell_of_mistakes(session, ("platform_disabled_toolsets", session.source), disabled, real)
         chosen = matching(["hermes-cli"] if listed is None else listed, real)
         added = (tool for tool in real if not plugins.is_builtin(tool.plugin) or tool.toolset.startswith("mcp-"))
         chosen |= {tool.name for tool in added if listed != []}
-        chosen -= matching(config.section("platform_disabled_toolsets", ByPlatform).get(session.source) or (), real)
-    chosen -= matching(config.section("agent.disabled_toolsets", list[str]), real)
+        chosen -= matching(disabled, real)
+    disabled = config.section("agent.disabled_toolsets", list[str])
+    _tell_of_mistakes(session, ("agent", "disabled_toolsets"), disabled, real)
+    chosen -= matching(disabled, real)
     left_out = {tool.name for tool in real} - chosen
     return [tool for tool in tools if chosen and tool.name not in left_out]
 
@@ -64,12 +70,25 @@ def _toolsets(tools: Sequence[Tool]) -> set[str]:
     return {tool.toolset.lower() for tool in tools}
 
 
+def _tell_of_mistakes(session: Session, key: KeyPath, names: Sequence[str], tools: Sequence[Tool]) -> None:
+    """A name unlike any toolset's may be a plugin's that is away, so it counts only if it leaves no tools."""
+    if session.history.records or not names:
+        return
+    leaves_none = key[0] == "platform_toolsets" and not matching(names, tools)
+    for name in map(_spelling, names):
+        if name == "none" or name.removesuffix("_tools") in KNOWN or matching([name], tools):
+            continue
+        hint = did_you_mean(name, _toolsets(tools), cutoff=0.8)
+        if hint or leaves_none:
+            where = session.profile.config.where(key)
+            session.notify(f"{where}: there is no toolset {name!r}.{hint} See `hermes tools list`.")
+
+
 def _check_names(session: Session, names: Iterable[str], tools: Sequence[Tool]) -> None:
-    known = ELSEWHERE | GROUPS.keys() | {member for group in GROUPS.values() for member in group}
     for name in map(_spelling, names):
         if name == "none" or matching([name], tools):
             continue
-        if name.removesuffix("_tools") not in known and not session.history.records:
+        if name.removesuffix("_tools") not in KNOWN and not session.history.records:
             offered = sorted(_toolsets(tools) - {UNLISTED, "toolsets"})
             raise HermesError(
                 f"There is no toolset {name!r}.{did_you_mean(name, offered)} Choose from: {', '.join(offered)}."

@@ -141,3 +141,9 @@ def test_the_gateway_fires_a_job_that_is_added_while_it_runs(home, endpoint):
 
 def test_several_schedulers_and_kills_run_each_occurrence_once(tmp_path):
     assert soak.run(tmp_path, rounds=2).total() == 2 * soak.JOBS
+
+
+def test_a_schedule_that_was_written_by_hand_is_listed_in_words(home):
+    put(home, {"schedule": {"kind": "interval", "minutes": 90}}, {"schedule": {"kind": "once", "run_at": "2099-01-01"}})
+    listed = cron(home, "list")
+    assert "schedule: every 90m" in listed and "schedule: 2099-01-01" in listed

@@ -15,6 +15,7 @@ from hermes.config import expand
 from hermes_builtins.mcp.command import mcp
 from hermes_builtins.mcp.entries import parse
 from hermes_builtins.mcp.keeping import without_secrets
+from tests.helpers import invoke
 from tests.plugins.mcp.conformance_client import BROWSER
 from tests.plugins.mcp.servers import SMALL, mcp_tools, use
 
@@ -182,3 +183,10 @@ def test_the_variables_of_editors_are_replaced(home, monkeypatch):
     args = ["${userHome}${pathSeparator}x", "${workspaceFolder}", "${workspaceFolderBasename}"]
     entry = parse(home.profile(), "s", {"command": "x", "args": args}, "mcp.json")
     assert entry.args == (home.environ["HOME"] + "/x", str(home.workspace), home.workspace.name)
+
+
+def test_a_name_that_was_split_at_its_dots_is_refused_with_the_way_to_write_it(home):
+    url, quoted = "http://127.0.0.1:1/mcp", 'mcp_servers."docs.example.com".url'
+    assert quoted in str(invoke(home, "config", "set", "mcp_servers.docs.example.com.url", url).exception)
+    assert invoke(home, "config", "set", quoted, url).exit_code == 0
+    assert home.profile().config.get("mcp_servers") == {"docs.example.com": {"url": url}}

@@ -5,7 +5,7 @@ import pytest
 from hermes import Tool, Verdict
 from hermes.testing import call
 from hermes_builtins.ranking.api import rank
-from tests.helpers import plugin
+from tests.helpers import invoke, plugin
 
 FILE = {"read_file", "write_file", "patch", "search_files"}
 
@@ -73,3 +73,20 @@ def test_ranking_takes_any_text():
     documents = ["water the plants", "plant list, plants and planting", "我们去桂林旅游", "修改youer服务端"]
     assert rank('what\'s "planted" OR (', documents, 5) == [1, 0]
     assert (rank("桂林", documents, 5), rank("youer", documents, 5), rank("?!", documents, 5)) == ([2], [3], [])
+
+
+@pytest.mark.parametrize(
+    ("settings", "told"),
+    [
+        ({"platform_toolsets": {"cli": ["nope"]}}, "no toolset 'nope'"),
+        ({"platform_toolsets": {"cli": ["file", "termnal"]}}, "Did you mean terminal?"),
+        ({"platform_disabled_toolsets": {"cli": ["termnal"]}}, "Did you mean terminal?"),
+        ({"agent": {"disabled_toolsets": ["termnal"]}}, "Did you mean terminal?"),
+        ({"platform_toolsets": {"cli": ["file", "spotify", "a-plugin-that-is-away"]}}, ""),
+    ],
+)
+def test_a_misspelt_toolset_in_the_config_is_named(home, model, settings, told):
+    home.configure(**settings)
+    model.script("Hello.")
+    said = invoke(home, "-z", "hi", scripted=model).stderr + " ".join(home.notices)
+    assert told in said and said.count("no toolset") == bool(told)
