@@ -110,15 +110,17 @@ class Config:
     def editing(self) -> Iterator["Draft"]:
         """Make several changes to the draft that this gives. They are checked together, and all or none are written."""
         with locked(self.path):
-            self.reload()
             before = read_text(self.path)
             draft = Draft(self.path, self._lookup, before)
+            with suppress(HermesError):  # while the file cannot be parsed, a running process keeps what it has
+                draft.get(raw=True)
+                self.reload()
             yield draft
             if draft.text != before:
                 self.refuse_new_problems(Draft(self.path, self._lookup, before), draft)
                 has_bom = before and self.path.read_bytes().startswith(codecs.BOM_UTF8)
                 write_atomic(self.path, draft.text.encode("utf-8-sig" if has_bom else "utf-8"))
-            self.reload()
+                self.reload()
 
     def refuse_new_problems(self, before: "Config", after: "Config") -> None:
         """Problems that were there already do not count, so that a broken file can be mended one step at a time."""
@@ -126,7 +128,10 @@ class Config:
         if problems:
             with suppress(HermesError):  # the old text cannot even be parsed
                 old = self._find_problems(before)
+                mends_one = any(problem not in problems for problem in old)
                 problems = [problem for problem in problems if problem not in old]
+                if mends_one:  # a check may stop at its first problem, so mending that can bring up the next
+                    problems = [problem for problem in problems if _differ(before, after, problem.path)]
         if problems:
             raise HermesError(" ".join([*(problem.text for problem in problems), "Nothing was changed."]))
 
@@ -183,6 +188,13 @@ class InvalidConfig(HermesError):
         lines = (f"{config.where(path)}: {text}" for path, text in problems)
         super().__init__("\n".join(lines) + " Fix it with `hermes config edit`.")
         self.problems = problems
+
+
+def _differ(before: Config, after: Config, path: KeyPath) -> bool:
+    """For a key that is missing, the section around it is compared."""
+    while path and after.get(path) is None:
+        path = path[:-1]
+    return bool(before.get(path) != after.get(path))
 
 
 def _path(key: str | KeyPath) -> KeyPath:

@@ -42,6 +42,8 @@ def is_secret(name: str, value: str) -> bool:
 
 def _is_a_name(value: str) -> bool:
     """Such as `my-project`, `customerId`, `todos_v2` or `ctrl+b`. Under a password's name, it may be a passphrase."""
+    if re.fullmatch(r"(?i)((ctrl|cmd|alt|shift)[+-])+\w{1,9}", value):
+        return True
     if value.startswith("sk-") or len(value) > 20:
         return False
     stem = re.sub(r"\.[a-z]{2,4}$", "", value)

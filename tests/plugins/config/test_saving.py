@@ -52,6 +52,7 @@ def config(home, *words, input=None):
         ("display.busy_input_mode", "queu", "interrupt, queue, steer"),
         ("web.search_backend", "bravo", "Did you mean brave?"),
         ("plugins.entries.x.allow_tool_override", "perhaps", "true or false"),
+        ("mcp_servers.docs.example.url", "http://localhost/mcp", "Quote a name that has dots"),
         ("plugins.disabled", "{a: b}", "must be text"),
         ("model.extra_headers", '{Authorization: "[secret]"}', "stands for a hidden value"),
         ("providers.own", "{api_key: sk-0123456789, max_tokens: many}", "whole number"),
@@ -98,6 +99,31 @@ def test_a_file_with_two_wrong_values_is_mended_one_at_a_time(home, file):
     assert config(home, "set", "agent.max_turns", "5").exit_code == 0
     assert config(home, "unset", "terminal.timeout").exit_code == 0
     assert config(home, "check").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("checkpoints: {max_files: -1, max_snapshots: 0}", "checkpoints.max_snapshots"),
+        ("checkpoints: {max_files: many, max_snapshots: 0}", "checkpoints.max_files"),
+        ("model: {provider: antropic, max_tokens: many}", "model.max_tokens"),
+    ],
+)
+def test_a_value_can_be_mended_although_it_hid_the_next_problem(home, file, text, key):
+    file.write_text(text)
+    assert config(home, "set", key, "5").exit_code == 0
+    assert config(home, "check").exit_code == 1
+
+
+def test_mending_one_problem_excuses_no_new_one(home, file):
+    file.write_text("agent: {max_turns: lots}")
+    with pytest.raises(HermesError, match="output is required"):
+        home.profile().config.replace_text("agent: {max_turns: 5}\nspending: {prices: {m: {input: 1}}}")
+
+
+def test_the_name_of_a_hot_key_is_no_secret(home, file):
+    config(home, "set", "voice.record_key", "ctrl+b")
+    assert written(file)["voice"] == {"record_key": "ctrl+b"}
 
 
 def test_a_variable_that_the_config_uses_cannot_be_made_wrong(home, file):
@@ -173,5 +199,7 @@ async def test_an_open_session_outlives_a_file_that_was_broken_by_hand(home, end
         with (home.path / "config.yaml").open("a") as file:
             file.write("agent: [\n")
         assert (await session.send("One.")).status == "completed"
+        with pytest.raises(HermesError, match="line"):
+            profile.config.set("display.compact", True)
         assert (await session.send("Two.")).status == "completed"
     assert [("config.yaml, line" in notice) for notice in home.notices] == [True]
