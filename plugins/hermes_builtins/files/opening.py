@@ -1,5 +1,6 @@
 """Finding a file on a backend, with errors that a model can act on."""
 
+import codecs
 import difflib
 import json
 import posixpath
@@ -15,6 +16,7 @@ from hermes_builtins.terminal.api import Backend, FileInfo
 
 SNIFF_BYTES = 8192
 EDIT_BYTES = 50_000_000
+_IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 
 
 class Content(NamedTuple):
@@ -87,6 +89,19 @@ def missing(backend: Backend, path: str, hidden: Container[str] = ()) -> ToolErr
     close = [json.dumps(each)[1:-1] if _look(each) == _look(path) else each for each in close]
     advice = f"Did you mean {' or '.join(close)}?" if close else "Look for it with search_files and target=files."
     return ToolError(f"File not found: {path}. {advice}")
+
+
+def is_image(start: bytes) -> bool:
+    return bool(_IMAGE.match(start))
+
+
+def is_utf16(start: bytes) -> bool:
+    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not start.startswith(codecs.BOM_UTF32_LE)
+
+
+def is_text(start: bytes) -> bool:
+    """Whether `read_file` can show a file that starts so."""
+    return is_utf16(start) or not (is_image(start) or start.startswith(b"%PDF-") or is_binary(start))
 
 
 def is_binary(start: bytes) -> bool:

@@ -1,14 +1,21 @@
 """`read_file`: one page of a file of any size, in bounded memory."""
 
-import codecs
 import io
-import re
 from collections.abc import Callable
 from typing import Any, TextIO
 
 from hermes import Session, ToolError
 from hermes_builtins.files.matching import plain
-from hermes_builtins.files.opening import EDIT_BYTES, SNIFF_BYTES, explained, find_file, is_binary, missing
+from hermes_builtins.files.opening import (
+    EDIT_BYTES,
+    SNIFF_BYTES,
+    explained,
+    find_file,
+    is_image,
+    is_text,
+    is_utf16,
+    missing,
+)
 from hermes_builtins.files.seen import Seen, digest_of
 from hermes_builtins.overflow.api import Limits, json_size, limits_of
 from hermes_builtins.terminal.api import workplace
@@ -16,7 +23,6 @@ from hermes_builtins.terminal.api import workplace
 CHUNK = 2**18
 OTHER_KEYS_BYTES = 400
 SECRET_CHARS = 4096  # read past a cut, so that a secret which spans it is masked whole
-_IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 
 
 def read(session: Session, seen: Seen, name: str, offset: int, limit: int, column: int) -> dict[str, Any]:
@@ -33,15 +39,13 @@ def read(session: Session, seen: Seen, name: str, offset: int, limit: int, colum
             digest = digest_of(file.read()) if info.size <= EDIT_BYTES else ""
             file.seek(0)
             start = file.read(SNIFF_BYTES)
-            is_utf16, is_image = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)), bool(_IMAGE.match(start))
-            binary = is_image or start.startswith(b"%PDF-") or (is_binary(start) and not is_utf16)
             result = {"content": "", "total_lines": 0, "file_size": info.size, "truncated": False}
-            result |= {"is_binary": binary, "is_image": is_image}
-            if binary:
-                seen.read(path, digest, 0, [])
-                return result | {"hint": f"This is {'an image' if is_image else 'a binary file'}, not text."}
+            result |= {"is_binary": not is_text(start), "is_image": is_image(start)}
+            if not is_text(start):
+                seen.read(path, digest, total=1, shown=[])  # it is known to be there, and nothing of it was seen
+                return result | {"hint": f"This is {'an image' if is_image(start) else 'a binary file'}, not text."}
             file.seek(0)
-            text = io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig", "replace", newline="\n")
+            text = io.TextIOWrapper(file, "utf-16" if is_utf16(start) else "utf-8-sig", "replace", newline="\n")
             before = _skip_lines(text, offset - 1)
             lines, cut = _page(text, offset, min(limit, limits.lines), column, limits, session.profile.secrets.mask)
             after = _count_lines(text) + lines.count(None)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from hermes import Call, Note, State, StateConflict, ToolError, UserMessage
 from hermes.store import read_state
+from hermes_builtins.files.opening import is_text
 from hermes_builtins.terminal.api import workplace
 
 OUTPUTS = "files.outputs"
@@ -27,6 +28,8 @@ class Seen:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._by_script = bool(call.parent)  # the model sees no result of a nested call
+        # With the option `read_first`, whoever calls `session.call_tool` passes on the calls of some other model.
+        self._by_program = call.parent == "session" and not call.session.options.get("read_first")
         self._outputs: dict[str, State] = {}
         self._notes: list[Note] = []
         self._written: dict[str, str | None] = {}
@@ -49,11 +52,16 @@ class Seen:
             self._note(path, digest, unread, self._call.id)
 
     def check_replacing(self, path: str, old: bytes, new: bytes) -> None:
-        if old in new:  # nothing is lost
+        if old == new:
             return
-        self.check_unchanged(path, old)
-        if self._is_whole(path, old) or self._is_own_output(path, old) or self._call.parent == "session":
+        self.check_unchanged(path, old)  # first, since the change may be that the user took something out
+        if _keeps_all(old, new) or self._is_whole(path, old) or self._is_own_output(path, old) or self._by_program:
             return
+        if not is_text(old):
+            raise ToolError(
+                f"Nothing was written: {path} is not text, so you cannot have seen what would be lost. Change it "
+                "with a program that knows its format, or write to another path. If it is meant to go, delete it first."
+            )
         known = self._known(path)
         if known and known["unread"]:
             first, last = known["unread"][0]
@@ -126,6 +134,12 @@ class Seen:
         if task and not session.attended:
             authors.append(digest_of(ascii((session.source, session.user, task.text)).encode()))
         return authors
+
+
+def _keeps_all(old: bytes, new: bytes) -> bool:
+    """Whether the old content is in the new one, as whole lines."""
+    old, new = (b"\n" + data.replace(b"\r\n", b"\n").removesuffix(b"\n") + b"\n" for data in (old, new))
+    return not old.strip() or old in new
 
 
 def _without(ranges: Iterable[Sequence[int]], numbers: Sequence[int]) -> list[Lines]:

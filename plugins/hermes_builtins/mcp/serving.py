@@ -116,7 +116,7 @@ class Host:
         """It logs the calls that no model makes. It starts no MCP servers, as one of them may be this one."""
         async with self._opening:
             if self._direct is None:
-                options = {**self.options, "mcp": False, "unattended": "deny"}
+                options = {**self.options, "mcp": False, "unattended": "deny", "read_first": True}
                 opened = await Session.open(self.profile, source=SOURCE, options=options)
                 self._direct = await self._cleanup.enter_async_context(opened)
             return self._direct

@@ -1,14 +1,17 @@
 """`skill_manage`: a call is planned as a list of file changes, which is judged, recorded and then made."""
 
+import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hermes import Call, Session, ToolError
+from hermes import Call, CallFinished, Message, Reply, Session, ToolError
 from hermes.files import write_atomic
+from hermes_builtins.files.api import edited
 from hermes_builtins.learning.api import Change, FileChange, recorded
 from hermes_builtins.skills.api import Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, OWN_FOLDERS, discover, find, walk
@@ -36,6 +39,9 @@ def manage(call: Call) -> dict[str, Any]:
     session, action = call.session, call.arguments["action"]
     with changing(session.profile) as record:
         skill, folder, files = plan(session, call.arguments)
+        if action in ("edit", "write_file") and not call.parent:
+            for file in files:
+                _refuse_unseen(session, file)
         is_own = action == "create" or folder_hash(folder) in record["authored"].get(skill.name, ())
         detail = call.arguments.get("file_path") or call.arguments.get("absorbed_into")
         summary = f"{DONE.get(action, 'Changed')} the skill {skill.name}" + (f" ({detail})" if detail else "")
@@ -127,7 +133,16 @@ def _change(skill: Skill, arguments: Arguments) -> FileChange:
         if is_main:
             raise ToolError("A skill needs its SKILL.md. To remove the whole skill, use delete.")
         return FileChange(path, before, None, mode)
-    old = (before or b"").decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    after = edited(str(path), before or b"", partial(_new_text, skill, arguments, is_main))
+    if not is_main and len(after) > MAX_FILE_BYTES:
+        raise ToolError(f"The file would be over the limit of {MAX_FILE_BYTES:,} bytes. Split it.")
+    if before is None and after.startswith(b"#!"):
+        mode = 0o755
+    return FileChange(path, before, after, mode)
+
+
+def _new_text(skill: Skill, arguments: Arguments, is_main: bool, old: str) -> str:
+    action = arguments["action"]
     if action == "patch":
         text = _patched(old, arguments)
     else:
@@ -135,13 +150,29 @@ def _change(skill: Skill, arguments: Arguments) -> FileChange:
     if is_main:
         was = parse(old, "SKILL.md")
         _check(skill, text, whole=action != "patch" or bool(was.get("description") and was.get("name")))
-    elif len(text.encode(errors="surrogateescape")) > MAX_FILE_BYTES:
-        raise ToolError(f"The file would be over the limit of {MAX_FILE_BYTES:,} bytes. Split it.")
-    if before is None and text.startswith("#!"):
-        mode = 0o755
-    styled = text.replace("\n", "\r\n") if b"\r\n" in (before or b"") else text
-    encoding = "utf-8-sig" if (before or b"").startswith(b"\xef\xbb\xbf") else "utf-8"
-    return FileChange(path, before, styled.encode(encoding, "surrogateescape"), mode)
+    return text
+
+
+def _refuse_unseen(session: Session, file: FileChange) -> None:
+    """Each line that a rewrite drops must stand somewhere in the conversation, as read or as written."""
+    old, new = ((data or b"").decode("utf-8-sig", "replace").splitlines() for data in (file.before, file.after))
+    dropped = {*map(str.strip, old)} - {*map(str.strip, new)}
+    conversation = "\n".join(_texts(session.history.messages))
+    for line in dropped:
+        forms = line, json.dumps(line)[1:-1], json.dumps(line, ensure_ascii=False)[1:-1]
+        if not any(form in conversation for form in forms):
+            raise ToolError(
+                f"Nothing was written: this would drop lines of {file.path.name} that you have not seen. "
+                "Read it with skill_view and file_path, or change only a part with patch."
+            )
+
+
+def _texts(messages: Iterable[Message]) -> Iterator[str]:
+    for message in messages:
+        if isinstance(message, Reply):
+            yield from (asked.arguments for asked in message.calls)
+        else:
+            yield message.content if isinstance(message, CallFinished) else message.as_sent
 
 
 def _patched(text: str, arguments: Arguments) -> str:

@@ -78,9 +78,24 @@ async def test_a_file_that_was_seen_is_replaced(play, doc, steps):
 async def test_a_write_that_loses_nothing_needs_no_read(play, put):
     path = put("doc.md", "")
     assert await play(write(content="a\n")) == ""
-    put("doc.md", "b\n")
-    assert await play(write(content="b\nc\n")) == ""
-    assert path.read_text() == "b\nc\n"
+    other = put("other", "b\r\nc")
+    assert await play(write(path="other", content="b\nc\nd\n")) == ""
+    assert (path.read_text(), other.read_bytes()) == ("a\n", b"b\r\nc\r\nd\r\n")
+    put("count", "5")
+    assert "not read it" in await play(write(path="count", content="Buy 15 eggs."))
+
+
+async def test_lines_that_the_user_took_out_are_not_written_back(play, doc):
+    shortened = then(lambda: doc.write_text("one\n"), write(content="one\ntwo\nthree\nfour\n"))
+    assert "has changed since you read it" in await play(read(), shortened)
+
+
+@pytest.mark.parametrize("data", [b"PK\3\4\0\0thesis", b"%PDF-1.7\n", "text\n".encode("utf-32")])
+async def test_a_file_that_cannot_be_shown_is_not_seen_by_reading_it(play, put, data):
+    path = put("doc.md", data)
+    assert "is not text" in await play(read(), write())
+    assert path.read_bytes() == data
+    assert await play(call("patch", patch="*** Delete File: doc.md"), write()) == ""
 
 
 async def test_a_line_that_was_cut_is_unseen_until_its_end_is_read(play, put):

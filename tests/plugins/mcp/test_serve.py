@@ -37,3 +37,15 @@ async def test_another_agent_gets_hermes_under_the_same_approvals(home, endpoint
         assert (await asyncio.to_thread(home.run, "approvals", "approve", question)).returncode == 0
         assert (await ask("chat", session_id=waiting["session_id"]))["answer"] == "written" and made.exists()
     assert garbage == []
+
+
+async def test_another_agent_reads_a_file_before_it_replaces_it(home, endpoint):
+    (path := home.workspace / "a.txt").write_text("mine")
+    serve = ["-P", "-m", "hermes", "mcp", "serve"]
+    program = StdioServerParameters(command=sys.executable, args=serve, env=home.environ, cwd=home.workspace)
+    async with Client(program) as client:
+        write = {"path": "a.txt", "content": "new"}
+        assert "you have not read it" in (await client.call_tool("write_file", write)).content[0].text
+        await client.call_tool("read_file", {"path": "a.txt"})
+        await client.call_tool("write_file", write)
+    assert path.read_text() == "new"

@@ -3,9 +3,10 @@ import re
 import pytest
 
 from hermes import Answer
+from hermes.testing import call
 from hermes_builtins.learning.api import REVIEW
 from hermes_builtins.slash.api import run_slash
-from tests.helpers import plugin
+from tests.helpers import lay_out, plugin
 
 TEXT = "---\nname: deploy\ndescription: Ship it.\n---\n\nUse the red button.\n"
 FIX = {"action": "patch", "name": "deploy", "old_string": "red", "new_string": "green"}
@@ -101,3 +102,36 @@ async def test_a_projects_skill_folder_is_no_way_around_a_lock_or_write_approval
     for name in ("deploy", "other"):
         await use(session, "write_file", path=f".agents/skills/{name}/SKILL.md", content=TEXT)
     assert len(asked) == 1 and not (home.workspace / ".agents").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "rewrite"),
+    [
+        ("SKILL.md", {"action": "edit", "content": TEXT.replace("Use the red button.", "New.")}),
+        ("references/notes.md", {"action": "write_file", "file_path": "references/notes.md", "file_content": "New."}),
+    ],
+)
+async def test_a_rewrite_drops_only_lines_that_the_model_has_seen(home, open_session, model, name, rewrite):
+    lay_out(home.path / "skills/deploy", {"SKILL.md": TEXT, "references/notes.md": 'My "café" notes.\n'})
+    path, session = home.path / "skills/deploy" / name, await open_session()
+
+    async def play(*steps):
+        model.script(*steps, call("skill_manage", name="deploy", **rewrite), "Done.")
+        await session.send("Go.")
+        return model.results[-1].get("error", "")
+
+    assert "you have not seen" in await play()
+    assert await play(call("skill_view", name="deploy", file_path=name)) == ""
+    path.write_text(path.read_text() + "\nSaved by the user.\n")
+    assert "you have not seen" in await play()
+    assert "Saved by the user." in path.read_text()
+
+
+async def test_a_patch_keeps_the_encoding_and_each_line_end(home, open_session, use):
+    lay_out(home.path / "skills/deploy", {"SKILL.md": TEXT, "references/a": ""})
+    path, session = home.path / "skills/deploy/references/a", await open_session()
+    path.write_bytes("設定\r\nred\nend\n".encode("shift-jis"))
+    change = FIX | {"file_path": "references/a"}
+    assert "not UTF-8" in (await use(session, "skill_manage", **change | {"new_string": "赤"}))["error"]
+    await use(session, "skill_manage", **change)
+    assert path.read_bytes() == "設定\r\ngreen\nend\n".encode("shift-jis")
