@@ -124,6 +124,14 @@ class Hooks:
         except Exception as error:
             raise HermesError(_failure(plugin, doing, error)) from error
 
+    async def run(self, plugin: str, doing: str, function: Callable[..., Any], *args: Any) -> Any:
+        """Await a function that a plugin has offered, for as long as one of its tools may take."""
+        seconds = (self.limits(plugin) or Limits()).slow
+        try:
+            return await (invoke(function, *args) if seconds == math.inf else contained(seconds, function, *args))
+        except Overdue:
+            raise too_slow(f"Plugin {plugin}", doing, seconds) from None
+
     def resolve(self, plugin: str, offered: object) -> Any:
         """What a plugin has offered, which may be the "module:name" of something to import."""
         if not isinstance(offered, str):

@@ -1,14 +1,12 @@
 """For frontends: running slash commands, the `display` settings, and what a session has used."""
 
-import math
 import re
 from functools import partial
 from typing import NamedTuple
 
 from hermes import HermesError, Session, SlashCommand, SlashResult
 from hermes.convert import did_you_mean
-from hermes.hooks import describe, invoke, log, too_slow
-from hermes.running import Overdue, contained
+from hermes.hooks import describe, invoke, log
 
 
 class Display(NamedTuple):
@@ -58,20 +56,11 @@ async def slash_commands(session: Session) -> dict[str, SlashCommand]:
     """The commands by name and by alias."""
     found: dict[str, SlashCommand] = {}
     for plugin, offered in await session.hooks.collect("slash_commands", session=session):
-        limits = session.hooks.limits(plugin)
         for command in offered:
-            if limits and limits.slow < math.inf:
-                command = command._replace(run=partial(_run_within, limits.slow, plugin, command))
+            command = command._replace(run=partial(session.hooks.run, plugin, f"/{command.name}", command.run))
             for name in (command.name, *command.aliases):
                 found.setdefault(name.lower(), command)
     return found
-
-
-async def _run_within(seconds: float, plugin: str, command: SlashCommand, session: Session, line: str) -> object:
-    try:
-        return await contained(seconds, command.run, session, line)
-    except Overdue:
-        raise too_slow(f"Plugin {plugin}", f"/{command.name}", seconds) from None
 
 
 async def run_slash(session: Session, line: str) -> SlashResult | None:
