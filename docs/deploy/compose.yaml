@@ -3,6 +3,7 @@ x-hermes: &hermes
   build: {context: ../.., dockerfile: docs/deploy/Dockerfile}
   env_file: .env
   init: true
+  cap_add: [SYS_PTRACE]  # the sandbox filters connections with pidfd_getfd, which Docker otherwise refuses
   restart: unless-stopped
   volumes:
     - data:/data

@@ -23,24 +23,42 @@ INDEX = "hermes.questions"  # state records that lead from a question to its ses
 
 async def ask(call: "Call", text: str, choices: tuple[str, ...], verdicts: tuple[Verdict, ...] = ()) -> Answer:
     """The answer from the log, a plugin or the inbox. Raises `Waiting` if there is none yet."""
-    session, history = call.session, call.session.history
+    # A nested call cannot park, because the script around it cannot be replayed.
+    answer = await _ask(call.session, _question(call, text, choices, verdicts), can_park=not call.parent)
+    return answer or Answer("", "deny", by="nobody", note="The turn ended first.")
+
+
+async def approve_now(call: "Call", verdict: Verdict) -> Answer | None:
+    session = call.session
+    question = _question(call, verdict.reason, (*APPROVING, "deny"), (verdict,))
+    try:
+        return await _ask(session, question, can_park=False)
+    except asyncio.CancelledError:
+        if question.id in session.history.open_questions:  # no screen should go on showing it
+            await session.append(Answer(question.id, "deny", by="nobody", note="It is no longer needed."))
+        raise
+
+
+def _question(call: "Call", text: str, choices: tuple[str, ...], verdicts: tuple[Verdict, ...]) -> Question:
     # The id covers all that is shown, so an answer never carries over to a call that has since changed.
-    shown = json.dumps([session.id, call.id, call.name, call.arguments, text], sort_keys=True).encode()
-    id = hashlib.sha256(shown).hexdigest()[:12]
-    question = Question(id, call.id, call.name, call.arguments, text, choices, verdicts)
+    shown = json.dumps([call.session.id, call.id, call.name, call.arguments, text], sort_keys=True).encode()
+    return Question(hashlib.sha256(shown).hexdigest()[:12], call.id, call.name, call.arguments, text, choices, verdicts)
+
+
+async def _ask(session: "Session", question: Question, can_park: bool) -> Answer | None:
+    """None if the question was closed without an answer, as its call or its turn ended."""
+    history, id = session.history, question.id
     async with session.asking:  # one at a time, so that a grant given for the first can settle the second
         if id not in history.answers and id not in history.open_questions:
             await session.append(question, writes=[State(INDEX, id, {"version": 1, "session": session.id})])
-        # A nested call cannot park, because the script around it cannot be replayed.
-        answer = history.answers.get(id) or await _first_answer(session, question, wait=bool(call.parent))
-        if answer is None and call.parent:
-            answer = Answer(id, "deny", by="nobody", note="Nobody is there to answer.")
-        if answer is None:
-            raise Waiting(text)
-        if id not in history.answers:
+        answer = history.answers.get(id) or await _first_answer(session, question, wait=not can_park)
+        if id in history.open_questions:
+            if answer is None and can_park:
+                raise Waiting(question.text)
+            answer = answer or Answer(id, "deny", by="nobody", note="Nobody is there to answer.")
             await session.append(evolve(answer, question_id=id, text=session.profile.secrets.mask(answer.text)))
     await _unlist(session.store, await read_state(session.store, INDEX, id))
-    return history.answers[id]
+    return history.answers.get(id)
 
 
 async def open_questions(store: Store) -> list[tuple[str, Record]]:
@@ -62,12 +80,13 @@ async def _unlist(store: Store, listed: State) -> None:
 
 async def _first_answer(session: "Session", question: Question, wait: bool) -> Answer | None:
     """Ask the plugins, while an answer may also arrive through the inbox."""
-    posted: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+    posted: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
 
     def watch(_: object) -> None:
-        if not posted.done() and question.id in session.history.answers:
-            posted.set_result(session.history.answers[question.id])
+        if not posted.done() and question.id not in session.history.open_questions:
+            posted.set_result(session.history.answers.get(question.id))
 
+    watch(None)
     stop_watching = session.listen(watch, shows_notices=False)
     asked = asyncio.create_task(
         session.hooks.first("answer_question", pass_on_errors=True, session=session, question=question)

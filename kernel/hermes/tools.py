@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints, overload
 
 from attrs import evolve, field, frozen
 
-from hermes.entries import CallStatus, Image, ToolSpec, Value, Verdict
+from hermes.entries import Answer, CallStatus, Image, ToolSpec, Value, Verdict
 from hermes.errors import ToolError
 from hermes.model import Delta
 from hermes.running import off_the_clock, show_life
@@ -105,6 +105,16 @@ class Call:
 
         with off_the_clock():
             return (await ask(self, text, tuple(choices))).text
+
+    async def approve(self, verdict: Verdict) -> Answer | None:
+        """Ask for a yes in the middle of the call, as a guard would before it. With nobody there, it is refused.
+
+        The turn does not park. None means that the call or its turn ended before an answer came.
+        """
+        from hermes.questions import approve_now
+
+        with off_the_clock():
+            return await approve_now(self, verdict)
 
     async def nested(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         """Call another tool, through the same approvals and log. The model does not see it."""

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hermes import Answer, Call, Profile, Question, Record, Session, SlashCommand, Verdict, hookimpl
 from hermes.convert import BOOLEANS, KeyPath
+
+if TYPE_CHECKING:
+    from hermes_builtins.sandbox.api import Connection
 
 requires = ["terminal"]
 
@@ -60,6 +63,13 @@ async def judge_by_risk(call: Call) -> Verdict | None:
     from hermes_builtins.approvals.judging import by_risk
 
     return await by_risk(call)
+
+
+@hookimpl(optionalhook=True)
+async def judge_connection(call: Call, connection: "Connection", question: Verdict) -> Verdict | None:
+    from hermes_builtins.approvals.connections import judge
+
+    return await judge(call, connection, question)
 
 
 @hookimpl(optionalhook=True)

@@ -36,6 +36,11 @@ async def settle(session: Session, question: Question) -> Answer | None:
 def unattended(session: Session, question: Question) -> Answer | None:
     if session.options.get("unattended") == "hold":  # a program takes the question to its own user
         return None
+    if advice := next((verdict.detail["advice"] for verdict in question.verdicts if "advice" in verdict.detail), ""):
+        session.notify(
+            f"Refused, as nobody is there to approve it: {describe_question(question)}\nTo allow it, {advice}."
+        )
+        return Answer(question.id, "deny", by="nobody", note="It needs the user's approval, and nobody is there.")
     # A question from an earlier process may be in somebody's hands, so silence is no refusal.
     if session.options.get("unattended", policy_of(session).unattended) == "deny" and question.id in session.local(
         _asked_here

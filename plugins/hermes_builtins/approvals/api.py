@@ -3,6 +3,8 @@
 In the `detail` of a guard's "ask" verdict:
 
 - `scope`: the text that a lasting yes covers, in place of the whole call.
+- `anywhere`: with `scope`, a lasting yes holds for every tool and folder.
+- `advice`: how the user can allow it in advance. Give it with `Call.approve`, whose question cannot be parked.
 - `once`: if true, no yes outlasts this call.
 - `always_ask`: if true, only a person answers, in every mode.
 - `explicit`: if true, an allow rule for a command, path or host does not answer it.

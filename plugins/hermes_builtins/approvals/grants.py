@@ -53,11 +53,11 @@ def _covered(call: Call, verdict: Verdict) -> dict[str, Any]:
     arguments = dict(call.arguments)
     if call.name == "terminal":
         arguments = {name: value for name, value in arguments.items() if name not in _BESIDE_THE_POINT}
-    scope = verdict.detail.get("scope")
+    scope, anywhere = verdict.detail.get("scope"), verdict.detail.get("anywhere")
     return {
-        "tool": call.name,
+        "tool": "any" if anywhere else call.name,
         "covers": scope or (arguments["command"] if list(arguments) == ["command"] else arguments),
-        "directory": "" if scope and call.name != "terminal" else directory_of(call),
+        "directory": "" if anywhere or (scope and call.name != "terminal") else directory_of(call),
         "backend": workplace(call.session).backend_name,
         "user": call.session.user,
         "guard": verdict.plugin,

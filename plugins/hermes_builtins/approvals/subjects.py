@@ -60,6 +60,11 @@ def host_of(text: str) -> str:
         return text.lower()
 
 
+def port_of(pattern: str) -> int | None:
+    found = re.search(r"(?:^[^:]*|\]|//[^:/]*):(\d+)(?:/|$)", pattern.strip())
+    return int(found[1]) if found else None
+
+
 def directory_of(call: Call) -> str:
     place = workplace(call.session)
     return place.resolve(call.arguments.get("workdir") or ".")

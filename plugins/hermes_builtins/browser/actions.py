@@ -41,7 +41,7 @@ async def act(call: Call) -> Facts:
             if action == "navigate":
                 url = arguments["url"].strip()
                 arguments["url"] = url = url if re.match(r"[a-zA-Z][\w+.-]*:(?!\d)", url) else f"https://{url}"
-                window = await windows.at(place_for(profile, await check_url(profile, url)))
+                window = await windows.at(place_for(profile, await check_url(profile, url, call.session)))
             elif not windows.current or windows.current.page.is_closed():
                 raise ToolError("No page is open: the browser closes when it is idle. Use browser_navigate.")
             else:

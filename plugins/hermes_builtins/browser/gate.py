@@ -7,7 +7,7 @@ import asyncio
 import socket
 from contextlib import suppress
 
-from hermes import Profile, ToolError
+from hermes import Session, ToolError
 from hermes_builtins.web.api import addresses_for
 
 GRANTED, NOT_ALLOWED = 0, 2
@@ -16,8 +16,8 @@ MOST_PROBLEMS = 10
 
 
 class Gate:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._connections: set[asyncio.Task[None]] = set()
         self.problems: list[str] = []
 
@@ -59,7 +59,7 @@ class Gate:
                 far_writer.close()
 
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        for address in await addresses_for(self._profile, host.strip("[]"), port):
+        for address in await addresses_for(self._session.profile, host.strip("[]"), port, self._session):
             with suppress(OSError):
                 async with asyncio.timeout(CONNECT_SECONDS):
                     return await asyncio.open_connection(address, port)

@@ -26,7 +26,7 @@ class Window:
 
     def __init__(self, session: Session, place: Place) -> None:
         self.session, self.place = session, place
-        self.gate = Gate(session.profile)
+        self.gate = Gate(session)
         self.dialog: Dialog | None = None
         self.console: deque[dict[str, str]] = deque(maxlen=200)
         self._asked = asyncio.Event()

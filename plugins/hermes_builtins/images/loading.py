@@ -29,7 +29,7 @@ async def load(session: Session, source: str) -> Image:
     elif source.lower().startswith("data:"):
         data = base64.b64decode(source.partition(",")[2])
     else:
-        data = (await fetch(session.profile, source)).data
+        data = (await fetch(session.profile, source, session)).data
     if len(data) > LARGEST_BYTES:
         raise ToolError(f"The image is over {LARGEST_BYTES:,} bytes. Make it smaller.")
     return as_image(data)

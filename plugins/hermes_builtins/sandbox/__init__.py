@@ -1,15 +1,18 @@
 """Keeps commands and the file tools inside one boundary: see docs/sandbox.md."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, cast
+from weakref import WeakValueDictionary
 
-from hermes import Call, Profile, Session, ToolResult, Verdict, hookimpl
-from hermes_builtins.sandbox.api import Sandbox
+from hermes import Call, Profile, Session, SlashCommand, ToolResult, Verdict, hookimpl
+from hermes_builtins.sandbox.api import Sandbox, SandboxHooks
 from hermes_builtins.terminal.api import command_of
 
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
     from hermes_builtins.sandbox.guard import Guard
+    from hermes_builtins.sandbox.network.listeners import OwnSockets
 
 requires = ["terminal"]
 
@@ -22,10 +25,40 @@ def _guard(session: Session) -> "Guard":
 
 class _Sandbox:
     def __init__(self, profile: Profile) -> None:
-        pass
+        self.sockets: WeakValueDictionary[str, OwnSockets] = WeakValueDictionary()
 
     async def confines(self, call: Call) -> bool:
         return await _guard(call.session).confines(call)
+
+    def serves(self, session: Session, address: str, port: int) -> bool:
+        from hermes_builtins.sandbox.network.listeners import is_this_machine, plain
+
+        target = plain(ip_address(address.partition("%")[0]))
+        return is_this_machine(target) and own_sockets(session).has_port(target, port)
+
+
+def own_sockets(session: Session) -> "OwnSockets":
+    """A session shares them with its subagents."""
+    from hermes_builtins.sandbox.network.listeners import OwnSockets
+
+    return cast(_Sandbox, session.profile.get(Sandbox)).sockets.setdefault(session.parent or session.id, OwnSockets())
+
+
+@hookimpl
+def hookspecs() -> object:
+    return SandboxHooks
+
+
+@hookimpl
+def commands() -> Mapping[str, str]:
+    return {"sandbox": "hermes_builtins.sandbox.network.listing:sandbox"}
+
+
+@hookimpl
+async def slash_commands() -> list[SlashCommand]:
+    from hermes_builtins.sandbox.network.listing import USAGE, network
+
+    return [SlashCommand("network", "List where commands connected to, or allow a host.", network, USAGE)]
 
 
 @hookimpl
@@ -45,6 +78,11 @@ async def judge_call(call: Call) -> Verdict | None:
     return _guard(call.session).judge_files(call) if call.tool.toolset == "file" else None
 
 
+@hookimpl(specname="judge_call")
+async def judge_network(call: Call) -> Verdict | None:
+    return await _guard(call.session).judge_network(call) if call.name != "process" and command_of(call) else None
+
+
 @hookimpl(optionalhook=True)
 async def hidden_paths(session: Session) -> list[str]:
     return _guard(session).hidden_paths()
@@ -57,7 +95,7 @@ async def wrap_command(call: Call, argv: Sequence[str]) -> Sequence[str] | None:
 
 @hookimpl
 async def restrict_spawn(call: Call) -> Callable[[], None] | None:
-    return _guard(call.session).restrictions.pop(call.id, None)
+    return _guard(call.session).take_restriction(call)
 
 
 @hookimpl

@@ -74,7 +74,7 @@ class Boundary:
     """
 
     def __init__(self, profile: Profile, settings: "SandboxSettings", workspace: str) -> None:
-        self._environ, self.workspace, self.network = profile.environ, workspace, settings.network
+        self._environ, self.workspace = profile.environ, workspace
         self._began = time.time_ns()
         self._resolved: dict[str, tuple[str, tuple[str, ...]]] = {"/": ("/", ())}
         self._missing: set[str] = set()

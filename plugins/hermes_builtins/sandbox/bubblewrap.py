@@ -1,6 +1,7 @@
 """The boundary as mounts. Process ids stay the machine's, so that one command can signal what another started."""
 
 import os
+from collections.abc import Mapping
 
 from hermes_builtins.sandbox.boundary import Boundary, Level, children, lineage
 from hermes_builtins.sandbox.places import ACCELERATORS
@@ -17,9 +18,11 @@ def frozen_folders(boundary: Boundary) -> set[str]:
     return {folder for folder in map(os.path.dirname, boundary.links) if boundary.level(folder) == Level.WRITE}
 
 
-def arguments(boundary: Boundary) -> list[str]:
+def arguments(boundary: Boundary, shares_network: bool, variables: Mapping[str, str]) -> list[str]:
     is_root = (ids := user_ids()) and ids[0] == 0
-    words = [*BASE, *(FOR_ROOT if is_root else ()), *(() if boundary.network else ("--unshare-net",))]
+    words = [*BASE, *(FOR_ROOT if is_root else ()), *(() if shares_network else ("--unshare-net",))]
+    for name, value in variables.items():
+        words += ["--setenv", name, value]
     mounts, covered = _mounts(boundary), []
     if mounts.pop("/") == Level.WRITE:
         words[words.index("--ro-bind")] = "--bind"

@@ -18,6 +18,9 @@ def examine(profile: Profile) -> list[Finding]:
         return [Finding("sandbox", "warning", text, "hermes config set sandbox.enabled true")]
     boundary = Boundary(profile, settings, os.path.realpath(os.getcwd()))
     engine = choose(settings.engine, boundary, profile.environ.get("PATH", os.defpath))
+    if engine.network_problem and settings.network == "ask":
+        text = f"Commands run in {engine.name}, offline unless you agree: {engine.network_problem}."
+        return [Finding("sandbox", "warning", text, "In a container, add the capability SYS_PTRACE.")]
     if not engine.problem:
         return [Finding("sandbox", "ok", f"Commands run in {engine.name}.")]
     if settings.engine != "auto":

@@ -2,37 +2,66 @@
 
 import os
 import shutil
+import stat
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hermes_builtins.sandbox import bubblewrap, places, seatbelt
 from hermes_builtins.sandbox.boundary import Boundary, Level
 from hermes_builtins.system.api import user_ids
 
+if TYPE_CHECKING:
+    from hermes_builtins.sandbox.network.session import Uplink
+
 TRIAL_SECONDS = 10
 
 
+class Reach(NamedTuple):
+    """How far a command's network goes: everywhere, nowhere, or through an uplink.
+
+    closed_ports: for Seatbelt, which cannot ask about a port, those that other programs listen on.
+    """
+
+    is_open: bool = False
+    uplink: "Uplink | None" = None
+    closed_ports: frozenset[int] = frozenset()
+
+
 class Engine(NamedTuple):
-    """`problem` says why it cannot be used here."""
+    """`problem` says why it cannot be used here, and `network_problem` why it cannot filter connections."""
 
     name: str
     program: str = ""
     problem: str = ""
+    network_problem: str = ""
 
-    def confine(self, boundary: Boundary) -> tuple[list[str], Callable[[], None] | None]:
-        """The words to put before a command, and a function for the thread that starts it."""
+    def confine(self, boundary: Boundary, reach: Reach) -> tuple[list[str], list[Callable[[], None]]]:
+        """The words to put before a command, and functions for the thread that starts it."""
+        uplink = reach.uplink
+        variables = dict(uplink.variables) if uplink else {}
+        limits = [uplink.restrict_thread] if uplink and uplink.restrict_thread else []
         if self.name == "seatbelt":
-            return [self.program, *seatbelt.arguments(boundary)], None
+            rules = seatbelt.only_local(uplink.port, reach.closed_ports) if uplink else seatbelt.OFFLINE
+            arguments = seatbelt.arguments(boundary, () if reach.is_open else rules)
+            return [self.program, *arguments, *with_variables(variables)], []
         if self.name == "bubblewrap":
-            temp = _spare_temp(boundary, bubblewrap.frozen_folders(boundary))
-            return [self.program, *bubblewrap.arguments(boundary), *temp], None
+            variables |= _spare_temp(boundary, bubblewrap.frozen_folders(boundary))
+            return [self.program, *bubblewrap.arguments(boundary, reach.is_open, variables)], limits
         from hermes_builtins.sandbox import landlock
+        from hermes_builtins.sandbox.network import seccomp
 
-        return _spare_temp(boundary, landlock.frozen_folders(boundary)), partial(landlock.restrict_thread, boundary)
+        variables |= _spare_temp(boundary, landlock.frozen_folders(boundary))
+        if not reach.is_open and not uplink:
+            limits.append(seccomp.refuse_network)
+        return with_variables(variables), [partial(landlock.restrict_thread, boundary), *limits]
+
+
+def with_variables(variables: Mapping[str, str]) -> list[str]:
+    return ["/usr/bin/env", *(f"{name}={value}" for name, value in variables.items())] if variables else []
 
 
 def choose(wanted: str, boundary: Boundary, search_path: str) -> Engine:
@@ -45,9 +74,19 @@ def choose(wanted: str, boundary: Boundary, search_path: str) -> Engine:
     for name in names if wanted == "auto" else [wanted]:
         if not (engine := _try(name, boundary, search_path)).problem:
             _make_caches(boundary, search_path)
-            return engine
+            return engine._replace(network_problem=_network_problem(engine))
         problems.append(engine.problem)
     return Engine(wanted, problem="; ".join(problems))
+
+
+def _network_problem(engine: Engine) -> str:
+    if sys.platform != "linux":
+        return ""
+    if engine.program and os.stat(engine.program).st_mode & stat.S_ISUID:  # a filter would take its rights away
+        return f"{engine.program} is setuid"
+    from hermes_builtins.sandbox.network import supervisor
+
+    return supervisor.problem()
 
 
 def _try(name: str, boundary: Boundary, search_path: str) -> Engine:
@@ -83,12 +122,12 @@ def _make_caches(boundary: Boundary, search_path: str) -> None:
                     os.makedirs(path)
 
 
-def _spare_temp(boundary: Boundary, frozen: set[str]) -> list[str]:
+def _spare_temp(boundary: Boundary, frozen: set[str]) -> dict[str, str]:
     """Where no file can be made in the temp folder itself, programs are pointed to a folder in it."""
     if boundary.temp not in frozen or not (ids := user_ids()):
-        return []
+        return {}
     spare = f"{boundary.temp}/hermes-{ids[0]}"
     os.makedirs(spare, mode=0o700, exist_ok=True)
     if os.lstat(spare).st_uid != ids[0]:
         raise PermissionError(f"{spare} belongs to another user. Remove it, or set TMPDIR to another folder.")
-    return ["/usr/bin/env", f"TMPDIR={spare}"]
+    return {"TMPDIR": spare}

@@ -5,32 +5,37 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Awaitable, Callable, Sequence
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
 from hermes import Call, HermesError, Session, ToolResult, Verdict
 from hermes.hooks import invoke
+from hermes_builtins.sandbox import own_sockets
 from hermes_builtins.sandbox.boundary import Boundary, Level, cover, lineage, within
 from hermes_builtins.sandbox.options import SandboxSettings
 from hermes_builtins.sandbox.repository import git_folders, remotes, runnables
 from hermes_builtins.system.api import real_path
-from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.api import command_of, workplace
 
 if TYPE_CHECKING:
+    from hermes_builtins.risks.api import Reading
     from hermes_builtins.sandbox.engines import Engine
+    from hermes_builtins.sandbox.network.policy import NetworkPolicy
 
 RUNS_LATER = r"/\.git(/(modules/.+/|worktrees/[^/]+/)?(hooks/.*|config|config\.worktree|commondir))?$"
 REFUSED = (
     "Read-only file system|Permission denied|Operation not permitted|resource busy|EROFS|EACCES|no new privileges"
     "|failed to sign|could not read Username|Host key verification failed"
+    "|Network is unreachable|ENETUNREACH|name resolution|ould not resolve|EAI_AGAIN"
 )
-OFFLINE = "Network is unreachable|ENETUNREACH|name resolution|ould not resolve|onnect|EAI_AGAIN"
 HINT = (
     "The sandbox may be the cause: commands can write only in {workspace}, $TMPDIR and package caches, and cannot "
-    "read credentials{offline}. If this one needs more, send it again with unsandboxed=true, which asks the user."
+    "read credentials or use the network freely. If this one needs more, send it again with unsandboxed=true, which "
+    "asks the user."
 )
 
 
@@ -41,7 +46,7 @@ class Guard:
         self._last: tuple[SandboxSettings, Boundary] | None = None
         self._choosing = asyncio.Lock()
         self._current: dict[str, Boundary] = {}  # by the id of the call that is running in it
-        self.restrictions: dict[str, Callable[[], None]] = {}
+        self._restrictions: dict[str, list[Callable[[], None]]] = {}
 
     @property
     def _settings(self) -> SandboxSettings:
@@ -54,6 +59,16 @@ class Guard:
     @cached_property
     def _workspace(self) -> str:
         return real_path(workplace(self._session).start_directory)
+
+    @cached_property
+    def _network(self) -> "NetworkPolicy":
+        from hermes_builtins.sandbox.network.policy import NetworkPolicy
+
+        return NetworkPolicy(self._session, own_sockets(self._session), self._boundary)
+
+    async def aclose(self) -> None:
+        if "_network" in vars(self):
+            self._network.close()
 
     def _boundary(self) -> Boundary:
         if not self._last or self._last[0] is not self._settings or not self._last[1].current:
@@ -102,14 +117,25 @@ class Guard:
             detail["scope"] = f"{command} (in {directory}, with git's hooks and settings in state {state})"
         return Verdict("ask", reason, detail)
 
-    def _need(self, call: Call, directory: str) -> str:
+    async def judge_network(self, call: Call) -> Verdict | None:
+        if not self._applies or call.arguments.get("unsandboxed"):
+            return None
+        return self._network.judge(await self._usable_engine(), lambda: self._reading(call))
+
+    def _reading(self, call: Call) -> "Reading":
         from hermes_builtins.risks.api import Setting, read_command
+
+        place = workplace(self._session)
+        directory = place.resolve(call.arguments.get("workdir") or ".")
+        return read_command(command_of(call), Setting(directory, place.resolve("~"), self._workspace, confined=True))
+
+    def _need(self, call: Call, directory: str) -> str:
         from hermes_builtins.sandbox.needs import MAY_NEED, OVER_SSH, need_of
 
         command, home = call.arguments["command"], workplace(self._session).resolve("~")
         if not MAY_NEED.search(command) and not within(home, self._workspace):
             return ""
-        reading = read_command(command, Setting(directory, home, self._workspace, confined=True))
+        reading = self._reading(call)
         over_ssh = any(re.match(OVER_SSH, url) for url in remotes(git_folders(directory, "/")))
         for words in reading.commands:
             if words and (need := need_of(words, over_ssh)):
@@ -151,16 +177,33 @@ class Guard:
         return [*hidden, "/proc"]
 
     async def wrap(self, call: Call, argv: Sequence[str]) -> Sequence[str] | None:
-        if _may_leave(call) or not (engine := await self._usable_engine()):
+        if _may_leave(call) or not self._applies:
             return None
-        before, restriction = engine.confine(self._current.get(call.id) or self._boundary())
-        if restriction:
-            self.restrictions[call.id] = restriction
+        from hermes_builtins.sandbox.engines import with_variables
+
+        engine = await self._usable_engine()
+        if not engine and (sys.platform == "win32" or _was_agreed(call)):
+            return None
+        reach = await self._network.reach(call, engine)
+        if not engine:
+            return [*with_variables(reach.uplink.variables if reach.uplink else {}), *argv]
+        before, self._restrictions[call.id] = engine.confine(self._current.get(call.id) or self._boundary(), reach)
         return [*before, *argv]
 
+    def take_restriction(self, call: Call) -> Callable[[], None] | None:
+        limits = self._restrictions.pop(call.id, [])
+
+        def restrict() -> None:
+            for limit in limits:
+                limit()
+
+        return restrict if limits else None
+
     async def watch(self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
-        if _may_leave(call) or not await self._usable_engine():
+        if _may_leave(call) or not self._applies:
             return await proceed(call)
+        if not await self._usable_engine():
+            return _with_notes(await proceed(call), None, self._network.take_refusals())
         self._current[call.id] = boundary = self._boundary()
         before = _runs_later(boundary)
         try:
@@ -172,10 +215,14 @@ class Guard:
                     f"A sandboxed command set up what may later run outside the sandbox: {', '.join(changed)}. "
                     "Check it if you did not expect that."
                 )
-        return _with_hint(result, boundary)
+        return _with_notes(result, boundary, self._network.take_refusals())
 
 
 def _may_leave(call: Call) -> bool:
+    return any(verdict.plugin == "sandbox" and verdict.detail.get("fresh_shell") for verdict in call.approved)
+
+
+def _was_agreed(call: Call) -> bool:
     return any(verdict.plugin == "sandbox" for verdict in call.approved)
 
 
@@ -188,19 +235,25 @@ def _runs_later(boundary: Boundary) -> dict[str, str]:
     return found
 
 
-def _with_hint(result: ToolResult, boundary: Boundary) -> ToolResult:
+def _with_notes(result: ToolResult, boundary: Boundary | None, refusals: Sequence[str]) -> ToolResult:
+    """Tell the model what the sandbox refused, or may have."""
     try:
         value = json.loads(result.content)
     except ValueError:  # another plugin has reworded it
+        value = None
+    if not isinstance(value, dict):
+        return evolve(result, content="\n".join([result.content, *refusals]))
+    if refusals:
+        value["network"] = " ".join([*refusals, "Do not try to reach it another way."])
+    elif boundary and value.get("exit_code") and _looks_refused(value, boundary):
+        value["hint"] = HINT.format(workspace=boundary.workspace)
+    else:
         return result
-    if not isinstance(value, dict) or not value.get("exit_code"):
-        return result
-    said = str(value.get("output") or value.get("output_preview") or "")
+    return evolve(result, content=json.dumps(value, ensure_ascii=False))
+
+
+def _looks_refused(result: Mapping[str, Any], boundary: Boundary) -> bool:
+    said = str(result.get("output") or result.get("output_preview") or "")
     missing = re.findall(r"(/[^\s:'\"]+)", said) if "No such file" in said else []  # a hidden folder looks empty
-    if re.search(REFUSED if boundary.network else f"{REFUSED}|{OFFLINE}", said) or any(
-        boundary.level(os.path.normpath("/" + path.lstrip("/"))) == Level.HIDDEN for path in missing
-    ):
-        offline = "" if boundary.network else " or use the network"
-        value["hint"] = HINT.format(workspace=boundary.workspace, offline=offline)
-        return evolve(result, content=json.dumps(value, ensure_ascii=False))
-    return result
+    is_hidden = any(boundary.level(os.path.normpath("/" + path.lstrip("/"))) == Level.HIDDEN for path in missing)
+    return is_hidden or bool(re.search(REFUSED, said))

@@ -5,7 +5,6 @@ does not get the right; each of its other entries does.
 """
 
 import ctypes
-import errno
 import os
 import stat
 import struct
@@ -24,9 +23,8 @@ READ = EXECUTE | READ_FILE
 WRITE = EVERY_RIGHT & ~(READ | READ_DIR | MAKE_CHAR | MAKE_BLOCK)
 FOR_FILES = READ | WRITE_FILE | TRUNCATE | RESOLVE_UNIX
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
-SET_SECCOMP, SET_NO_NEW_PRIVS = 22, 38
+SET_NO_NEW_PRIVS = 38
 ROOT_KEEPS = sum(1 << bit for bit in (0, 1, 3, 4, 5, 10))  # owning and changing files, signals, and low ports
-SOCKET_CALLS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198), "riscv64": (0xC00000F3, 198)}
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -55,8 +53,6 @@ def restrict_thread(boundary: Boundary) -> None:
     finally:
         os.close(ruleset)
     _drop_capabilities()
-    if not boundary.network:
-        _refuse_network()
 
 
 def _grants(boundary: Boundary) -> dict[str, int]:
@@ -96,30 +92,6 @@ def _drop_capabilities() -> None:
     header, sets = ctypes.create_string_buffer(struct.pack("Ii", 0x20080522, 0)), (ctypes.c_uint32 * 6)()
     _checked(_libc.capget(header, sets))
     _checked(_libc.capset(header, struct.pack("6I", sets[0] & ROOT_KEEPS, sets[1] & ROOT_KEEPS, 0, 0, 0, 0)))
-
-
-def _refuse_network() -> None:
-    """A seccomp filter that allows only Unix sockets. Landlock's own network rules leave out most protocols."""
-    if sys.platform != "linux":
-        raise NotImplementedError
-    if (machine := os.uname().machine) not in SOCKET_CALLS:
-        raise OSError(errno.ENOSYS, f"sandbox.network: false needs bubblewrap on {machine}")
-    architecture, socket_call = SOCKET_CALLS[machine]
-    load, equal, at_least, give = 0x20, 0x15, 0x35, 0x06
-    steps = [  # code, steps to skip if true, and if false, operand
-        (load, 0, 0, 4),
-        (equal, 0, 7, architecture),
-        (load, 0, 0, 0),
-        (at_least, 5, 0, 0x40000000),  # the x32 calls
-        (equal, 4, 0, 425),  # io_uring, which can open sockets
-        (equal, 0, 2, socket_call),
-        (load, 0, 0, 16),
-        (equal, 0, 1, 1),  # AF_UNIX
-        (give, 0, 0, 0x7FFF0000),
-        (give, 0, 0, 0x50000 | errno.ENETUNREACH),
-    ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    _checked(_libc.prctl(SET_SECCOMP, ctypes.c_long(2), struct.pack("HP", len(steps), ctypes.addressof(code))))
 
 
 def _checked(result: int) -> int:

@@ -9,7 +9,7 @@ from attrs import field, frozen
 class SandboxSettings:
     enabled: bool = True
     engine: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = "auto"
-    network: bool = True
+    network: Literal[True, False, "ask"] = "ask"
     writable: list[str] = field(factory=list)
     hidden: list[str] = field(factory=list)
     readable: list[str] = field(factory=list)

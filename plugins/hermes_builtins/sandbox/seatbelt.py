@@ -1,6 +1,9 @@
 """The boundary as a Seatbelt profile, in which the last rule that matches holds."""
 
 import os
+import re
+import subprocess
+from collections.abc import Iterable, Sequence
 
 from hermes_builtins.sandbox.boundary import Boundary, Level, lineage
 
@@ -10,12 +13,18 @@ RULES = {
     Level.READ: "(allow file-read-data {0}) (deny file-write* {0})",
     Level.WRITE: "(allow file-read-data file-write* {0})",
 }
+# A lookup can carry data away too, so the system's resolver is closed with the rest.
+OFFLINE = (
+    '(deny network-outbound (remote ip "*:*")) (deny network-inbound (local ip "*:*"))',
+    '(deny network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))',
+    '(deny mach-lookup (global-name "com.apple.dnssd.service"))',
+)
 ALWAYS = """(allow file-write* (regex #"^/dev/(null|zero|tty|ttys[0-9]+|ptmx|dtracehelper|fd/[0-9]+)$"))
 (deny mach-lookup (global-name "com.apple.SecurityServer") (global-name "com.apple.securityd.xpc"))
 (deny appleevent-send) (deny lsopen) (deny job-creation)"""
 
 
-def arguments(boundary: Boundary) -> list[str]:
+def arguments(boundary: Boundary, network_rules: Sequence[str]) -> list[str]:
     words: list[str] = []
 
     def named(kind: str, path: str) -> str:
@@ -35,6 +44,21 @@ def arguments(boundary: Boundary) -> list[str]:
         lines.append(f"(deny file-write-unlink {named('literal', path)})")
     for path in sorted(boundary.sockets):
         lines.append(f"(deny network-outbound (remote unix-socket {named('subpath', path)}))")
-    if not boundary.network:
-        lines.append('(deny network-outbound (remote ip "*:*")) (deny network-inbound (local ip "*:*"))')
-    return [*words, "-p", "\n".join([*lines, ALWAYS])]
+    return [*words, "-p", "\n".join([*lines, *network_rules, ALWAYS])]
+
+
+def only_local(proxy_port: int, closed_ports: Iterable[int]) -> list[str]:
+    """Rules that leave the proxy and this machine's ports, less those that other programs listen on."""
+    closed = [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in sorted(closed_ports)]
+    return [
+        *OFFLINE,
+        '(allow network-outbound (remote ip "localhost:*")) (allow network-inbound (local ip "localhost:*"))',
+        *closed,
+        f'(allow network-outbound (remote ip "localhost:{proxy_port}"))',
+    ]
+
+
+def listening_ports() -> set[int]:
+    """It blocks. macOS's netstat writes an address as 127.0.0.1.5432 or *.22."""
+    table = subprocess.run(["/usr/sbin/netstat", "-an", "-p", "tcp"], capture_output=True, text=True, check=True).stdout
+    return {int(port) for port in re.findall(r"\.(\d+)\s+\*\.\*\s+LISTEN", table)}

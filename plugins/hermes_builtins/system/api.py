@@ -5,6 +5,7 @@ posix.py describes each, and windows.py has its counterpart. Locks are in `herme
 
 import asyncio
 import sys
+from typing import Literal
 
 if sys.platform == "win32":
     from hermes_builtins.system import windows as _this
@@ -41,3 +42,10 @@ async def exit_code_within(process: asyncio.subprocess.Process, seconds: float) 
         if process.returncode is None:
             kill_tree(process.pid)
             await process.wait()
+
+
+def kind_of_address(address: str) -> Literal["public", "private", "metadata"]:
+    """`metadata` is link-local, or where a cloud serves a machine's credentials."""
+    from hermes_builtins.system.addresses import kind_of
+
+    return kind_of(address)

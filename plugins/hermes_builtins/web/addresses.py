@@ -3,34 +3,19 @@
 import asyncio
 import socket
 from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 import httpx2
 
-from hermes import Profile, ToolError
+from hermes import Profile, Session, ToolError
+from hermes_builtins.sandbox.api import Sandbox
+from hermes_builtins.system.api import kind_of_address
 from hermes_builtins.web.options import Security
-
-# Where clouds serve a machine's credentials, besides the link-local ranges.
-METADATA = frozenset(map(ip_address, ("100.100.100.200", "168.63.129.16", "fd00:ec2::254", "fd20:ce::254")))
-CARRY_AN_IPV4 = [ip_network(prefix) for prefix in ("::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96")]
-
-
-def kind_of(written: str) -> Literal["public", "private", "metadata"]:
-    address = ip_address(written.partition("%")[0])
-    if isinstance(address, IPv6Address):
-        carries = any(address in network for network in CARRY_AN_IPV4)
-        address = IPv4Address(int(address) & 0xFFFFFFFF) if carries else address.sixtofour or address
-    if address.is_link_local or address in METADATA:
-        return "metadata"
-    is_special = address.is_multicast or address.is_reserved or getattr(address, "is_site_local", False)
-    return "public" if address.is_global and not is_special else "private"
 
 
 def refusal(rules: Security, host: str, port: int, addresses: list[str]) -> str:
     """Why a host with these addresses may not be reached, or nothing."""
-    host, kinds = host.lower().rstrip("."), set(map(kind_of, addresses))
+    host, kinds = host.lower().rstrip("."), set(map(kind_of_address, addresses))
     for written in rules.website_blocklist.domains if rules.website_blocklist.enabled else ():
         domain = (urlsplit(written if "//" in written else f"//{written.strip()}").hostname or "").removeprefix("www.")
         if fnmatchcase(host, domain) or fnmatchcase(host, f"*.{domain}"):
@@ -58,7 +43,8 @@ def parse(profile: Profile, url: str) -> tuple[httpx2.URL, int]:
     return parsed, parsed.port or (443 if parsed.scheme == "https" else 80)
 
 
-async def resolve(profile: Profile, host: str, port: int) -> list[str]:
+async def resolve(profile: Profile, host: str, port: int, session: Session | None = None) -> list[str]:
+    """With `session`, a server that its commands started is reached too."""
     rules = profile.config.section("security", Security)
     if not (why := refusal(rules, host, port, [])):  # a blocked name is not even looked up
         try:
@@ -68,4 +54,7 @@ async def resolve(profile: Profile, host: str, port: int) -> list[str]:
         addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
         if not (why := refusal(rules, host, port, addresses)):
             return addresses
+        sandbox = profile.find(Sandbox)
+        if session and sandbox and (own := [each for each in addresses if sandbox.serves(session, each, port)]):
+            return own
     raise ToolError(f"Refused: {why}")

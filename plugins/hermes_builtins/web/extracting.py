@@ -27,7 +27,7 @@ async def extract(session: Session, urls: list[Any], limit: int) -> dict[str, An
 
 async def _one(session: Session, url: str, room: int) -> dict[str, Any]:
     try:
-        page = await fetch(session.profile, url)
+        page = await fetch(session.profile, url, session)
         title, text = await invoke(text_of, page, session.profile.config.section("web", Options).timeout)
     except ToolError as error:
         return {"url": url, "title": "", "content": "", "error": str(error)}

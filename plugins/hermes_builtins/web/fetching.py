@@ -7,7 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from hermes import Profile, ToolError
+from hermes import Profile, Session, ToolError
 from hermes.hooks import describe, invoke
 from hermes_builtins.web.addresses import parse, resolve
 from hermes_builtins.web.api import Page
@@ -22,14 +22,14 @@ HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; HermesKernel)", "Accept": "te
 class Checked(httpx2.AsyncBaseTransport):
     """Connects to the addresses that it checked, so that a name cannot change in between. Every hop comes here."""
 
-    def __init__(self, profile: Profile, verify: Any) -> None:
-        self._profile, self._verify = profile, verify
+    def __init__(self, profile: Profile, verify: Any, session: Session | None) -> None:
+        self._profile, self._verify, self._session = profile, verify, session
         self._transports: list[httpx2.AsyncHTTPTransport] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url, port = parse(self._profile, str(request.url))
         host = url.raw_host.decode()
-        *others, last = await resolve(self._profile, host, port)
+        *others, last = await resolve(self._profile, host, port, self._session)
         proxy = None if proxy_bypass(host) else getproxies().get(url.scheme)
         self._transports.append(transport := httpx2.AsyncHTTPTransport(verify=self._verify, proxy=proxy))
         if proxy:  # it looks the name up itself
@@ -50,9 +50,9 @@ class Checked(httpx2.AsyncBaseTransport):
             await transport.aclose()
 
 
-async def get(profile: Profile, url: str) -> Page:
+async def get(profile: Profile, url: str, session: Session | None) -> Page:
     options, target = profile.config.section("web", Options), parse(profile, url)[0]
-    transport = Checked(profile, await invoke(httpx2.create_ssl_context))
+    transport = Checked(profile, await invoke(httpx2.create_ssl_context), session)
     waits = httpx2.Timeout(None, connect=CONNECT_SECONDS)
     try:
         async with (

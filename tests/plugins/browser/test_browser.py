@@ -114,7 +114,7 @@ async def test_a_browser_at_a_cdp_address_and_one_from_browserbase(home, site, o
         async with await open_session() as session:
             use = user_of(session)
             assert "No Chrome" in (await use("navigate", url=site.url))["error"] and not cloud.requests
-            monkeypatch.setattr("hermes_builtins.web.addresses.kind_of", lambda address: "public")
+            monkeypatch.setattr("hermes_builtins.system.addresses.kind_of", lambda address: "public")
             assert (await use("navigate", url=site.url))["title"] == "Shop"
             assert session.profile.secrets.mask(chromium_at) == "[secret]"
         assert [(request.headers["X-BB-API-Key"], json.loads(request.body)) for request in cloud.requests] == [

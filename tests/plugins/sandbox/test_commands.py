@@ -144,22 +144,25 @@ async def test_git_works_also_in_a_worktree_and_a_subfolder(start, engine, user)
 
 
 async def test_an_agents_socket_cannot_be_reached(start, engine, home, tmp_path):
-    if engine == "landlock" and landlock.abi() < landlock.SOCKETS_ABI:
-        pytest.skip("this Landlock has no rules for sockets")
     with socket.socket(socket.AF_UNIX) as agent, socket.socket(socket.AF_UNIX) as other:
         for server, name in ((agent, "agent"), (other, "other")):
             server.bind(str(tmp_path / name))
             server.listen()
         home.environ["SSH_AUTH_SOCK"] = str(tmp_path / "agent")
         connect = f"{PYTHON} -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' {tmp_path}"
-        assert await succeeding(await start(engine), f"{connect}/agent", f"{connect}/other") == ["1"]
+        tools = await start(engine)
+        tools.answer = "once"
+        assert await succeeding(tools, f"{connect}/agent", f"{connect}/other") == ["1"]
+        assert [verdict.reason for verdict in tools.asked] == [
+            f"The command wants to connect to the socket {tmp_path}/other, which this session did not open."
+        ]
 
 
 @pytest.mark.parametrize("network", [True, False])
 async def test_the_network_can_be_turned_off(start, engine, network):
     with socket.create_server(("127.0.0.1", 0)) as server:
         result = await (await start(engine, network=network)).run(f": > /dev/tcp/127.0.0.1/{server.getsockname()[1]}")
-    assert result["exit_code"] == 0 if network else "or use the network" in result["hint"]
+    assert result["exit_code"] == 0 if network else "use the network" in result["hint"]
 
 
 async def test_a_server_can_be_reached_and_killed_from_the_next_call(start, engine):
