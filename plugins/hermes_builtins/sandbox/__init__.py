@@ -11,6 +11,7 @@ from hermes_builtins.terminal.api import command_of
 
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
+    from hermes_builtins.sandbox.files import FileGuard
     from hermes_builtins.sandbox.guard import Guard
     from hermes_builtins.sandbox.network.listeners import OwnSockets
 
@@ -21,6 +22,12 @@ def _guard(session: Session) -> "Guard":
     from hermes_builtins.sandbox.guard import Guard
 
     return session.local(Guard)
+
+
+def _files(session: Session) -> "FileGuard":
+    from hermes_builtins.sandbox.files import FileGuard
+
+    return session.local(FileGuard)
 
 
 class _Sandbox:
@@ -75,7 +82,7 @@ def provides() -> Mapping[type, Callable[[Profile], object]]:
 async def judge_call(call: Call) -> Verdict | None:
     if call.name == "terminal":
         return await _guard(call.session).judge_command(call)
-    return _guard(call.session).judge_files(call) if call.tool.toolset == "file" else None
+    return _files(call.session).judge_files(call) if call.tool.toolset == "file" else None
 
 
 @hookimpl(specname="judge_call")
@@ -85,7 +92,7 @@ async def judge_network(call: Call) -> Verdict | None:
 
 @hookimpl(optionalhook=True)
 async def hidden_paths(session: Session) -> list[str]:
-    return _guard(session).hidden_paths()
+    return _files(session).hidden_paths()
 
 
 @hookimpl(trylast=True)

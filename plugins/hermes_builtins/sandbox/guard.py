@@ -15,10 +15,10 @@ from attrs import evolve
 from hermes import Call, HermesError, Session, ToolResult, Verdict
 from hermes.hooks import invoke
 from hermes_builtins.sandbox import own_sockets
-from hermes_builtins.sandbox.boundary import Boundary, Level, cover, lineage, within
+from hermes_builtins.sandbox.boundary import Boundary, Level, within
+from hermes_builtins.sandbox.files import FileGuard
 from hermes_builtins.sandbox.options import SandboxSettings
 from hermes_builtins.sandbox.repository import git_folders, remotes, runnables
-from hermes_builtins.system.api import real_path
 from hermes_builtins.terminal.api import command_of, workplace
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from hermes_builtins.sandbox.engines import Engine
     from hermes_builtins.sandbox.network.policy import NetworkPolicy
 
-RUNS_LATER = r"/\.git(/(modules/.+/|worktrees/[^/]+/)?(hooks/.*|config|config\.worktree|commondir))?$"
 REFUSED = (
     "Read-only file system|Permission denied|Operation not permitted|resource busy|EROFS|EACCES|no new privileges"
     "|failed to sign|could not read Username|Host key verification failed"
@@ -43,22 +42,22 @@ class Guard:
     def __init__(self, session: Session) -> None:
         self._session, self._profile = session, session.profile
         self._engine: Engine | None = None
-        self._last: tuple[SandboxSettings, Boundary] | None = None
+        self._files = session.local(FileGuard)
         self._choosing = asyncio.Lock()
         self._current: dict[str, Boundary] = {}  # by the id of the call that is running in it
         self._restrictions: dict[str, list[Callable[[], None]]] = {}
 
     @property
     def _settings(self) -> SandboxSettings:
-        return self._profile.config.section("sandbox", SandboxSettings)
+        return self._files.settings
 
     @property
     def _applies(self) -> bool:
-        return self._settings.enabled and workplace(self._session).backend_name == "local"
+        return self._files.applies
 
-    @cached_property
+    @property
     def _workspace(self) -> str:
-        return real_path(workplace(self._session).start_directory)
+        return self._files.workspace
 
     @cached_property
     def _network(self) -> "NetworkPolicy":
@@ -71,9 +70,7 @@ class Guard:
             self._network.close()
 
     def _boundary(self) -> Boundary:
-        if not self._last or self._last[0] is not self._settings or not self._last[1].current:
-            self._last = self._settings, Boundary(self._profile, self._settings, self._workspace)
-        return self._last[1]
+        return self._files.boundary()
 
     async def _usable_engine(self) -> "Engine | None":
         if not self._applies:
@@ -146,35 +143,6 @@ class Guard:
                 if not os.path.lexists(f"{home}/{name}"):
                     return f"It makes ~/{name}, and dot-files in your home are read-only"
         return ""
-
-    def judge_files(self, call: Call) -> Verdict | None:
-        if not self._applies:
-            return None
-        try:
-            access = call.access
-        except HermesError:
-            return None  # a path that cannot be resolved, which the tool reports itself
-        boundary, written = self._boundary(), sorted({*map(str, access.writes)})
-        for path in (*map(str, access.reads), *written):
-            if boundary.level(path) == Level.HIDDEN or re.match(r"/proc/(\d+/|kcore)", path):
-                return Verdict("deny", f"{path} is kept from tools: it may hold secrets or Hermes's own settings.")
-        outside = [path for path in written if boundary.level(path) < Level.WRITE]
-        for path in outside:
-            if boundary.own.intersection(lineage(path)):
-                return Verdict("deny", f"{path} is part of Hermes or its plugins, which tools cannot change.")
-        later = [path for path in written if path not in outside and re.search(RUNS_LATER, path, re.I)]
-        reasons = [f"{path} is outside the places that tools may write to." for path in outside]
-        reasons += [f"Git may later run what {path} says, outside the sandbox." for path in later]
-        if not reasons:
-            return None
-        return Verdict("ask", " ".join(reasons), {"scope": ", ".join(outside + later)})
-
-    def hidden_paths(self) -> list[str]:
-        if not self._applies:
-            return []
-        boundary = self._boundary()
-        hidden = cover({path: level == Level.HIDDEN for path, level in boundary.edges().items()})
-        return [*hidden, "/proc"]
 
     async def wrap(self, call: Call, argv: Sequence[str]) -> Sequence[str] | None:
         if _may_leave(call) or not self._applies:

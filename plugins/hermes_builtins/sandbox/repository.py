@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+RUNS_LATER = r"/\.git(/(modules/.+/|worktrees/[^/]+/)?(hooks/.*|config|config\.worktree|commondir))?$"
 # Settings that hold no command and name no file. Any other may.
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|eol)"
