@@ -25,7 +25,7 @@ from hermes_providers.hosts import host_of, is_local
 from hermes_providers.oauth.tokens import Tokens, declared
 
 LOCAL = {
-    "embedded": "a small model that Hermes runs itself; downloads about 3.4 GB",
+    "embedded": "a small model that Hermes runs itself; downloads about 3 GB",
     "ollama": "Ollama",
     "lmstudio": "LM Studio",
     "llamacpp": "llama.cpp's server",

@@ -1,7 +1,7 @@
 """Choosing and downloading a model's files from the Hugging Face hub."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import httpx2
 from huggingface_hub import errors, hf_hub_download, model_info
+from huggingface_hub.utils.tqdm import tqdm
 
 from hermes import HermesError
 
@@ -22,17 +23,41 @@ class Refused(HermesError):
 
 
 class Download(NamedTuple):
-    """`weights` are one GGUF model or its parts, or else safetensors, which `descriptions` go with."""
+    """`weights` are one GGUF model or its parts, or else safetensors, which `descriptions` go with.
+
+    `missing` has the size in bytes of each of the weights that the cache lacks.
+    """
 
     repo: str
     weights: Sequence[str]
     descriptions: Sequence[str]
-    missing_bytes: int
+    missing: Mapping[str, int]
 
-    def fetch(self, files: Sequence[str]) -> Path:
-        """Download what the cache lacks, one file at a time so that Ctrl+C waits for no pool. Returns the first."""
+    def fetch_descriptions(self) -> Path:
+        """Returns their folder."""
         with _explained(self.repo):
-            paths = [hf_hub_download(self.repo, file) for file in files]
+            paths = [hf_hub_download(self.repo, file) for file in self.descriptions]
+        return Path(paths[0]).parent
+
+    def fetch_weights(self, progress: Callable[[float], None]) -> Path:
+        """Returns the first. `progress` is told the share that has arrived."""
+        total = max(sum(self.missing.values()), 1)
+        finished = 0
+
+        class Counter(tqdm):
+            """Stands in for the client's bars. A Xet download has two for one file, so they are not added up."""
+
+            arrived = 0
+
+            def update(self, n: int = 1) -> None:
+                self.arrived += n
+                progress(min((finished + self.arrived) / total, 1))
+
+        paths = []
+        with _explained(self.repo):
+            for file in self.weights:
+                paths.append(hf_hub_download(self.repo, file, tqdm_class=Counter))
+                finished += self.missing.get(file, 0)
         return Path(paths[0])
 
 
@@ -47,8 +72,9 @@ def plan(name: str) -> Download:
             descriptions = [file for file in DESCRIPTIONS if file in files]
             if not weights or not descriptions:
                 raise HermesError(f"{repo} holds no GGUF or safetensors model. Choose a GGUF build of the model.")
-        sizes = [hf_hub_download(repo, file, dry_run=True) for file in weights]
-    return Download(repo, weights, descriptions, sum(size.file_size or 0 for size in sizes if size.will_download))
+        trials = [hf_hub_download(repo, file, dry_run=True) for file in weights]
+    missing = {trial.filename: trial.file_size or 0 for trial in trials if trial.will_download}
+    return Download(repo, weights, descriptions, missing)
 
 
 def choose_gguf(files: Sequence[str], quantisation: str, where: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The provider: it gets the weights when a session opens, and loads them for the first request."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from typing import Any, NamedTuple
 
@@ -28,8 +28,8 @@ BODY: dict[str, Any] = {
 
 class Model(NamedTuple):
     weights: Weights
-    header: Mapping[str, Any]
     window: int
+    template: str  # empty for the model's own
 
 
 class Running(NamedTuple):
@@ -52,7 +52,7 @@ class Embedded:
 
     async def reply(self, request: Request) -> Reply:
         model = await self._find()
-        if smollm.needs_help(model.header):
+        if model.template:
             request = smollm.adapted(request)
         async with self._answering:  # the server has one slot, so its progress is this request's
             if not self._running or self._running.server.process.returncode is not None:
@@ -79,16 +79,15 @@ class Embedded:
         async with self._finding:
             if not self._model:
                 unasked = bool(self._choice.settings.get("unasked"))
-                weights = await invoke(obtain, self._choice.model, unasked, self._profile.notify)
+                weights = await obtain(self._choice.model, unasked, self._profile.notify)
                 header = await invoke(read_header, weights.path)
                 trained = header.get(f"{header.get('general.architecture')}.context_length", self._window)
-                self._model = Model(weights, header, min(self._window, trained))
+                self._model = Model(weights, min(self._window, trained), smollm.template(header))
             return self._model
 
     async def _start(self, model: Model) -> Running:
         wires = self._profile.get(Wires)
-        template, body = (smollm.template(), smollm.BODY) if smollm.needs_help(model.header) else ("", {})
-        server = await self._cleanup.enter_async_context(serve(model.weights.path, model.window, template))
+        server = await self._cleanup.enter_async_context(serve(model.weights.path, model.window, model.template))
         endpoint = Endpoint(
             "embedded",
             f"{server.url}/v1",
@@ -97,7 +96,7 @@ class Embedded:
             context_length=model.window,
             max_tokens=self._max_tokens,
             timeout=SILENCE_SECONDS,
-            extra_body=BODY | body,
+            extra_body=BODY | smollm.BODY if model.template else BODY,
         )
         wire = wires.connect(endpoint)
         self._cleanup.push_async_callback(wire.aclose)  # type: ignore[attr-defined]

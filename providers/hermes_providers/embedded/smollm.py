@@ -1,4 +1,7 @@
-"""What SmolLM2 needs to use tools. It is the fallback model, and too weak to be sent a request as it is."""
+"""What SmolLM2 and SmolLM3 need to use tools.
+
+Both were trained to call them, but SmolLM2's own chat template leaves tools out, and SmolLM3's drops earlier calls.
+"""
 
 import json
 from collections.abc import Mapping
@@ -9,16 +12,18 @@ from attrs import evolve
 
 from hermes import CallFinished, Message, Request
 
-BODY = {"parallel_tool_calls": False}  # its second call is usually nonsense
+BODY = {"parallel_tool_calls": False}  # a second call is usually nonsense
 
 
-def needs_help(header: Mapping[str, Any]) -> bool:
-    return header.get("tokenizer.ggml.pre") == "smollm" and "tools" not in header.get("tokenizer.chat_template", "")
-
-
-def template() -> str:
-    """The model was trained to call tools, but its own chat template leaves them out."""
-    return Path(__file__).with_name("smollm2.jinja").read_text(encoding="utf-8")
+def template(header: Mapping[str, Any]) -> str:
+    """Our chat template for the model with this header. Empty for any other model, which keeps its own."""
+    if header.get("general.architecture") == "smollm3":
+        file = "smollm3.jinja"
+    elif header.get("tokenizer.ggml.pre") == "smollm" and "tools" not in header.get("tokenizer.chat_template", ""):
+        file = "smollm2.jinja"
+    else:
+        return ""
+    return Path(__file__).with_name(file).read_text(encoding="utf-8")
 
 
 def adapted(request: Request) -> Request:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,12 @@ SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_CACHE = os.environ.get("HF_HOME") or str(
     Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")
 )
+OBTAIN = """
+import asyncio, sys
+from hermes_providers.embedded.weights import obtain
+
+print(asyncio.run(obtain(sys.argv[1], False, str)).path)
+"""
 
 
 def need_extra():
@@ -25,14 +32,21 @@ def need_extra():
 def real_model(name):
     """The GGUF file of a model from the hub. Skips the test only if the hub cannot be had."""
     need_extra()
-    script = f"from hermes_providers.embedded.weights import obtain; print(obtain({name!r}, False, str).path)"
     done = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | {"HF_HOME": REAL_CACHE}, capture_output=True, text=True
+        [sys.executable, "-c", OBTAIN, name], env=os.environ | {"HF_HOME": REAL_CACHE}, capture_output=True, text=True
     )
     if "The hub does not serve" in done.stderr or "Cannot download" in done.stderr:
         pytest.skip(f"the hub does not serve {name} here")
     assert done.returncode == 0, done.stderr
     return Path(done.stdout.strip())
+
+
+def without_network(*command):
+    """The command, with loopback as its only network: a model that has a terminal may try anything."""
+    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs unshare and ip, and leave to make a network namespace")
+    return [*prefix, *command]
 
 
 def tiny_model(**config):

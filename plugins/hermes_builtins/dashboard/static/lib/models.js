@@ -12,7 +12,7 @@ const USUAL = {
   lmstudio: "LM Studio",
   embedded: "Built in",
 };
-const EMBEDDED = "A small model that runs on this computer. The test downloads about 3.4 GB once, which takes minutes.";
+const EMBEDDED = "A small model that runs on this computer. The test downloads about 3 GB once, which takes minutes.";
 
 const inputOf = (node) => node.querySelector("input");
 
