@@ -91,7 +91,7 @@ async def judge_network(call: Call) -> Verdict | None:
 
 
 @hookimpl(optionalhook=True)
-async def hidden_paths(session: Session) -> list[str]:
+async def hidden_paths(session: Session) -> list[str | Callable[[str], bool]]:
     return _files(session).hidden_paths()
 
 
@@ -108,7 +108,10 @@ async def restrict_spawn(call: Call) -> Callable[[], None] | None:
 @hookimpl
 async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
     if call.name != "process" and not command_of(call):
-        return await proceed(call)
+        if not call.approved:
+            return await proceed(call)
+        with _files(call.session).running(call):
+            return await proceed(call)
     return await _guard(call.session).watch(call, proceed)
 
 

@@ -5,19 +5,21 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from hermes import Profile
-from hermes_builtins.sandbox import places
+from hermes_builtins.sandbox import places, toolchains
+from hermes_builtins.sandbox.logins import SettingsFiles
 from hermes_builtins.sandbox.repository import git_folders
+from hermes_builtins.sandbox.survey import Survey, changed_at, is_env_file
 from hermes_builtins.system.api import real_path, user_ids
 
 if TYPE_CHECKING:
     from hermes_builtins.sandbox.options import SandboxSettings
 
 MOST_LINKS = 40  # as the kernel follows
+MOST_ENV_FILES = 300  # each is a mount
 PACKAGES = ("hermes", "hermes_builtins", "hermes_providers", "hermes_memory")
 
 
@@ -47,11 +49,8 @@ def children(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _changed_at(path: str) -> int:
-    try:
-        return os.lstat(path).st_ctime_ns
-    except OSError:
-        return 0
+def _is_of_system(path: str) -> bool:
+    return any(within(path, folder) for folder in places.SYSTEM_FOLDERS)
 
 
 def cover(chosen: Mapping[str, bool]) -> Iterator[str]:
@@ -71,10 +70,15 @@ class Boundary:
     rules: may name paths that do not exist. own: Hermes's code and plugins. sockets: never to be connected to.
     links: those on the way to something protected; to replace one would be to replace that.
     aliases: the links in hidden folders that lead to something readable, with their targets.
+    variables: what commands need in their environment to do without the hidden settings files.
+    opened: where .env files are the session's own.
     """
 
-    def __init__(self, profile: Profile, settings: "SandboxSettings", workspace: str) -> None:
+    def __init__(
+        self, profile: Profile, settings: "SandboxSettings", workspace: str, survey: Survey | None = None
+    ) -> None:
         self._environ, self.workspace = profile.environ, workspace
+        self._survey = survey or Survey()
         self._began = time.time_ns()
         self._resolved: dict[str, tuple[str, tuple[str, ...]]] = {"/": ("/", ())}
         self._missing: set[str] = set()
@@ -86,7 +90,15 @@ class Boundary:
         self.aliases: dict[str, str] = {}
         self.sockets = {self.real(path) for path in self._sockets()} - self._missing
 
-        self.rules |= {self.real(path): Level.WRITE for path in (self.temp, "/tmp", "/var/tmp", "/dev/shm")}
+        self._private: set[str] = set()  # the rules that hide what is not known to be a secret
+        self._by_case: tuple[int, dict[str, str]] = 0, {}
+        self._shared = {self.real(path) for path in places.SHARED}
+        self.git = git_folders(workspace, self.home)
+        self._project = self._top_of_project()
+        self.opened = {self._project, *map(self.real, (*settings.readable, *settings.writable))}
+
+        self._temps = {self.real(path) for path in (self.temp, "/tmp", "/var/tmp", "/dev/shm")}
+        self.rules |= dict.fromkeys(self._temps, Level.WRITE)
         if within(self.home, workspace):
             self.rules[self.home] = Level.WRITE
         homes = self._homes(profile)
@@ -97,58 +109,111 @@ class Boundary:
         for path in (*self._credentials(), *settings.hidden):
             self._protect(path, Level.HIDDEN)
         self._protect_code(homes)
+        self._hide_private(homes)
 
         skills = profile.config.get("skills.external_dirs", [])
         skills = [str(path) for path in (skills if isinstance(skills, list) else [skills])]
         skills = [path if path.startswith("~") else os.path.join(profile.home, path) for path in skills]
         for path in (*(f"{home}/{name}" for home in homes for name in places.READABLE), *skills):
             self._grant(path, Level.READ)
-        self.git = git_folders(workspace, self.home)
+        self._open_toolchains()
+        self.variables = self._open_settings(profile)
+        self._open(self._project, Level.READ)
         for path in (*self._caches(), *self.git[-1:]):
-            if self.level(self.real(path)) > Level.HIDDEN:
-                self._grant(path, Level.WRITE)
+            if os.path.dirname(path) not in self._shared or path not in self.git or within(path, workspace):
+                self._open(path, Level.WRITE)
         for paths, level in ((settings.readable, Level.READ), (settings.writable, Level.WRITE)):
             for path in paths:
                 self._grant(path, level, overrule=self.real(path) not in map(self.real, homes))
         if self.rules[self.home] == Level.WRITE:
-            self._protect_dot_files()
-        for path in ("~/.npmrc", *(f"{home}/profiles" for home in homes), f"{workspace}/.git"):
+            self.links.update(link for link in self._survey.listing(self.home).links if self._is_dot_file(link))
+        for path in (*(f"{home}/profiles" for home in homes), f"{workspace}/.git"):
             self.real(path)  # what these hold was read above
         looked_at = {real for real, _ in self._resolved.values()} - self._missing
-        self._stamps = {path: _changed_at(path) for path in looked_at}
+        self._stamps = {path: changed_at(path) for path in looked_at}
 
     @property
     def current(self) -> bool:
         """Whether all that it was built from is unchanged, and had been for longer than a file clock's tick."""
         return all(
-            _changed_at(path) == stamp and self._began - stamp > (5e7 if stamp % 10**7 else 3e9)
+            changed_at(path) == stamp and self._began - stamp > (5e7 if stamp % 10**7 else 3e9)
             for path, stamp in self._stamps.items()
         )
 
     def level(self, path: str) -> Level:
-        rules, home = self.rules, self.home
+        return self._ruling(path)[0]
+
+    def is_secret(self, path: str) -> bool:
+        """Whether it is hidden as a known secret, and not only for lying among dot-files or application data."""
+        level, is_private = self._ruling(path)
+        if level == Level.HIDDEN and is_private:
+            return is_env_file(path.rpartition("/")[2]) and os.path.isfile(path)
+        return level == Level.HIDDEN
+
+    def _ruling(self, path: str) -> tuple[Level, bool]:
+        """A path's level, and whether only the rule for dot-files and application data hides it."""
+        nearest = self._nearest(path)
+        level = self.rules[nearest]
+        if level > Level.HIDDEN and nearest == self.home and self._is_dot_file(path):
+            return Level.HIDDEN, True
+        if level > Level.HIDDEN and self._is_others_env_file(path, nearest):
+            return Level.HIDDEN, False
+        return level, nearest in self._private
+
+    def _nearest(self, path: str) -> str:
+        """The rule that holds for a path."""
         if sys.platform in ("darwin", "win32"):  # their file systems ignore case
-            rules, home, path = {key.lower(): level for key, level in rules.items()}, home.lower(), path.lower()
-        nearest = path
-        while nearest not in rules:
-            nearest = nearest.rpartition("/")[0] or "/"
-        if nearest == home and path.startswith(f"{home}/."):
-            return min(rules[home], Level.READ)
-        return rules[nearest]
+            if self._by_case[0] != len(self.rules):
+                strictest_last = sorted(self.rules, key=self.rules.__getitem__, reverse=True)
+                self._by_case = len(self.rules), {rule.lower(): rule for rule in strictest_last}
+            return next(self._by_case[1][folder] for folder in lineage(path.lower()) if folder in self._by_case[1])
+        while path not in self.rules:
+            path = path.rpartition("/")[0] or "/"
+        return path
+
+    def _is_dot_file(self, path: str) -> bool:
+        """For a path in the home."""
+        return path[len(self.home) :].startswith("/.")
+
+    def _is_others_env_file(self, path: str, rule: str) -> bool:
+        if not is_env_file(path.rpartition("/")[2]) or any(within(path, folder) for folder in self.opened):
+            return False
+        if self.rules[rule] == Level.WRITE:  # in the temp folder, a new one is the session's own
+            return rule in self._temps and os.path.isfile(path) and changed_at(path) < self._survey.began
+        return os.path.isfile(path)
 
     def edges(self) -> dict[str, Level]:
         """The rules that differ from their folder's and whose paths exist, outermost first."""
+        rules = self.rules | dict.fromkeys(self._others_env_files(), Level.HIDDEN)
         return {
             path: level
-            for path, level in sorted(self.rules.items())
+            for path, level in sorted(rules.items())
             if path == "/" or (path not in self._missing and level != self.level(os.path.dirname(path)))
         }
+
+    def _others_env_files(self) -> list[str]:
+        def enters(folder: str) -> bool:
+            name = folder.rpartition("/")[2]
+            if name.startswith(".") or name in places.NOT_PROJECTS or folder in places.SYSTEM_FOLDERS:
+                return False
+            return folder == self.home or (folder not in self.opened and self.rules.get(folder) != Level.HIDDEN)
+
+        roots = [] if within(self.home, self.workspace) else [os.path.dirname(self._project), self.home]
+        found: list[str] = []
+        for path in self._survey.env_files(roots, enters):
+            if len(found) < MOST_ENV_FILES and self.level(path) == Level.HIDDEN:
+                real = os.path.realpath(path) if os.path.islink(path) else path
+                if real == path or (self._nearest(real) == self._nearest(path) and not _is_of_system(real)):
+                    found.append(real)
+        return found
 
     def expand(self, path: str) -> str:
         if path == "~" or path.startswith("~/"):
             return self.home + path[1:]
-        if path.startswith("{cache}"):
-            return (self._environ.get("XDG_CACHE_HOME") or f"{self.home}/.cache") + path.removeprefix("{cache}")
+        if path.startswith("{") and (base := path.partition("/")[0]) in places.BASES:
+            variable, default = places.BASES[base]
+            value = self._environ.get(variable, "")
+            return (value if os.path.isabs(value) else f"{self.home}/{default}") + path.removeprefix(base)
         return path if path.startswith("/") or os.path.isabs(path) else f"{self.workspace}/{path}"
 
     def real(self, path: str) -> str:
@@ -177,18 +242,115 @@ class Boundary:
         self.links.update(links)
         if real != "/dev/null":  # people link files there to keep them empty
             self.rules[real] = min(level, self.rules.get(real, level))
+            self._private.discard(real)
         return real
 
     def _grant(self, path: str, level: Level, overrule: bool = False) -> None:
         real, links = self._resolve(self.expand(path))
+        if any(self._could_be_planted(link, level) for link in links):
+            return
         for link in links:
-            around = self.level(os.path.dirname(link))
-            if around == Level.WRITE and link not in self.links:
-                return  # a command could have made it, to widen the boundary
-            if around == Level.HIDDEN:
+            if self.level(os.path.dirname(link)) == Level.HIDDEN:
                 self.aliases[link] = os.readlink(link)
-        if self.level(real) < level and (overrule or real not in self.rules):
+        if self.level(real) < level and (overrule or real not in self.rules or real in self._private):
             self.rules[real] = level
+            self._private.discard(real)
+
+    def _could_be_planted(self, link: str, level: Level) -> bool:
+        """Whether a command could have made this link, to widen the boundary."""
+        folder = os.path.dirname(link)
+        if self.level(folder) < Level.WRITE or link in self.links:
+            return False
+        is_users_dot_file = folder == self.home and self._is_dot_file(link) and changed_at(link) < self._survey.began
+        return not (is_users_dot_file and level == Level.READ)
+
+    def _open(self, path: str, level: Level) -> None:
+        """Make an exception to the rule for dot-files and application data. It never uncovers a known secret."""
+        real = self.real(path)
+        if real in self._missing and level == Level.READ:
+            return
+        if real not in self._shared and not self.is_secret(real):
+            self._grant(path, level)
+
+    def _top_of_project(self) -> str:
+        """The workspace, or the repository that it is a part of."""
+        if self.git:
+            top = next(folder for folder in lineage(self.workspace) if os.path.lexists(f"{folder}/.git"))
+            if top not in self._shared:
+                return top
+        return self.workspace
+
+    def _hide_private(self, homes: list[str]) -> None:
+        """Dot-files and application data, and what links among them lead to, as in a ~/dotfiles folder."""
+        named = [*places.APPLICATION_DATA, *filter(None, map(self._environ.get, places.APPLICATION_VARIABLES))]
+        roots = [self.real(path) for path in named]
+        for entry in children(self.home):
+            if entry.name.startswith("."):
+                path = f"{self.home}/{entry.name}"
+                roots.append(self.real(path) if entry.is_symlink() else path)
+        roots = [root for root in dict.fromkeys(roots) if self._hide(root)]
+
+        passed_over = {self.workspace, *map(self.real, (*homes, *places.TOOLCHAINS, "{cache}", "~/Library", "~/snap"))}
+        for link in self._survey.links(roots, lambda folder: folder not in passed_over):
+            target = self.real(link)
+            if target == self._project:
+                self.aliases[link] = os.readlink(link)
+            # A program may keep a link to a folder such as ~/Documents, which is not the program's own.
+            is_main_folder = os.path.dirname(target) == self.home and os.path.isdir(target)
+            if self._nearest(target) == self.home and not is_main_folder:
+                self._hide(target)
+
+    def _hide(self, real: str) -> bool:
+        """Returns whether it is hidden now."""
+        is_in_project = within(real, self._project) and not within(self.home, self._project)
+        if is_in_project or within(self.home, real) or (_is_of_system(real) and not within(real, self.home)):
+            return False
+        if real not in self.rules and not self.is_secret(real):
+            self._private.add(real)
+        return self.rules.setdefault(real, Level.HIDDEN) == Level.HIDDEN
+
+    def _open_toolchains(self) -> None:
+        paths = [*places.TOOLCHAINS, places.ICLOUD_DRIVE, sys.prefix, *toolchains.named_by(self._environ)]
+        for folder in toolchains.absolute_entries(self._environ.get("PATH", "")):
+            real = self.real(folder)
+            if within(folder, self.home) or self.level(real) == Level.HIDDEN:
+                paths += [folder, *toolchains.installation(real)]
+                if self.level(real) < Level.WRITE:
+                    paths += toolchains.linked_from(real, self._survey)
+        for path in dict.fromkeys(paths):
+            self._open(path, Level.READ)
+
+    def _open_settings(self, profile: Profile) -> dict[str, str]:
+        def locate(name: str) -> str | None:
+            real, links = self._resolve(self.expand(name))
+            if real in self._missing or any(self._could_be_planted(link, Level.READ) for link in links):
+                return None
+            return self.expand(name)
+
+        def locate_unless_secret(name: str) -> str | None:
+            return None if self.is_secret(self.real(name)) else locate(name)
+
+        def is_writable(path: str) -> bool:
+            return self.level(self.real(path)) == Level.WRITE
+
+        copies = profile.home.absolute() / places.SETTINGS_COPIES
+        files = SettingsFiles(copies, locate_unless_secret, is_writable)
+        for name in (*places.SETTINGS, *filter(None, map(self._environ.get, places.SETTINGS_VARIABLES))):
+            files.add(name)
+        for variable, names in places.REPLACEABLE_SETTINGS.items():
+            for name in (*names, *filter(None, [self._environ.get(variable)])):
+                files.add(name, variable)
+        chosen = self._environ.get("GIT_CONFIG_GLOBAL")
+        files.add_git([chosen] if chosen else ["{config}/git/config", "~/.gitconfig"])
+        files.add_maven(locate("~/.m2/settings.xml"), self._environ)
+        for path in files.secret:
+            self._protect(path, Level.HIDDEN)
+        for path in files.harmless:
+            self._open(path, Level.READ)
+        if files.variables:
+            self._grant(copies.as_posix(), Level.READ)
+            self._missing -= set(lineage(self.real(copies.as_posix())))  # they may have been made just now
+        return files.variables
 
     def _homes(self, profile: Profile) -> list[str]:
         roots = dict.fromkeys([str(profile.root.absolute()), f"{self.home}/.hermes"])
@@ -211,22 +373,14 @@ class Boundary:
         for folder in folders:
             self._grant(folder, Level.READ)
 
-    def _protect_dot_files(self) -> None:
-        for entry in children(self.home):
-            if entry.name.startswith("."):
-                real, links = self._resolve(entry.path)
-                self.links.update(links)
-                if real not in self.rules and (not links or self.level(real) == Level.WRITE):
-                    self._protect(real, Level.READ)
-
     def _credentials(self) -> Iterator[str]:
         yield from (f"{self.home}/{name}" for name in places.CREDENTIALS)
         for config in {f"{self.home}/.config", self._environ.get("XDG_CONFIG_HOME") or f"{self.home}/.config"}:
             yield from (f"{config}/{name}" for name in places.CONFIG_CREDENTIALS)
         yield from (path for path in places.SYSTEM_CREDENTIALS if os.access(path, os.R_OK))  # each mount takes time
-        with suppress(OSError), open(f"{self.home}/.npmrc", "rb") as file:  # without a login, it only names a registry
-            if re.search(rb"(?m)^[^#;\n]*_(auth|password)\w*\s*=\s*[^$\s]", file.read(100_000)):
-                yield file.name
+        if cargo := self._environ.get("CARGO_HOME"):
+            yield from (f"{cargo}/{name}" for name in places.CARGO_CREDENTIALS)
+        yield from ("{data}/uv/credentials", "{data}/keyrings")
 
     def _sockets(self) -> Iterator[str]:
         if not (ids := user_ids()):
@@ -239,6 +393,8 @@ class Boundary:
                 yield found[1]
 
     def _caches(self) -> Iterator[str]:
-        yield from (path for paths in places.CACHES.values() for path in paths)
-        yield from places.OTHER_CACHES
+        named = [*(path for paths in places.CACHES.values() for path in paths), *places.OTHER_CACHES]
+        yield from named
+        if sys.platform == "darwin":
+            yield from (path.replace("{cache}", "~/Library/Caches") for path in named)
         yield from filter(None, map(self._environ.get, places.CACHE_VARIABLES))

@@ -11,6 +11,7 @@ from hermes_builtins.system.api import user_ids
 BASE = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 # Root keeps its way with its own files, and tar must not try to give files to users that the namespace lacks.
 FOR_ROOT = ("--cap-add", "CAP_DAC_OVERRIDE", "--setenv", "TAR_OPTIONS", "--no-same-owner")
+MOST_SHOWN = 100  # each mount takes time, so in a fuller home the dot-files are covered one by one
 
 
 def frozen_folders(boundary: Boundary) -> set[str]:
@@ -37,7 +38,10 @@ def arguments(boundary: Boundary, shares_network: bool, variables: Mapping[str, 
             covered += ["--remount-ro", path]
         else:
             words += ["--ro-bind", "/dev/null", path]
-    for link, target in boundary.aliases.items():
+    links = dict(boundary.aliases)
+    if mounts.get(boundary.home) == Level.HIDDEN and boundary.level(boundary.home) > Level.HIDDEN:
+        links |= {entry.path: os.readlink(entry.path) for entry in children(boundary.home) if entry.is_symlink()}
+    for link, target in links.items():
         words += ["--symlink", target, link]
     return [*words, *covered, "--"]
 
@@ -60,4 +64,17 @@ def _mounts(boundary: Boundary) -> dict[str, Level]:
         for folder in lineage(path):
             if folder not in mounts and boundary.level(folder) == Level.WRITE:
                 mounts[folder] = Level.WRITE
-    return mounts
+    return _with_empty_home(boundary, mounts)
+
+
+def _with_empty_home(boundary: Boundary, mounts: dict[str, Level]) -> dict[str, Level]:
+    """Put what may be read into an empty home, so that a dot-file made while a command runs is hidden too."""
+    home = boundary.home
+    if home == "/" or boundary.level(home) != Level.READ or not os.path.isdir(home):
+        return mounts
+    levels = {entry.path: boundary.level(entry.path) for entry in children(home) if not entry.is_symlink()}
+    shown = {path: level for path, level in levels.items() if level > Level.HIDDEN}
+    if len(shown) > MOST_SHOWN:
+        return mounts
+    needed = {path: level for path, level in mounts.items() if level > Level.HIDDEN or os.path.dirname(path) != home}
+    return shown | needed | {home: Level.HIDDEN}

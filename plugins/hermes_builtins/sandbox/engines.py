@@ -42,7 +42,7 @@ class Engine(NamedTuple):
     def confine(self, boundary: Boundary, reach: Reach) -> tuple[list[str], list[Callable[[], None]]]:
         """The words to put before a command, and functions for the thread that starts it."""
         uplink = reach.uplink
-        variables = dict(uplink.variables) if uplink else {}
+        variables = boundary.variables | dict(uplink.variables if uplink else {})
         limits = [uplink.restrict_thread] if uplink and uplink.restrict_thread else []
         if self.name == "seatbelt":
             rules = seatbelt.only_local(uplink.port, reach.closed_ports) if uplink else seatbelt.OFFLINE

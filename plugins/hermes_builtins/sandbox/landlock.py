@@ -58,6 +58,7 @@ def restrict_thread(boundary: Boundary) -> None:
 def _grants(boundary: Boundary) -> dict[str, int]:
     edges = boundary.edges()
     readable = {path: level > Level.HIDDEN for path, level in edges.items()} | {"/dev": False}
+    readable[f"{boundary.home}/."] = False  # the dot-files that are not there yet
     writable = {path: level == Level.WRITE for path, level in edges.items()} | {"/dev": False}
     writable |= dict.fromkeys(boundary.links, False)
     for folder in frozen_folders(boundary):

@@ -5,7 +5,8 @@ import re
 import subprocess
 from collections.abc import Iterable, Sequence
 
-from hermes_builtins.sandbox.boundary import Boundary, Level, lineage
+from hermes_builtins.sandbox.boundary import Boundary, Level, lineage, within
+from hermes_builtins.sandbox.places import ENV_TEMPLATES
 
 PROGRAM = "/usr/bin/sandbox-exec"
 RULES = {
@@ -13,6 +14,10 @@ RULES = {
     Level.READ: "(allow file-read-data {0}) (deny file-write* {0})",
     Level.WRITE: "(allow file-read-data file-write* {0})",
 }
+ENV_FILES = (
+    r'(vnode-type REGULAR-FILE) (regex #"/\.env(rc)?(\.[^/]+)?$") '
+    rf'(require-not (regex #"\.({"|".join(ENV_TEMPLATES)})$"))'
+)
 # A lookup can carry data away too, so the system's resolver is closed with the rest.
 OFFLINE = (
     '(deny network-outbound (remote ip "*:*")) (deny network-inbound (local ip "*:*"))',
@@ -37,8 +42,11 @@ def arguments(boundary: Boundary, network_rules: Sequence[str]) -> list[str]:
     rules |= boundary.rules
     for path, level in sorted(rules.items()):
         lines.append(RULES[level].format(named("subpath", path)))
+        if level == Level.READ and not any(within(path, folder) for folder in boundary.opened):
+            own = "".join(f" (require-not {named('subpath', folder)})" for folder in sorted(boundary.opened))
+            lines.append(f"(deny file-read-data (require-all {named('subpath', path)} {ENV_FILES}{own}))")
         if path == boundary.home:
-            lines.append(f"(deny file-write* {named('prefix', f'{path}/.')})")
+            lines.append(RULES[Level.HIDDEN].format(named("prefix", f"{path}/.")))
     held = [path for path, level in rules.items() if level < Level.WRITE and os.path.exists(path)]
     for path in sorted({folder for each in (*held, *boundary.links) for folder in lineage(each)}):
         lines.append(f"(deny file-write-unlink {named('literal', path)})")

@@ -1,0 +1,127 @@
+"""Programs' settings files. One that holds a login is hidden, and its program is given a copy without the login."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from hermes.files import write_atomic
+
+MOST_BYTES = 200_000
+DEEPEST_INCLUDE = 10  # as git follows
+
+# A value that starts with $ names a variable, and holds nothing itself.
+_LOGIN_LINE = re.compile(
+    r"(token|pass(word|wd|phrase)?|secret|_auth|authident|authorization|extraheader|(api|access|private|signing)[-_.]?"
+    r"""key(?<!signingkey))["']?[ \t]*[=:][ \t]*+["']?+(?!true\b|false\b)[^$\s"']"""
+    r"""|_(auth|authtoken|password)"?[ \t]+"?[^$\s"=]|^BUNDLE_(?!BUILD__|GEM__|MIRROR__|LOCAL__)\w+__"""
+    r"|\b(gh[pousr]_|github_pat_|glpat-|npm_|pypi-)[\w-]{20}|/t/[\w-]{20}",
+    re.IGNORECASE,
+)
+_LOGIN_IN_URL = re.compile(r"""(?:(?<=http://)|(?<=https://))(?!([^\s/@:]*:)?\$)[^\s/"'<>]+@""", re.IGNORECASE)
+_LOGICAL_LINE = re.compile(r"(?:\\\r?\n|[^\n])*\n?")
+_GIT_PATH = re.compile(
+    r"^(?P<start>[ \t]*(?:\[[^\n]*\][ \t]*)?(?P<key>path|excludesfile|attributesfile|template|templatedir|hookspath"
+    r"""|allowedsignersfile|sslcainfo)[ \t]*=[ \t]*)"?(?P<path>[^"\r\n#;]*[^"\s#;])"?""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MAVEN_PARTS = re.compile(r"<(localRepository|offline|mirrors)>.*?</\1>", re.DOTALL)
+
+
+def read(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            return file.read(MOST_BYTES)
+    except OSError:  # commands cannot read it either
+        return ""
+
+
+def without_logins(text: str) -> str:
+    lines = _LOGICAL_LINE.findall(_LOGIN_IN_URL.sub("", text))
+    return "".join(_section_of(line) if _LOGIN_LINE.search(line) else line for line in lines)
+
+
+def _section_of(line: str) -> str:
+    """What is left of a line with a login: the lines after it must not fall into the section before it."""
+    header = re.match(r"\s*\[([\w.-]+)", line)
+    return f"[{header[1]}]\n" if header else ""
+
+
+class SettingsFiles:
+    """Sorts settings files into `harmless` and `secret`, and gathers the `variables` that lead to the copies.
+
+    locate: a path made absolute, or None where a command may have chosen what it leads to.
+    is_writable: whether commands can write a file. What such a file names is not opened to them.
+    """
+
+    def __init__(self, copies: Path, locate: Callable[[str], str | None], is_writable: Callable[[str], bool]) -> None:
+        self._copies = copies
+        self._locate = locate
+        self._is_writable = is_writable
+        self.harmless: list[str] = []
+        self.secret: list[str] = []
+        self.variables: dict[str, str] = {}
+
+    def add(self, name: str, variable: str = "") -> None:
+        """`variable` is the one that tells the file's program to read another."""
+        if not (path := self._locate(name)):
+            return
+        text = read(path)
+        clean = without_logins(text)
+        (self.harmless if clean == text else self.secret).append(path)
+        if variable and clean != text:
+            self.variables[variable] = self._copy(clean)
+
+    def add_git(self, names: list[str]) -> None:
+        """Git must go on knowing the user's name, and stops at a settings file that it cannot open."""
+        paths = [path for path in map(self._locate, names) if path and os.path.isfile(path)]
+        usable = [self._usable_by_git(path, 0) for path in paths]
+        if usable != paths:
+            self.variables["GIT_CONFIG_GLOBAL"] = self._copy("".join(f'[include]\npath = "{p}"\n' for p in usable))
+
+    def add_maven(self, path: str | None, environ: Mapping[str, str]) -> None:
+        """Its settings are always hidden, since a login in them can go by any name."""
+        if path and (text := read(path)):
+            text = re.sub(r"(?s)<!--.*?-->", "", text)
+            parts = "".join(part[0] for part in _MAVEN_PARTS.finditer(text))
+            copy = self._copy(f"<settings>{_LOGIN_IN_URL.sub('', parts)}</settings>\n")
+            if "MAVEN_ARGS" not in environ and " " not in copy:  # mvn splits the variable at spaces
+                self.variables["MAVEN_ARGS"] = f"--settings {copy}"
+
+    def _usable_by_git(self, path: str, depth: int) -> str:
+        """The file itself, or a copy if it or one that it includes holds a login."""
+        text = read(path)
+        clean = without_logins(text)
+        needs_copy = clean != text
+        (self.secret if needs_copy else self.harmless).append(path)
+
+        def follow(setting: re.Match[str]) -> str:
+            nonlocal needs_copy
+            is_include, name = setting["key"].lower() == "path", setting["path"]
+            if is_include and not name.startswith("~"):
+                name = os.path.join(os.path.dirname(path), name)
+            named = self._locate(name) if name.startswith(("~", "/")) else None
+            if not named or (is_include and not os.path.isfile(named)):
+                return setting[0]
+            if not is_include:
+                self.harmless.append(named)
+                return setting[0]
+            usable = self._usable_by_git(named, depth + 1)
+            needs_copy |= usable != named
+            return f'{setting["start"]}"{usable}"'
+
+        if depth < DEEPEST_INCLUDE and not self._is_writable(path):
+            clean = _GIT_PATH.sub(follow, clean)
+        return self._copy(clean) if needs_copy else path
+
+    def _copy(self, text: str) -> str:
+        data = text.encode(errors="surrogateescape")
+        path = self._copies / hashlib.sha256(data).hexdigest()[:16]
+        if not path.exists():
+            with suppress(OSError):  # in a read-only home the program does without
+                write_atomic(path, data)
+        return path.as_posix()
