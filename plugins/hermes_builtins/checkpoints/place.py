@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from hermes import Session
 from hermes_builtins.checkpoints.archive import Archive, Node, Tree, open_archive
+from hermes_builtins.checkpoints.commits import Commits
 from hermes_builtins.checkpoints.options import options_of
 from hermes_builtins.checkpoints.scanning import LARGEST_FILE, Scan
 from hermes_builtins.terminal.api import workplace
@@ -26,6 +27,7 @@ class Place:
         self.whole = is_local and not PurePosixPath(place.resolve("~")).is_relative_to(self.root)
         self.largest_file = self.options.max_file_size_mb * 2**20
         self.is_local = is_local
+        self.commits = Commits(self._profile.home, self.root, self._profile.environ)
         self._name = self.root if is_local else f"{place.machine} {self.root}"
 
     def size_of(self, path: str) -> int | None:

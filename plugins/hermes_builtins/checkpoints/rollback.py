@@ -14,7 +14,7 @@ from hermes_builtins.checkpoints.place import Place
 from hermes_builtins.checkpoints.restoring import Change, Difference
 from hermes_builtins.terminal.api import workplace
 
-USAGE = "[N [PATH] | diff N [PATH] | undo]"
+USAGE = "[N [PATH] | diff N [PATH] | undo | commits]"
 BEFORE_ROLLBACK = "before a rollback"
 MAX_DIFF_LINES = 300
 MAX_DIFFED_BYTES = 200_000
@@ -25,6 +25,9 @@ async def rollback(session: Session, line: str) -> str:
     place, (word, _, rest) = session.local(Place), line.strip().partition(" ")
     if word.lower() in ("", "list"):
         listing: str = await invoke(_list, place)
+        return listing
+    if word.lower() == "commits":
+        listing = await invoke(place.commits.describe)
         return listing
     if only_diff := word.lower() == "diff":
         word, _, rest = (rest.strip() or "1").partition(" ")

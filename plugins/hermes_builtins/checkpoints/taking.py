@@ -5,6 +5,7 @@ import os
 import posixpath
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from subprocess import SubprocessError
 from typing import NamedTuple
 
 from hermes import Call, Note, Session, ToolError, ToolResult, UserMessage, Verdict
@@ -14,6 +15,7 @@ from hermes_builtins.checkpoints.losses import files_lost, reading_of
 from hermes_builtins.checkpoints.mentions import Held, destroyed, hold
 from hermes_builtins.checkpoints.place import NotAFile, Place
 from hermes_builtins.checkpoints.scanning import TooLarge
+from hermes_builtins.terminal.api import command_of
 
 LABEL_CHARS = 60
 MOST_NAMED = 3
@@ -34,6 +36,7 @@ class Taker:
         self._place = session.local(Place)
         self._lock = asyncio.Lock()
         self._failure = ""
+        self._commits_kept_in: int | None = None
         self._turn = 0  # the checkpoint that the next two are about
         self._tree: Tree | None = None
         self._left_by_calls: dict[str, Node | None] = {}
@@ -54,6 +57,8 @@ class Taker:
 
     async def around(self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
         plan: _Plan = await invoke(self._plan, call)
+        if command_of(call):
+            await self._keep_commits()
         id = 0
         try:
             id = await self._save(plan.files)
@@ -69,6 +74,18 @@ class Taker:
                 await self._save_destroyed(held, id)
         await invoke(self._note_outputs, plan.outputs)
         return result
+
+    async def _keep_commits(self) -> None:
+        """Once a turn, before its first command."""
+        turn = self._session.history.turn[0].seq if self._session.history.turn else None
+        if not self._place.is_local or (turn is not None and turn == self._commits_kept_in):
+            return
+        self._commits_kept_in = turn
+        try:
+            if not await invoke(self._place.commits.keep, self._place.largest_file):
+                log.info("The commits in %s that no remote has are too large to save.", self._place.root)
+        except (OSError, SubprocessError) as error:
+            self._session.notify(f"The commits that no remote has could not be saved: {describe(error)}")
 
     def _plan(self, call: Call) -> _Plan:
         declared = _declared(call)

@@ -12,6 +12,7 @@ from hermes_builtins.terminal.api import command_of
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
     from hermes_builtins.sandbox.files import FileGuard
+    from hermes_builtins.sandbox.git.watch import Workspace
     from hermes_builtins.sandbox.guard import Guard
     from hermes_builtins.sandbox.network.listeners import OwnSockets
 
@@ -33,6 +34,7 @@ def _files(session: Session) -> "FileGuard":
 class _Sandbox:
     def __init__(self, profile: Profile) -> None:
         self.sockets: WeakValueDictionary[str, OwnSockets] = WeakValueDictionary()
+        self.git_workspaces: WeakValueDictionary[str, Workspace] = WeakValueDictionary()
 
     async def confines(self, call: Call) -> bool:
         return await _guard(call.session).confines(call)
@@ -49,6 +51,10 @@ def own_sockets(session: Session) -> "OwnSockets":
     from hermes_builtins.sandbox.network.listeners import OwnSockets
 
     return cast(_Sandbox, session.profile.get(Sandbox)).sockets.setdefault(session.parent or session.id, OwnSockets())
+
+
+def git_workspaces(profile: Profile) -> "WeakValueDictionary[str, Workspace]":
+    return cast(_Sandbox, profile.get(Sandbox)).git_workspaces
 
 
 @hookimpl
@@ -90,6 +96,11 @@ async def judge_network(call: Call) -> Verdict | None:
     return await _guard(call.session).judge_network(call) if call.name != "process" and command_of(call) else None
 
 
+@hookimpl(specname="judge_call")
+async def judge_git(call: Call) -> Verdict | None:
+    return None if call.tool.read_only else _guard(call.session).judge_git(call)
+
+
 @hookimpl(optionalhook=True)
 async def hidden_paths(session: Session) -> list[str | Callable[[str], bool]]:
     return _files(session).hidden_paths()
@@ -111,7 +122,7 @@ async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]
         if not call.approved:
             return await proceed(call)
         with _files(call.session).running(call):
-            return await proceed(call)
+            return await _guard(call.session).watch(call, proceed)
     return await _guard(call.session).watch(call, proceed)
 
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from hermes import Call, HermesError, Session, Verdict
 from hermes_builtins.sandbox.boundary import Boundary, Level, lineage, within
 from hermes_builtins.sandbox.options import SandboxSettings
-from hermes_builtins.sandbox.repository import RUNS_LATER
 from hermes_builtins.sandbox.survey import Survey
 from hermes_builtins.system.api import real_path
 from hermes_builtins.terminal.api import workplace
@@ -55,12 +54,10 @@ class FileGuard:
         reasons = {}
         for path in written:
             if boundary.level(path) == Level.WRITE:
-                if re.search(RUNS_LATER, path, re.I):
-                    reasons[path] = f"Git may later run what {path} says, outside the sandbox."
-            elif boundary.own.intersection(lineage(path)):
+                continue
+            if boundary.own.intersection(lineage(path)):
                 return Verdict("deny", f"{path} is part of Hermes or its plugins, which tools cannot change.")
-            else:
-                reasons[path] = f"{path} is outside the places that tools may write to."
+            reasons[path] = f"{path} is outside the places that tools may write to."
         for path in (*read, *written):
             if boundary.level(path) == Level.HIDDEN:
                 reasons[path] = f"{path} is among your dot-files and application data, which may hold secrets."

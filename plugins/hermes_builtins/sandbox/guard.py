@@ -1,24 +1,23 @@
 """A session's sandbox: its verdicts, the wrapping of its commands, and what it tells afterwards."""
 
 import asyncio
-import hashlib
-import json
+import copy
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-from attrs import evolve
+from typing import TYPE_CHECKING
 
 from hermes import Call, HermesError, Session, ToolResult, Verdict
 from hermes.hooks import invoke
 from hermes_builtins.sandbox import own_sockets
 from hermes_builtins.sandbox.boundary import Boundary, Level, within
 from hermes_builtins.sandbox.files import FileGuard
+from hermes_builtins.sandbox.git.guard import GitGuard, was_allowed
+from hermes_builtins.sandbox.hints import with_notes
 from hermes_builtins.sandbox.options import SandboxSettings
-from hermes_builtins.sandbox.repository import git_folders, remotes, runnables
+from hermes_builtins.sandbox.repository import git_folders, remotes
 from hermes_builtins.terminal.api import command_of, workplace
 
 if TYPE_CHECKING:
@@ -26,16 +25,7 @@ if TYPE_CHECKING:
     from hermes_builtins.sandbox.engines import Engine
     from hermes_builtins.sandbox.network.policy import NetworkPolicy
 
-REFUSED = (
-    "Read-only file system|Permission denied|Operation not permitted|resource busy|EROFS|EACCES|no new privileges"
-    "|failed to sign|could not read Username|Host key verification failed"
-    "|Network is unreachable|ENETUNREACH|name resolution|ould not resolve|EAI_AGAIN"
-)
-HINT = (
-    "The sandbox may be the cause: commands can write only in {workspace}, $TMPDIR and package caches, and cannot "
-    "read credentials or use the network freely. If this one needs more, send it again with unsandboxed=true, which "
-    "asks the user."
-)
+DETACHES = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|daemon)")
 
 
 class Guard:
@@ -43,6 +33,8 @@ class Guard:
         self._session, self._profile = session, session.profile
         self._engine: Engine | None = None
         self._files = session.local(FileGuard)
+        self._git = session.local(GitGuard)
+        self._has_detached = False
         self._choosing = asyncio.Lock()
         self._current: dict[str, Boundary] = {}  # by the id of the call that is running in it
         self._restrictions: dict[str, list[Callable[[], None]]] = {}
@@ -98,21 +90,38 @@ class Guard:
         return bool(await self._usable_engine()) and not (call.name == "terminal" and await self.judge_command(call))
 
     async def judge_command(self, call: Call) -> Verdict | None:
-        if not await self._usable_engine():
-            return None
+        if not (engine := await self._usable_engine()):
+            return self._judge_unconfined(call) if self._applies else None
         explicit = bool(call.arguments.get("unsandboxed"))
         directory = workplace(self._session).resolve(call.arguments.get("workdir") or ".")
         command = call.arguments["command"]
-        if not (need := "The model asks for more than the sandbox allows" if explicit else self._need(call, directory)):
+        need = "The model asks for more than the sandbox allows" if explicit else self._need(call, directory, engine)
+        if not need:
             return None
         reason = f"{need}, so the whole command would run outside the sandbox, with all your files and keys."
         detail: dict[str, object] = {"fresh_shell": True} | ({"explicit": True} if explicit else {})
-        if re.search(r"\b(git|gh|glab)\b", command) and (found := runnables(git_folders(directory, "/"))):
-            # Sandboxed commands may have written these, so a lasting yes must not outlive a change to them.
-            state = hashlib.sha256(json.dumps(found, sort_keys=True).encode()).hexdigest()[:16]
-            reason += f" Git may run what the repository holds: {', '.join(sorted(found))} (state {state})."
+        held, state = self._git.held_by(directory) if re.search(r"\b(git|gh|glab)\b", command) else ([], "")
+        if held:  # a lasting yes must not outlive a change to these
+            reason += f" Git may run what the repository holds: {', '.join(held)} (state {state})."
             detail["scope"] = f"{command} (in {directory}, with git's hooks and settings in state {state})"
         return Verdict("ask", reason, detail)
+
+    def _judge_unconfined(self, call: Call) -> Verdict | None:
+        from hermes_builtins.sandbox.needs import crossings
+
+        found = crossings(self._reading(call), self._boundary())
+        return (
+            Verdict("ask", f"There is no sandbox, and it {', and '.join(found)}.", {"explicit": True})
+            if found
+            else None
+        )
+
+    def judge_git(self, call: Call) -> Verdict | None:
+        if not self._applies:
+            return None
+        if command_of(call):
+            return self._git.judge_command(call, lambda: self._reading(call))
+        return self._git.judge_files(call)
 
     async def judge_network(self, call: Call) -> Verdict | None:
         if not self._applies or call.arguments.get("unsandboxed"):
@@ -126,8 +135,8 @@ class Guard:
         directory = place.resolve(call.arguments.get("workdir") or ".")
         return read_command(command_of(call), Setting(directory, place.resolve("~"), self._workspace, confined=True))
 
-    def _need(self, call: Call, directory: str) -> str:
-        from hermes_builtins.sandbox.needs import MAY_NEED, OVER_SSH, need_of
+    def _need(self, call: Call, directory: str, engine: "Engine") -> str:
+        from hermes_builtins.sandbox.needs import MAY_NEED, OVER_SSH, changed_outside, need_of
 
         command, home = call.arguments["command"], workplace(self._session).resolve("~")
         if not MAY_NEED.search(command) and not within(home, self._workspace):
@@ -137,6 +146,8 @@ class Guard:
         for words in reading.commands:
             if words and (need := need_of(words, over_ssh)):
                 return need
+        if engine.name == "landlock" and (path := changed_outside(reading, self._boundary())):
+            return f"It changes the mode, owner or times of {path}"
         for path in reading.writes:  # no mount can keep a file from being made
             if within(home, self._workspace) and path.startswith(f"{home}/."):
                 name = path[len(home) + 1 :].split("/")[0]
@@ -150,7 +161,7 @@ class Guard:
         from hermes_builtins.sandbox.engines import with_variables
 
         engine = await self._usable_engine()
-        if not engine and (sys.platform == "win32" or _was_agreed(call)):
+        if not engine and (sys.platform == "win32" or _has_whole_network(call)):
             return None
         reach = await self._network.reach(call, engine)
         if not engine:
@@ -168,60 +179,59 @@ class Guard:
         return restrict if limits else None
 
     async def watch(self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
-        if _may_leave(call) or not self._applies:
+        """Around a command, a call to the `process` tool, or any call that the user has approved."""
+        if not self._applies:
             return await proceed(call)
-        if not await self._usable_engine():
-            return _with_notes(await proceed(call), None, self._network.take_refusals())
-        self._current[call.id] = boundary = self._boundary()
-        before = _runs_later(boundary)
+        async with self._git.allowing(call):
+            if _may_leave(call) or (call.name != "process" and not command_of(call)):
+                return await proceed(call)
+            engine = await self._usable_engine()
+            boundary = self._boundary() if engine else None
+            result = await (self._watch_confined(call, proceed, engine) if engine else proceed(call))
+        refusals = self._network.take_refusals()
+        notes = {"network": " ".join([*refusals, "Do not try to reach it another way."]) if refusals else ""}
+        notes["git"] = " ".join(self._git.take_untold())
+        return with_notes(result, notes, boundary, is_offline=self._settings.network is False)
+
+    async def _watch_confined(
+        self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]], engine: "Engine"
+    ) -> ToolResult:
+        boundary = self._boundary()
+        self._current[call.id] = _with_writable_hooks(boundary) if was_allowed(call) else boundary
+        self._has_detached |= bool(call.arguments.get("background") or DETACHES.search(command_of(call)))
+        dot_files = _dot_files(boundary)
         try:
-            result = await proceed(call)
+            async with self._git.around(call, engine.name != "landlock", lambda: self._is_busy(engine)):
+                return await proceed(call)
         finally:
             del self._current[call.id]
-            if changed := sorted(name for name, _ in _runs_later(boundary).items() - before.items()):
+            if new := sorted(_dot_files(boundary) - dot_files):
                 self._session.notify(
-                    f"A sandboxed command set up what may later run outside the sandbox: {', '.join(changed)}. "
+                    f"A sandboxed command set up what may later run outside the sandbox: {', '.join(new)}. "
                     "Check it if you did not expect that."
                 )
-        return _with_notes(result, boundary, self._network.take_refusals())
+
+    def _is_busy(self, engine: "Engine") -> bool:
+        """Whether a process of an earlier command may be alive. Only the network's filter knows that for sure."""
+        return self._network.has_processes() if self._network.supervises(engine) else self._has_detached
 
 
 def _may_leave(call: Call) -> bool:
     return any(verdict.plugin == "sandbox" and verdict.detail.get("fresh_shell") for verdict in call.approved)
 
 
-def _was_agreed(call: Call) -> bool:
-    return any(verdict.plugin == "sandbox" for verdict in call.approved)
+def _has_whole_network(call: Call) -> bool:
+    return any(verdict.plugin == "sandbox" and verdict.detail.get("whole_network") for verdict in call.approved)
 
 
-def _runs_later(boundary: Boundary) -> dict[str, str]:
-    """What everyday work needs to be writable, though programs outside the sandbox take orders from it."""
-    found = runnables(git_folders(boundary.workspace, boundary.home))
-    found = {f"{name} in git": text for name, text in found.items()}
-    if boundary.level(boundary.home) == Level.WRITE and os.path.isdir(boundary.home):
-        found |= {f"~/{name}": "" for name in os.listdir(boundary.home) if name.startswith(".")}
-    return found
+def _dot_files(boundary: Boundary) -> set[str]:
+    if boundary.level(boundary.home) < Level.WRITE or not os.path.isdir(boundary.home):
+        return set()
+    return {f"~/{name}" for name in os.listdir(boundary.home) if name.startswith(".")}
 
 
-def _with_notes(result: ToolResult, boundary: Boundary | None, refusals: Sequence[str]) -> ToolResult:
-    """Tell the model what the sandbox refused, or may have."""
-    try:
-        value = json.loads(result.content)
-    except ValueError:  # another plugin has reworded it
-        value = None
-    if not isinstance(value, dict):
-        return evolve(result, content="\n".join([result.content, *refusals]))
-    if refusals:
-        value["network"] = " ".join([*refusals, "Do not try to reach it another way."])
-    elif boundary and value.get("exit_code") and _looks_refused(value, boundary):
-        value["hint"] = HINT.format(workspace=boundary.workspace)
-    else:
-        return result
-    return evolve(result, content=json.dumps(value, ensure_ascii=False))
-
-
-def _looks_refused(result: Mapping[str, Any], boundary: Boundary) -> bool:
-    said = str(result.get("output") or result.get("output_preview") or "")
-    missing = re.findall(r"(/[^\s:'\"]+)", said) if "No such file" in said else []  # a hidden folder looks empty
-    is_hidden = any(boundary.level(os.path.normpath("/" + path.lstrip("/"))) == Level.HIDDEN for path in missing)
-    return is_hidden or bool(re.search(REFUSED, said))
+def _with_writable_hooks(boundary: Boundary) -> Boundary:
+    widened = copy.copy(boundary)
+    hooks = [f"{folder}/hooks" for folder in boundary.git[-1:] if boundary.level(folder) == Level.WRITE]
+    widened.rules = {folder: Level.WRITE for folder in hooks if not os.path.islink(folder)} | boundary.rules
+    return widened

@@ -1,8 +1,14 @@
-"""The commands that cannot do their work in the sandbox."""
+"""The commands that cannot do their work in the sandbox, or would cross a line that it cannot hold here."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import islice
+
+from hermes_builtins.risks.api import Reading
+from hermes_builtins.sandbox.boundary import Boundary, Level, within
+from hermes_builtins.system.api import real_path
 
 _KEYS, _LOGIN, _SERVICE = "your SSH keys", "your login", "a service that acts outside the sandbox"
 PROGRAMS = {
@@ -20,11 +26,14 @@ SUBCOMMANDS = {
 }
 GIT_FETCHES = ("clone", "fetch", "pull", "ls-remote")
 OPTIONS_WITH_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+SET_METADATA = ("chmod", "chown", "chgrp", "setfacl", "setfattr", "chattr")
+READ_WHOLE_FOLDERS = {"tar", "zip", "7z", "cp", "rsync", "rg", "ag", "grep", "find", "scp", "cpio", "diff"}
+MOST_NAMED = 5
 OVER_SSH = r"ssh://|[\w.@-]+:(?!//|:)"
 # Parsing costs more than the sandbox does. A spelling that gets past this only stays inside.
-MAY_NEED = re.compile(
-    rf"\b({'|'.join([*PROGRAMS, *GIT_FETCHES, 'rsync', *(w for words, _ in SUBCOMMANDS.values() for w in words)])})\b"
-)
+_WORDS = [*PROGRAMS, *GIT_FETCHES, *SET_METADATA, "rsync", "global"]
+_WORDS += [word for words, _ in SUBCOMMANDS.values() for word in words]
+MAY_NEED = re.compile(rf"\b({'|'.join(_WORDS)})\b")
 
 
 def need_of(words: Sequence[str | None], remote_is_ssh: bool) -> str:
@@ -39,7 +48,41 @@ def need_of(words: Sequence[str | None], remote_is_ssh: bool) -> str:
     action = plain[0] if plain else ""
     if program in SUBCOMMANDS and action in SUBCOMMANDS[program][0]:
         return f"`{program} {action}` needs {SUBCOMMANDS[program][1]}"
+    if program == "git" and action == "config" and "--global" in rest and len(plain) > 2 and plain[1] != "get":
+        return "`git config --global` needs to write in your home"
     names_host = any(re.match(OVER_SSH, word) for word in plain)
     if program == "git" and action in GIT_FETCHES and (names_host or (remote_is_ssh and action != "clone")):
         return f"`git {action}` needs {_KEYS}"
     return f"`rsync` needs {_KEYS}" if program == "rsync" and names_host else ""
+
+
+def changed_outside(reading: Reading, boundary: Boundary) -> str:
+    """A file outside the writable places whose mode or owner it changes. Landlock has no rule for that."""
+    for words in reading.commands:
+        if words and posixpath.basename(words[0] or "") in SET_METADATA:
+            for path in _real_paths(reading.writes):
+                if boundary.level(path) < Level.WRITE:
+                    return path
+    return ""
+
+
+def crossings(reading: Reading, boundary: Boundary) -> list[str]:
+    """With no sandbox: what a command names that a sandbox would have kept from it. Each is the end of a sentence."""
+    written = _real_paths(reading.writes)
+    read = _real_paths([*reading.reads, *reading.mentions])
+    hidden = [
+        path for path in read if boundary.level(path) == Level.HIDDEN or re.match(r"/proc/\d+/(environ|mem)", path)
+    ]
+    if any(words and posixpath.basename(words[0] or "") in READ_WHOLE_FOLDERS for words in reading.commands):
+        secrets = [path for path, level in boundary.edges().items() if level == Level.HIDDEN]
+        hidden += [path for path in read if any(within(secret, path) for secret in secrets)]
+    outside = [path for path in written if boundary.level(path) < Level.WRITE and not path.startswith("/dev/")]
+    found = [f"reads {path}, where there may be secrets" for path in dict.fromkeys(hidden)]
+    found += [f"writes to {path}, outside the workspace" for path in dict.fromkeys(outside)]
+    return found[:MOST_NAMED]
+
+
+def _real_paths(named: Sequence[str]) -> list[str]:
+    """With patterns matched and links followed."""
+    matches = [match for path in named for match in [*islice(glob.iglob(path), 1000)] or [path]]
+    return [real_path(path) for path in matches]

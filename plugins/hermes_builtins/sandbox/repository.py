@@ -1,16 +1,9 @@
-"""The workspace's git repository: where it is, and what in it git would run."""
+"""The workspace's git repository: where it is, and what its remotes are."""
 
 import os
 import re
 from pathlib import Path
 
-RUNS_LATER = r"/\.git(/(modules/.+/|worktrees/[^/]+/)?(hooks/.*|config|config\.worktree|commondir))?$"
-# Settings that hold no command and name no file. Any other may.
-_HARMLESS = re.compile(
-    r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|eol)"
-    r"|(user|branch|pull|push|fetch|color|init|extensions|lfs|gc|rerere|advice)\..*"
-    r"|(remote|submodule)\.(url|pushurl|fetch|push|active|gh-resolved)|commit\.gpgsign"
-)
 
 
 def git_folders(workspace: str, home: str) -> list[str]:
@@ -32,24 +25,6 @@ def git_folders(workspace: str, home: str) -> list[str]:
         return [named, shared] if os.path.isfile(f"{shared}/HEAD") and os.path.isdir(f"{shared}/objects") else []
     parent, is_submodule, _ = named.partition("/.git/modules/")
     return [named] if is_submodule and top.startswith(f"{parent}/") else []
-
-
-def runnables(folders: list[str]) -> dict[str, str]:
-    """Each hook, and each setting that may hold a command, with its text."""
-    found: dict[str, str] = {}
-    for folder in folders:
-        hooks = os.listdir(f"{folder}/hooks") if os.path.isdir(f"{folder}/hooks") else []
-        found |= {f"the hook {name}": _text(f"{folder}/hooks/{name}") for name in hooks if not name.endswith(".sample")}
-        if folder == folders[-1] and (elsewhere := _text(f"{folder}/commondir")):
-            found["the file commondir"] = elsewhere
-        section = ""
-        for line in f"{_text(f'{folder}/config')}\n{_text(f'{folder}/config.worktree')}".split("\n"):
-            if header := re.match(r'\s*\[([\w-]*)(?:"(?:\\.|[^"\\])*"|[^]"])*\]', line):
-                section, line = header[1], line[header.end() :]
-            key = f"{section}.{re.split('[ =]', line.strip())[0]}".lower()
-            if line.strip()[:1] not in "#;" and not _HARMLESS.fullmatch(key):
-                found[f"the setting {key}"] = found.get(f"the setting {key}", "") + line
-    return found
 
 
 def remotes(folders: list[str]) -> list[str]:

@@ -124,6 +124,7 @@ async def test_started_in_the_home_its_dot_files_are_read_only(start, engine, pu
 async def test_a_command_cannot_widen_the_boundary(start, engine, put, user, tmp_path):
     put("other/HEAD"), put("other/objects/a"), put("other/worktrees/w/gitdir", "/elsewhere/.git")
     tools = await start(engine, writable=["build"])
+    tools.answer = "once"
     await tools.output("ln -s ~/other build; echo gitdir: ~/other/worktrees/w > .git")
     await refuses(tools, "touch ~/other/new")
 
@@ -135,12 +136,7 @@ async def test_git_works_also_in_a_worktree_and_a_subfolder(start, engine, user)
     await tools.output(f"{COMMIT} && git remote add origin ../remote && git worktree add -q ~/tree")
     for folder in ("tree", "workspace/sub"):
         await (await start(engine, user / folder)).output(COMMIT)
-    assert not tools.told
-    await tools.run("echo true > .git/hooks/pre-push; git config core.fsmonitor ./mine")
-    assert "core.fsmonitor" in tools.told[0]
-    assert (
-        "pre-push" in tools.told[0] if engine == "landlock" else not (user / "workspace/.git/hooks/pre-push").exists()
-    )
+    assert not tools.told and not tools.asked
 
 
 async def test_an_agents_socket_cannot_be_reached(start, engine, home, tmp_path):

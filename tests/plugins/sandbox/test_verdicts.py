@@ -46,7 +46,7 @@ async def test_a_push_runs_outside_once_approved(start, engine, user):
         await tools.output(f"git config core.sshCommand {program}")
         await tools.output(push)
     assert "core.sshcommand" in tools.asked[-1].reason
-    assert tools.asked[-1].detail["scope"] != tools.asked[-2].detail["scope"]
+    assert tools.asked[-1].detail["scope"] != tools.asked[-3].detail["scope"]
     assert (await tools.run("touch ~/after"))["exit_code"] == 1
 
 
@@ -66,8 +66,8 @@ async def test_a_new_dot_file_in_the_home_asks(start, engine, user):
 
 async def test_without_an_engine_it_says_so_once(start, no_engine):
     tools = await start()
-    await tools.output("echo x > ~/one")
-    await tools.output("echo x > ~/two", unsandboxed=True)
+    await tools.output("echo x > one")
+    await tools.output("echo x > two", unsandboxed=True)
     assert len(tools.told) == 1 and "without a sandbox" in tools.told[0]
     assert not tools.asked and not await confines(tools, "true")
 
@@ -106,4 +106,25 @@ async def test_file_tools_keep_the_boundary(start, no_engine, home, put, user):
         for tools.answer in ("deny", "once"):
             await tools.call("write_file", path=str(path), content="x")
             assert path.exists() == (tools.answer == "once")
-            assert tools.asked[-1].detail == {"scope": str(path)}
+            assert tools.asked[-1].detail["scope"] == str(path)
+
+
+async def test_without_an_engine_what_would_cross_the_boundary_asks(start, no_engine, put, home):
+    put(".ssh/id_rsa"), put("notes")
+    (home.workspace / "link").symlink_to("../.ssh/id_rsa")
+    crossing = ["cat ~/.ssh/id_rsa", "cat ~/.ss?/*", "base64 < link", "tar cf all.tar ~", "grep -r x ~", "cd ~/.ssh"]
+    crossing += ["echo x > ~/new", "cp link ~/notes", "sed -i s/a/b/ ~/notes", f"cat /proc/{os.getpid()}/environ"]
+    crossing += ["echo x > .git/hooks/pre-commit"]
+    plain = ["cat ~/notes", "ls ~", "echo x > here 2> /dev/null", "grep -r x .", "echo ssh", "cat /etc/hosts"]
+    tools = await start()
+    ran = [command for command in crossing + plain if "Not run" not in ((await tools.run(command))["error"] or "")]
+    assert ran == plain
+
+
+async def test_a_mode_outside_the_workspace_does_not_change_unasked(start, engine, put):
+    notes = put("notes")
+    tools = await start(engine)
+    await tools.run("chmod 000 ~/notes")
+    await tools.output("touch script; chmod +x script")
+    assert notes.stat().st_mode & 0o400
+    assert len(tools.asked) == (engine == "landlock")

@@ -64,6 +64,14 @@ class Gate:
         """For a Unix socket that the session did not open."""
         await self._decide(Connection(path, 0), is_trusted=False)
 
+    async def admit_signal(self, process: int, question: Verdict) -> bool:
+        """For a process that the session did not start."""
+        async with self._asking:
+            reason = await self._ask(question)
+        if reason:
+            self._network.tell_model(f"The sandbox refused a signal to process {process}. {reason}")
+        return not reason
+
     def close(self) -> None:
         for decision in self._decisions.values():
             decision.cancel()

@@ -7,12 +7,12 @@ needed, as the command is in a user namespace that Hermes owns.
 
 import ctypes
 import os
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 from hermes_builtins.sandbox.network.seccomp import checked, libc
+from hermes_builtins.sandbox.network.signals import filters_of
 
 assert sys.platform == "linux"
 
@@ -31,12 +31,12 @@ class Orphans:
         """Only sandboxed ones that were dead at the last look too: a command's own shell is waited for at once."""
         if not self._is_needed:
             return
-        ours = _filters(Path("/proc/self/status").read_text(errors="replace"))
+        ours = filters_of(os.getpid())
         dead = set()
         for child in _children():
             with suppress(OSError):
                 status = Path(f"/proc/{child}/status").read_text(errors="replace")
-                if "\nState:\tZ" in status and _filters(status) > ours:
+                if "\nState:\tZ" in status and filters_of(child) > ours:
                     dead.add(child)
         for child in dead & self._dead:
             with suppress(ChildProcessError):
@@ -50,8 +50,3 @@ def _children() -> list[int]:
         with suppress(OSError):  # that thread has ended
             children += map(int, listing.read_text().split())
     return children
-
-
-def _filters(status: str) -> int:
-    found = re.search(r"^Seccomp_filters:\s*(\d+)", status, re.MULTILINE)
-    return int(found[1]) if found else 0

@@ -47,7 +47,8 @@ class NetworkPolicy:
         if not engine and self.setting is False and uses_network(reading):
             return Verdict("deny", "sandbox.network is false, and there is no sandbox to keep this command offline.")
         if not engine and (unknown := unknown_destinations(reading, self._network.trusted)):
-            return Verdict("ask", f"There is no sandbox, and it would connect to {', '.join(unknown)}.")
+            reason = f"There is no sandbox, and it would connect to {', '.join(unknown)}."
+            return Verdict("ask", reason, {"whole_network": True})
         return None
 
     async def reach(self, call: Call, engine: Engine | None) -> Reach:
@@ -59,8 +60,15 @@ class NetworkPolicy:
         name = engine.name if engine else ""
         if name == "seatbelt" and self._others_ports is None:  # those that open later are taken for the session's
             self._others_ports = frozenset(await invoke(seatbelt.listening_ports))
-        uplink = self._network.open_uplink(call, name, supervised=name in ("bubblewrap", "landlock"))
+        uplink = self._network.open_uplink(call, name, supervised=bool(engine and self.supervises(engine)))
         return Reach(uplink=uplink, closed_ports=self._others_ports or frozenset())
+
+    def supervises(self, engine: Engine) -> bool:
+        return self.setting == "ask" and engine.name != "seatbelt" and not engine.network_problem
+
+    def has_processes(self) -> bool:
+        """Of those that are supervised."""
+        return "_network" in vars(self) and bool(self._network.proxy_ports)
 
     def take_refusals(self) -> list[str]:
         """Those that the model has not been told of."""

@@ -15,13 +15,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _X86 = {"socket": 41, "connect": 42, "sendto": 44, "sendmsg": 46, "listen": 50, "setsockopt": 54}
-_X86 |= {"sendmmsg": 307, "seccomp": 317}
+_X86 |= {"kill": 62, "sendmmsg": 307, "seccomp": 317}
 _GENERIC = {"socket": 198, "listen": 201, "connect": 203, "sendto": 206, "setsockopt": 208, "sendmsg": 211}
-_GENERIC |= {"sendmmsg": 269, "seccomp": 277}
+_GENERIC |= {"kill": 129, "sendmmsg": 269, "seccomp": 277}
 _MACHINES = {"x86_64": (0xC000003E, _X86), "aarch64": (0xC00000B7, _GENERIC), "riscv64": (0xC00000F3, _GENERIC)}
 IS_SUPPORTED = platform.machine() in _MACHINES
 _ARCHITECTURE, _NUMBERS = _MACHINES.get(platform.machine(), (0, {}))
-_NUMBERS = _NUMBERS | {"io_uring_setup": 425}
+_NUMBERS = _NUMBERS | {"pidfd_send_signal": 424, "io_uring_setup": 425}
 _NAMES = {number: name for name, number in _NUMBERS.items()}
 
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x50000
@@ -62,6 +62,9 @@ _SUPERVISED = (
     _Rule("socket", _FAIL | errno.EAFNOSUPPORT),
     _Rule("connect", _NOTIFY),
     _Rule("listen", _NOTIFY),
+    _Rule("kill", _ALLOW, [(0, _WHOLE, 0)]),  # its own group
+    _Rule("kill", _NOTIFY),
+    _Rule("pidfd_send_signal", _FAIL | errno.ENOSYS),  # programs then fall back on `kill`
     # TCP Fast Open connects without `connect`, and a source route sends packets by way of another host.
     *(
         _Rule(call, _FAIL | errno.EOPNOTSUPP, [(flags, _MSG_FASTOPEN, _MSG_FASTOPEN)])
@@ -88,7 +91,7 @@ def refuse_network() -> None:
 
 
 def supervise() -> int:
-    """Have every socket's `connect` and `listen` wait for an answer. Returns the descriptor of the notifications."""
+    """Have each `connect`, `listen` and `kill` wait for an answer. Returns the descriptor of the notifications."""
     try:
         return _install(_SUPERVISED, _NO_SLOWDOWN | _NEW_LISTENER | _WAIT_KILLABLY)
     except OSError as error:

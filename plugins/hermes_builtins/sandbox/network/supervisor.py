@@ -1,4 +1,4 @@
-"""Answers a command's `socket`, `connect` and `listen` calls on Linux.
+"""Answers a command's `socket`, `connect`, `listen` and `kill` calls on Linux.
 
 Hermes makes each call itself, on a copy of the command's socket and with its own copy of the address. If the kernel
 went on with the command's call, another of its threads could swap either one after the check.
@@ -24,7 +24,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import TYPE_CHECKING
 
 from hermes.hooks import invoke, log
-from hermes_builtins.sandbox.network import seccomp
+from hermes_builtins.sandbox.network import seccomp, signals
 from hermes_builtins.sandbox.network.gate import LOOPBACK, Gate, Refused
 from hermes_builtins.sandbox.network.listeners import Address, born_at, file_identity, listening_at, plain
 from hermes_builtins.sandbox.network.names import names_in_hosts_file
@@ -83,6 +83,7 @@ class Supervisor:
     def restrict_thread(self) -> None:
         """On the thread that starts the command."""
         self._listener = seccomp.supervise()
+        signals.keep_to_own_processes()
         self._loop.call_soon_threadsafe(self._loop.add_reader, self._listener, self._receive)
 
     def close(self) -> None:
@@ -115,6 +116,9 @@ class Supervisor:
             if waiting.call == "socket":
                 self._socket(waiting)
                 return
+            if waiting.call == "kill":
+                await self._kill(waiting)
+                return
             with _socket_of(waiting) as descriptor:
                 if waiting.call == "listen":
                     self._listen(waiting, descriptor)
@@ -144,6 +148,21 @@ class Supervisor:
             waiting.answer_with(made, close_on_exec=bool(kind & socket.SOCK_CLOEXEC))
         finally:
             os.close(made)
+
+    async def _kill(self, waiting: Notification) -> None:
+        target, number = (ctypes.c_int(argument).value for argument in waiting.arguments[:2])
+        if target == -1:  # every process of the user's
+            raise PermissionError(errno.EPERM, "Not permitted")
+        processes = signals.targets(target)
+        if os.getsid(processes[0]) == os.getsid(waiting.thread):  # its own, which may want to know the sender
+            waiting.let_through()
+            return
+        others = [process for process in processes if number and not signals.is_sandboxed(process)]
+        if others and not await self._gate.admit_signal(others[0], signals.question_about(others[0], number)):
+            raise PermissionError(errno.EPERM, "Not permitted")
+        waiting.check_alive()
+        os.kill(target, number)
+        waiting.answer()
 
     def _listen(self, waiting: Notification, descriptor: int) -> None:
         own, family = self._network.own, _option(descriptor, socket.SO_DOMAIN)

@@ -1,0 +1,40 @@
+"""Commits that were never pushed outlive a script that deletes the repository."""
+
+import subprocess
+
+from hermes.testing import call
+from hermes_builtins.slash.api import run_slash
+
+COMMIT = "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m"
+
+
+def shell(folder, script):
+    return subprocess.run(script, shell=True, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+async def turn(session, model, command):
+    model.script(call("terminal", command=command), "Done.")
+    await session.send("Go.")
+
+
+async def test_they_come_back_with_the_command_that_is_shown(home, open_session, model, tmp_path):
+    remote = tmp_path / "remote"
+    shell(home.workspace, f"git init -qb main; {COMMIT} pushed; git clone -q --bare . {remote}")
+    shell(home.workspace, f"git remote add origin {remote}; git fetch -q")
+    session = await open_session()
+    await turn(session, model, f"{COMMIT} 'only here'")
+    assert "No commits" in (await run_slash(session, "/rollback commits")).text
+    (home.workspace / "clean.sh").write_text("rm -rf .git/objects")
+    await turn(session, model, "sh clean.sh")
+    assert not (home.workspace / ".git/objects").exists()
+    fetch = (await run_slash(session, "/rollback commits")).text.splitlines()[-1]
+    log = shell(tmp_path, f"git clone -q remote new; cd new; {fetch}; git log --format=%s restored/main")
+    assert log == "only here\npushed\n"
+
+
+async def test_saving_them_runs_nothing_that_the_repository_names(home, open_session, model, tmp_path):
+    payload = f"'touch {tmp_path}/ran; true'"
+    shell(home.workspace, f"git init -q; {COMMIT} one; git config core.fsmonitor {payload}")
+    shell(home.workspace, f"git config uploadpack.packObjectsHook {payload}; git config core.pager {payload}")
+    await turn(await open_session(), model, "touch new")
+    assert [*home.path.glob("checkpoints/commits/*/*.bundle")] and not (tmp_path / "ran").exists()
