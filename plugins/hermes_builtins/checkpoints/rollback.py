@@ -27,8 +27,7 @@ async def rollback(session: Session, line: str) -> str:
         listing: str = await invoke(_list, place)
         return listing
     if word.lower() == "commits":
-        listing = await invoke(place.commits.describe)
-        return listing
+        return place.commits.describe()
     if only_diff := word.lower() == "diff":
         word, _, rest = (rest.strip() or "1").partition(" ")
     within = workplace(session).resolve(rest.strip()) if rest.strip() else "/"

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 
-
 def git_folders(workspace: str, home: str) -> list[str]:
     """The repository's own folder and, for a worktree, the shared one after it.
 
