@@ -6,7 +6,6 @@ import os
 import posixpath
 import re
 import shlex
-import shutil
 import stat
 import subprocess
 import threading
@@ -19,6 +18,7 @@ from hermes.hooks import invoke
 from hermes_builtins.backends.channel import BASH_ARGUMENTS, Channel, Lost
 from hermes_builtins.backends.jobs import Job
 from hermes_builtins.backends.options import is_variable_name, settings_for
+from hermes_builtins.system.api import find_program
 from hermes_builtins.terminal.api import FileInfo, Kind, Process, workplace
 
 BLOCK_BYTES = 2**20
@@ -67,8 +67,8 @@ class RemoteBackend(ABC):
         return channel
 
     def program(self, *names: str) -> str:
-        path = self._client_environment().get("PATH")
-        if found := next(filter(None, (shutil.which(name, path=path) for name in names)), None):
+        environ = self._client_environment()
+        if found := next(filter(None, (find_program(name, environ) for name in names)), None):
             return found
         raise Lost(f"{' or '.join(names)} is not installed, or not on PATH.")
 

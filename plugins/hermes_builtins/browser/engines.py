@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -14,6 +13,7 @@ from attrs import field, frozen, validators
 from hermes import Profile, ToolError
 from hermes.secrets import is_secret_name
 from hermes_builtins.doctor.api import Finding
+from hermes_builtins.system.api import find_program
 from hermes_builtins.web.api import ask_service
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def is_on_this_machine(url: str) -> bool:
 
 def program(profile: Profile) -> str | None:
     names = [os.path.expanduser(given)] if (given := options_of(profile).executable_path) else PROGRAMS
-    return next(filter(None, (shutil.which(name, path=profile.environ.get("PATH")) for name in names)), None)
+    return next(filter(None, (find_program(name, profile.environ) for name in names)), None)
 
 
 def findings(profile: Profile) -> list[Finding]:

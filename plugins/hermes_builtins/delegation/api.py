@@ -1,11 +1,13 @@
 """A git worktree for a session of its own. Nothing that the repository holds runs outside the sandbox."""
 
+import os
 import shlex
 import subprocess
 from pathlib import Path
 
 from hermes import Call, HermesError, Note, Session
 from hermes.files import locked, write_atomic
+from hermes_builtins.system.api import find_program, neutral_environment
 from hermes_builtins.terminal.api import workplace
 
 FOLDER = ".worktrees"
@@ -42,11 +44,11 @@ async def check_out(session: Session) -> None:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    command = ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    except FileNotFoundError:
-        raise HermesError("A worktree needs git, which is not installed.") from None
+    if not (git := find_program("git", os.environ)):
+        raise HermesError("A worktree needs git, which is not installed.")
+    command = [git, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+    environ = neutral_environment(os.environ)
+    done = subprocess.run(command, env=environ, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode:
         raise HermesError(f"A worktree needs a git repository with a commit, in {folder}. {done.stderr.strip()}")
     return done.stdout.strip()

@@ -11,7 +11,6 @@ import tomllib
 from pathlib import Path
 
 import click
-from uv import find_uv_bin
 
 from hermes import HermesError, Profile
 from hermes.cli import say
@@ -20,6 +19,7 @@ from hermes.plugins import AT_START
 from hermes_builtins.installer.candidates import examined
 from hermes_builtins.installer.lock import Entry, read_lock
 from hermes_builtins.installer.trial import try_out
+from hermes_builtins.system.api import neutral_uv
 
 TEMPLATES = Path(__file__).with_name("templates")
 KINDS = ("tool", "provider", "memory", "approval", "frontend")
@@ -118,7 +118,9 @@ def test(profile: Profile, path: Path, arguments: tuple[str, ...]) -> None:
     needed = [line for line in project.get("dependencies", ()) if not re.match("hermes.(kernel|agent)", line)]
     if needed := needed + [name for name in ("pytest", "pytest_asyncio") if not importlib.util.find_spec(name)]:
         added = [f"--with={requirement}" for requirement in needed]
-        command = [find_uv_bin(), "run", "--no-project", "--python", sys.executable, *added, "python", *command[1:]]
+        with neutral_uv(profile.environ) as (uv, environ):
+            command = [*uv, "run", "--no-project", "--python", sys.executable, *added, "python", *command[1:]]
+            sys.exit(subprocess.run(command, cwd=path, env=environ).returncode)
     sys.exit(subprocess.run(command, cwd=path, env=profile.environ).returncode)
 
 

@@ -17,7 +17,7 @@ from hermes.files import read_text
 from hermes_builtins.installer import folders
 from hermes_builtins.installer.lock import Entry
 from hermes_builtins.installer.packages import HOSTS, Packages, without_passwords
-from hermes_builtins.sources.api import Checkout, checked_out, parse_source
+from hermes_builtins.sources.api import Checkout, checked_out, is_address, parse_source
 
 
 class Candidate(NamedTuple):
@@ -36,7 +36,8 @@ def examined(source: str, editable: bool, environ: dict[str, str]) -> Iterator[C
     local = Path(source).expanduser()
     is_project = any((local / name).exists() for name in ("pyproject.toml", "setup.py", *folders.MANIFESTS))
     is_repository = not is_project and ((local / "HEAD").exists() or "#" in source)
-    if source and not is_repository and (is_project or local.is_file() or source.startswith((".", "/", "~"))):
+    is_local = is_project or local.is_file() or source.startswith((".", "/", "~"))
+    if source and is_local and not is_repository and not is_address(source):
         yield _local(local.resolve(), editable)
     elif editable:
         raise HermesError(f"--editable needs a local folder, and {source!r} is none. Clone it first.")

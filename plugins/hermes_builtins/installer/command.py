@@ -19,6 +19,7 @@ from hermes_builtins.installer.installing import Installer
 from hermes_builtins.installer.lock import read_lock
 from hermes_builtins.installer.reports import basic_report, full_reports, names_of, without_aliases
 from hermes_builtins.installer.switches import switch
+from hermes_builtins.system.api import in_neutral_folder
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -163,7 +164,8 @@ def update(profile: Profile, name: str | None, yes: bool) -> None:
     for each in [_locked_name(profile, name)] if name else entries:
         # Asking for an update is the yes, where nobody could give another.
         installer = Installer(profile, yes=yes or not sys.stdin.isatty())
-        installer.install(entries[each]["source"], entries[each].get("editable", False), updating=True)
+        with in_neutral_folder():
+            installer.install(entries[each]["source"], entries[each].get("editable", False), updating=True)
     if not entries:
         say("No plugin is installed.")
 

@@ -1,18 +1,17 @@
 """`hermes extras`: the optional packages of Hermes itself."""
 
 import json
-import subprocess
 import sys
 from importlib import metadata
 
 import click
 from packaging.requirements import Requirement
-from uv import find_uv_bin
 
-from hermes import HermesError
+from hermes import HermesError, Profile
 from hermes.cli import say
 from hermes.convert import did_you_mean
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.system.api import run_uv
 
 
 def _needs() -> dict[str, list[Requirement]]:
@@ -46,7 +45,8 @@ def extras(context: click.Context, as_json: bool) -> None:
 
 @extras.command()
 @click.argument("names", nargs=-1, required=True)
-def install(names: tuple[str, ...]) -> None:
+@click.pass_obj
+def install(profile: Profile, names: tuple[str, ...]) -> None:
     """Install extras into the Python that Hermes runs on. Example: hermes extras install browser"""
     known, wanted = _needs(), []
     for name in map(str.lower, names):
@@ -55,7 +55,8 @@ def install(names: tuple[str, ...]) -> None:
         wanted += [str(need).partition(";")[0] for need in known[name]]
     # What Hermes always needs is named too, so that an extra cannot replace it with a version that does not fit.
     always = [line for line in metadata.requires(DISTRIBUTION) or () if "extra ==" not in line]
-    command = [find_uv_bin(), "pip", "install", "--compile-bytecode", "--python", sys.executable, *wanted, *always]
-    if subprocess.run(command).returncode:
+    if not run_uv(
+        profile.environ, "pip", "install", "--compile-bytecode", "--python", sys.executable, *wanted, *always
+    ):
         raise HermesError("The install failed, for the reason above.")
     say(f"Installed: {', '.join(names)}.")

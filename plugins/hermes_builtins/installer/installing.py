@@ -17,6 +17,7 @@ from hermes_builtins.installer.packages import Packages, distributions_in, host_
 from hermes_builtins.installer.reports import Report
 from hermes_builtins.installer.switches import switch
 from hermes_builtins.installer.trial import try_out
+from hermes_builtins.system.api import in_neutral_folder
 
 
 class Installer:
@@ -71,7 +72,7 @@ class Installer:
         switch(self._profile, entry["plugins"], on=None)
 
     def sync(self) -> None:
-        with self._changing() as lock:
+        with in_neutral_folder(), self._changing() as lock:
             for name, entry in lock["plugins"].items():
                 kept = entry.get("folder") or entry.get("requirement", "")
                 if kept.startswith(".") and not (self._packages.folder / kept).exists():

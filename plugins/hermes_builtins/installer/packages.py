@@ -11,13 +11,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
-from uv import find_uv_bin
 
 from hermes import HermesError, Profile
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.system.api import neutral_uv
 
 HOSTS = ("hermes-agent", DISTRIBUTION)
-_PIP_VARIABLES = {"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL"}
 
 
 def distributions_in(*folders: Path | str) -> dict[str, importlib.metadata.Distribution]:
@@ -40,9 +39,8 @@ class Packages:
 
     def __init__(self, profile: Profile) -> None:
         self.folder, self._mask = profile.home / "plugins", profile.secrets.mask
-        mirrors = {ours: profile.environ[pips] for pips, ours in _PIP_VARIABLES.items() if pips in profile.environ}
         # Copies, since a link to uv's cache would let a sandboxed command change a plugin's code.
-        self._environ = mirrors | profile.environ | {"UV_LINK_MODE": "copy", "NO_COLOR": "1"}
+        self._environ = profile.environ | {"UV_LINK_MODE": "copy", "NO_COLOR": "1"}
 
     def fresh(self, kind: str, name: str = "") -> Path:
         """A new folder, which counts for nothing until the lock names it."""
@@ -92,15 +90,16 @@ class Packages:
 
     def _uv(self, doing: str, *arguments: str | Path) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        done = subprocess.run(
-            [find_uv_bin(), *arguments, "--python", sys.executable, "--quiet"],
-            cwd=self.folder,
-            env=self._environ,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        with neutral_uv(self._environ) as (uv, environ):
+            done = subprocess.run(
+                [*uv, *arguments, "--python", sys.executable, "--quiet"],
+                cwd=self.folder,
+                env=environ,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+            )
         if done.returncode:
             said = self._mask(without_passwords(done.stderr.strip()))[-3000:]
             held = [name for name, version in host_versions().items() if f" {name}=={version}" in said]

@@ -9,15 +9,16 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import DEVNULL, PIPE, SubprocessError, check_output
 
 from hermes import HermesError
 from hermes_builtins.mcp.server import LOG_LINE_CHARACTERS, Server
-from hermes_builtins.system.api import NEEDED_VARIABLES, ProcessTree
+from hermes_builtins.system.api import NEEDED_VARIABLES, ProcessTree, neutral_environment, neutral_folder
 
 INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", *NEEDED_VARIABLES)
 MAX_MESSAGE_BYTES = 32_000_000
 GRACE_SECONDS = 1
+NPM_SECONDS = 30
 
 
 class Child:
@@ -40,7 +41,22 @@ class Child:
 def environment(server: Server) -> dict[str, str]:
     environ = server.profile.environ
     inherited = {name: value for name, value in environ.items() if name in INHERITED or name.startswith("XDG_")}
-    return {**inherited, **server.entry.env}
+    if server.entry.cwd:
+        return {**inherited, **server.entry.env}
+    # It starts in the current folder, which the user did not choose as a source of code.
+    for_python = {"PYTHONSAFEPATH": "1"} if "-m" in (*server.entry.command.split(), *server.entry.args) else {}
+    return {**neutral_environment(inherited), **for_python, **server.entry.env}
+
+
+def _without_the_project(npx: str, environ: dict[str, str]) -> list[str]:
+    """Options that put npm's global folder in the project's place, whose .npmrc and node_modules then do not count."""
+    command = [str(Path(npx).with_stem("npm")), "prefix", "--global"]
+    try:
+        with neutral_folder() as folder:
+            said = check_output(command, cwd=folder, env=environ, stdin=DEVNULL, stderr=DEVNULL, timeout=NPM_SECONDS)
+    except (OSError, SubprocessError) as error:
+        raise HermesError(f"npx needs the npm beside it, which failed ({error}). Mend it, or set cwd") from None
+    return ["--prefix", os.fsdecode(said).strip()]
 
 
 def command_lines(server: Server) -> list[list[str]]:
@@ -54,7 +70,10 @@ def command_lines(server: Server) -> list[list[str]]:
     if " " in program and not find(program):  # a whole command line, typed as the command
         with suppress(ValueError):
             program, *arguments = [*shlex.split(program), *arguments]
-    lines = [[found, *arguments]] if (found := find(program)) else []
+    found = find(program)
+    if found and Path(found).stem == "npx" and not entry.cwd:
+        arguments = [*_without_the_project(found, environment(server)), *arguments]
+    lines = [[found, *arguments]] if found else []
     if program in ("python", "python3"):
         is_script = arguments and arguments[0].endswith(".py")
         launcher = ["-P", str(Path(__file__).with_name("launcher.py"))] if is_script else []

@@ -64,7 +64,8 @@ class Connection:
             if after:
                 await after.aclose()
                 del after
-            *first, last = command_lines(self.server) if self.server.entry.transport == "stdio" else [[]]
+            is_local = self.server.entry.transport == "stdio"
+            *first, last = await asyncio.to_thread(command_lines, self.server) if is_local else [[]]
             for command_line in first:
                 try:
                     return await self._hold(command_line)

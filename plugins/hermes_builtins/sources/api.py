@@ -54,11 +54,21 @@ def without_login(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 
 
+def is_address(text: str) -> bool:
+    """An address is never read as a path, though the current folder may hold one named `https:`."""
+    return "://" in text or bool(_GIT_URL.fullmatch(text))
+
+
+def _is_folder(text: str) -> bool:
+    return not is_address(text) and os.path.isdir(os.path.expanduser(text))
+
+
 def parse_source(text: str) -> Source:
     """A local folder, `owner/repo[/path]`, a github.com address, or `GIT_URL[//path]`; each may end in `#ref`."""
     text = text.strip()
-    place, _, ref = (text, "", "") if os.path.isdir(os.path.expanduser(text)) else text.partition("#")
-    if os.path.isdir(path := os.path.expanduser(place)):
+    place, _, ref = (text, "", "") if _is_folder(text) else text.partition("#")
+    if _is_folder(place):
+        path = os.path.expanduser(place)
         is_bare = all(os.path.exists(os.path.join(path, name)) for name in ("HEAD", "objects", "refs"))
         source = Source(f"file://{os.path.abspath(path)}", ref)
         source = source if ref or is_bare else Source(os.path.abspath(path), local=True)

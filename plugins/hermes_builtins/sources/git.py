@@ -8,22 +8,21 @@ from pathlib import Path
 
 from hermes import HermesError
 from hermes_builtins.sources.api import Source, without_login
+from hermes_builtins.system.api import find_program, neutral_environment
 
 SECONDS = 300
 SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "protocol.ext.allow=never", "gc.auto=0")
-# Set inside a git hook, these would aim git at another repository.
-OTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
 def run(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
-    environ = {name: value for name, value in environ.items() if name not in OTHER_REPOSITORY}
-    command = ["git", *(word for setting in SETTINGS for word in ("-c", setting)), *arguments]
+    if not (program := find_program("git", environ)):
+        raise HermesError("git is not on the PATH. Install it, or give a local folder.")
+    environ = neutral_environment(environ)
+    command = [program, *(word for setting in SETTINGS for word in ("-c", setting)), *arguments]
     try:
         done = subprocess.run(
             command, cwd=folder, env=environ, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
         )
-    except FileNotFoundError:
-        raise HermesError("git is not on the PATH. Install it, or give a local folder.") from None
     except subprocess.TimeoutExpired:
         raise HermesError(f"git {arguments[0]} took over {SECONDS} seconds. Check the network.") from None
     if done.returncode:

@@ -7,6 +7,8 @@ import asyncio
 import sys
 from typing import Literal
 
+from hermes_builtins.system import neutral
+
 if sys.platform == "win32":
     from hermes_builtins.system import windows as _this
 else:
@@ -30,6 +32,13 @@ find_bash = _this.find_bash
 shell_command = _this.shell_command
 real_path = _this.real_path
 user_ids = _this.user_ids
+
+find_program = neutral.find_program
+in_neutral_folder = neutral.in_neutral_folder
+neutral_environment = neutral.neutral_environment
+neutral_folder = neutral.neutral_folder
+neutral_uv = neutral.neutral_uv
+run_uv = neutral.run_uv
 
 
 async def exit_code_within(process: asyncio.subprocess.Process, seconds: float) -> int | None:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import select
-import shutil
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any, NoReturn, Self
+
+from hermes_builtins.system.neutral import find_program
 
 assert sys.platform != "win32"
 
@@ -121,7 +122,7 @@ def typed_ahead() -> bytes:
 
 
 def find_bash(environ: Mapping[str, str]) -> str | None:
-    return shutil.which("bash", path=environ.get("PATH")) or shutil.which("bash", path=os.defpath)
+    return find_program("bash", environ) or find_program("bash", {})
 
 
 def shell_command(line: str, environ: Mapping[str, str]) -> list[str]:

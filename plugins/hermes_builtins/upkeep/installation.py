@@ -17,6 +17,7 @@ from packaging.utils import canonicalize_name
 
 from hermes import HermesError
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.system.api import find_program, neutral_environment, neutral_folder, run_uv
 
 
 class Environment(NamedTuple):
@@ -93,18 +94,18 @@ def public(text: str) -> str:
 
 
 def git(*arguments: str | Path) -> str:
-    try:
-        ran = subprocess.run(["git", *arguments], capture_output=True, text=True, errors="replace")
-    except FileNotFoundError:
-        raise HermesError("This needs git. Install it.") from None
+    if not (program := find_program("git", os.environ)):
+        raise HermesError("This needs git. Install it.")
+    with neutral_folder() as folder:
+        environ = neutral_environment(os.environ) | {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+        ran = subprocess.run(
+            [program, *arguments], cwd=folder, env=environ, capture_output=True, text=True, errors="replace"
+        )
     if ran.returncode:
         raise HermesError(f"git stopped, and nothing was changed: {public(ran.stderr.strip())}")
     return ran.stdout.strip()
 
 
 def uv(installed: Installation, *arguments: str) -> bool:
-    """uv shows its own progress and errors."""
-    from uv import find_uv_bin
-
     environ = os.environ | ({"UV_TOOL_DIR": str(installed.environment.prefix.parent)} if installed.tool else {})
-    return not subprocess.run([find_uv_bin(), *arguments], env=environ).returncode
+    return run_uv(environ, *arguments)

@@ -10,6 +10,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.system.api import neutral_environment
 from hermes_builtins.upkeep.installation import Installation, git, installation, public, uv
 
 
@@ -85,7 +86,7 @@ def _install(installed: Installation, checkout: Path | None, url: str, packages:
         wanted = [*["--editable"] * installed.editable, f"{checkout}{extras}"]
     else:
         url = url or installed.git_url
-        url = Path(url).absolute().as_uri() if os.path.isdir(url) else re.sub(r"^(\w+@[\w.-]+):", r"ssh://\1/", url)
+        url = Path(url).as_uri() if os.path.isabs(url) else re.sub(r"^(\w+@[\w.-]+):", r"ssh://\1/", url)
         wanted = [f"{DISTRIBUTION}{extras} @ git+{url}{installed.revision and f'@{installed.revision}'}"]
         options.append(f"--upgrade-package={DISTRIBUTION}")
     return uv(installed, "pip", "install", "--python", installed.environment.python, *options, *wanted)
@@ -95,7 +96,7 @@ def _restore_extras(before: Installation, after: Installation) -> None:
     """`uv tool upgrade` removes what its receipt does not name, such as what `hermes extras install` added."""
     if lost := [extra for extra in before.extras if extra not in after.extras]:
         command = [after.environment.python, "-P", "-m", "hermes", "--safe-mode", "extras", "install", *lost]
-        if subprocess.run(command).returncode:
+        if subprocess.run(command, env=neutral_environment(os.environ)).returncode:
             warn(f"Your extras are missing, as said above. Then run `hermes extras install {' '.join(lost)}`.")
 
 
@@ -106,5 +107,6 @@ def _sync_plugins(profile: Profile, installed: Installation) -> None:
             name = "default" if home == profile.root else home.name
             say(f"Checking the plugins of the profile {name} ...")
             command = [installed.environment.python, "-P", "-m", "hermes", "-p", name, "plugins", "sync"]
-            if subprocess.run(command, env=profile.environ | {"HERMES_HOME": str(profile.root)}).returncode:
+            environ = neutral_environment(profile.environ) | {"HERMES_HOME": str(profile.root)}
+            if subprocess.run(command, env=environ).returncode:
                 warn(f"They do not fit the new version, as said above. Then run `hermes -p {name} plugins sync`.")

@@ -16,7 +16,7 @@ from hermes_builtins.profiles.distributions import installing, publishing, state
 from hermes_builtins.profiles.distributions.manifest import MANIFEST, read_manifest
 from hermes_builtins.profiles.distributions.merging import read_file
 from hermes_builtins.profiles.distributions.powers import powers_of, settings_in
-from hermes_builtins.profiles.distributions.shipment import JOBS, fetch, jobs_in, read_shipment
+from hermes_builtins.profiles.distributions.shipment import JOBS, fetch, fetch_again, jobs_in, read_shipment
 from hermes_builtins.profiles.secrecy import SETTINGS_FILES, Scrubber, variables_in
 from hermes_builtins.skills.api import list_skills
 from hermes_builtins.sources.api import write_folder
@@ -124,7 +124,7 @@ def diff(current: Profile, name: str, upstream: bool) -> None:
     home = homes.home_of(current.root, name)
     shipped = state.loaded(home, (found := installing.installed(home))["files"])
     if upstream:
-        other = fetch(current, found["source"]).files
+        other = fetch_again(current, found["source"]).files
     else:
         shipped.pop(JOBS, None)  # every run changes it
         other = {path: file for path in shipped if (file := read_file(home, path))}

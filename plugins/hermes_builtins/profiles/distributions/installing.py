@@ -16,7 +16,7 @@ from hermes_builtins.profiles.distributions import settling, state
 from hermes_builtins.profiles.distributions.manifest import MANIFEST, Manifest, read_manifest
 from hermes_builtins.profiles.distributions.merging import Merge, merge, read_file
 from hermes_builtins.profiles.distributions.powers import guards_of, plugin_folders, powers_of
-from hermes_builtins.profiles.distributions.shipment import JOBS, Files, Shipment, fetch
+from hermes_builtins.profiles.distributions.shipment import JOBS, Files, Shipment, fetch_again
 from hermes_builtins.profiles.secrecy import parsed
 from hermes_builtins.sources.api import write_folder
 
@@ -60,7 +60,7 @@ def update(
     with_plugins: bool = True,
 ) -> None:
     old = installed(home)
-    base, shipment = state.loaded(home, old["files"]), shipment or fetch(current, old["source"])
+    base, shipment = state.loaded(home, old["files"]), shipment or fetch_again(current, old["source"])
     manifest = shipment.manifest
     # What the author does not claim stays as it was first shipped.
     new = {name: file for name, file in base.items() if not manifest.owns(name)}

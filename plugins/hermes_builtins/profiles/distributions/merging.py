@@ -1,6 +1,7 @@
 """The three-way merge: what was shipped, what the user has, and what is shipped now."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ from hermes.yamledit import REMOVE, edit_yaml
 from hermes_builtins.profiles.distributions.shipment import JOBS, Files, jobs_in
 from hermes_builtins.profiles.secrecy import SETTINGS_FILES, parsed
 from hermes_builtins.sources.api import File
+from hermes_builtins.system.api import find_program
 
 BESIDE = ".upstream"
 
@@ -75,7 +77,8 @@ def _merge_file(name: str, was: bytes | None, ours: bytes, new: bytes) -> tuple[
     with tempfile.TemporaryDirectory() as scratch:
         for part, data in (("ours", ours), ("was", was), ("new", new)):
             Path(scratch, part).write_bytes(data if b"\0" in data else data.replace(b"\r\n", b"\n"))
-        done = subprocess.run(["git", "merge-file", "-p", "ours", "was", "new"], cwd=scratch, capture_output=True)
+        git = find_program("git", os.environ) or "git"
+        done = subprocess.run([git, "merge-file", "-p", "ours", "was", "new"], cwd=scratch, capture_output=True)
     if done.returncode:
         return ours, False
     return done.stdout.replace(b"\n", b"\r\n") if crlf else done.stdout, True

@@ -12,6 +12,7 @@ from hermes_builtins.installer.api import install_plugin, installed_sources
 from hermes_builtins.profiles.distributions.manifest import Variable
 from hermes_builtins.profiles.homes import opened
 from hermes_builtins.profiles.secrecy import variables_in
+from hermes_builtins.system.api import in_neutral_folder
 
 MODEL_KEYS = ("model", "provider", "base_url", "context_length")
 ENDPOINT_KEYS = ("providers", "custom_providers")
@@ -104,6 +105,7 @@ def install_plugins(current: Profile, profile: Profile, folders: Iterable[str], 
         wanted += [(source, False)] * (source not in [*installed_sources(profile).values(), *dict(wanted)])
     for source, in_place in wanted:
         try:
-            install_plugin(opened(current, profile.home), source, yes=True, editable=in_place)
+            with in_neutral_folder():
+                install_plugin(opened(current, profile.home), source, yes=True, editable=in_place)
         except HermesError as error:
             warn(f"{error}\nTo try again: hermes -p {profile.name} plugins install {source}")

@@ -18,6 +18,7 @@ from hermes_builtins.mcp.api import shipped_servers
 from hermes_builtins.profiles.distributions.manifest import MANIFEST, Manifest, read_manifest
 from hermes_builtins.profiles.secrecy import SETTINGS_FILES, Scrubber, is_key_file, parsed, with_folders_as_variables
 from hermes_builtins.sources.api import LITTER, MAX_BYTES, MAX_FILES, File, Source, checked_out, parse_source
+from hermes_builtins.system.api import in_neutral_folder
 
 JOBS = "cron/jobs.json"
 Files = dict[str, File]
@@ -52,6 +53,11 @@ def fetch(current: Profile, text: str) -> Shipment:
     source: Source = parse_source(text)
     with checked_out(source, current.environ) as checkout:
         return read_shipment(checkout.folder, checkout.root)._replace(source=str(source), commit=checkout.commit)
+
+
+def fetch_again(current: Profile, stored: str) -> Shipment:
+    with in_neutral_folder():
+        return fetch(current, stored)
 
 
 def read_shipment(folder: Path, root: Path | None = None) -> Shipment:

@@ -15,7 +15,16 @@ from hermes_builtins.skills.catalog import walk
 from hermes_builtins.skills.cli.web import download, is_web
 from hermes_builtins.skills.document import summary
 from hermes_builtins.skills.hub import hub, read_record
-from hermes_builtins.sources.api import File, checked_out, parse_source, read_folder, without_login, write_folder
+from hermes_builtins.sources.api import (
+    File,
+    checked_out,
+    is_address,
+    parse_source,
+    read_folder,
+    without_login,
+    write_folder,
+)
+from hermes_builtins.system.api import in_neutral_folder
 
 CATALOGUES = ("official/", "clawhub/", "lobehub/", "browse-sh/")
 
@@ -58,7 +67,7 @@ def offers(profile: Profile, text: str) -> Iterator[list[Offer]]:
             ]
         return
     path = os.path.expanduser(text)
-    is_file = os.path.isfile(path) and os.path.basename(path).lower() == "skill.md"
+    is_file = not is_address(text) and os.path.isfile(path) and os.path.basename(path).lower() == "skill.md"
     source = parse_source(os.path.dirname(os.path.abspath(path)) if is_file else text)
     with checked_out(source, profile.environ) as checkout:
         listed = []
@@ -109,7 +118,8 @@ def tapped(profile: Profile) -> list[Offer]:
     found: list[Offer] = []
     for tap in taps(profile)["taps"]:
         try:
-            with offers(profile, tap["repo"] if "/" in tap["repo"] else f"./{tap['repo']}") as offered:
+            source = tap["repo"] if "/" in tap["repo"] else f"./{tap['repo']}"
+            with in_neutral_folder(), offers(profile, source) as offered:
                 found += offered
         except HermesError as error:
             profile.notify(f"The tap {tap['repo']} is left out. {error}")

@@ -15,6 +15,7 @@ from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.fetching import Offer, offers
 from hermes_builtins.skills.hub import changing, content_hash, inside_skills, installed, replace
 from hermes_builtins.sources.api import File, read_folder
+from hermes_builtins.system.api import in_neutral_folder
 from hermes_builtins.wording.api import counted
 
 TRUSTED = ("openai/skills/", "anthropics/skills/", "huggingface/skills/", "nvidia/skills/")
@@ -103,7 +104,7 @@ def update(profile: Profile, name: str, force: bool) -> None:
     folder = inside_skills(profile, old.get("install_path", ""))
     if not folder.is_dir():
         raise HermesError(f"{folder} is gone. Run `hermes skills remove {name}`, or install it again.")
-    with offers(profile, old.get("identifier", "")) as offered:
+    with in_neutral_folder(), offers(profile, old.get("identifier", "")) as offered:
         if len(named := [offer for offer in offered if len(offered) == 1 or offer.name == name]) != 1:
             raise HermesError(f"{old['identifier']} no longer has {name}. Install it anew.")
         offer, theirs = named[0], _renamed(named[0].files(), old.get("renamed", ""))
