@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from hermes import Profile
+from hermes_builtins.chat.api import RemoteOption
 
 HELP = """Chat with the agent, or give it one task.
 
@@ -20,6 +21,13 @@ Examples:
   hermes -c                           go on with the last session
 """
 EXIT_INTERRUPTED = 130
+MAX_TURNS = RemoteOption(
+    ["--max-turns"], type=click.IntRange(min=1), metavar="N", help="Most model requests for a task."
+)
+
+
+def added_options(profile: Profile) -> list[click.Option]:
+    return [option for _, offered in profile.hooks.declared("chat_options") for option in offered]
 
 
 def build_command(profile: Profile) -> click.Command:
@@ -62,12 +70,12 @@ def build_command(profile: Profile) -> click.Command:
         click.Option(["--provider"], metavar="NAME", help="The model's provider, such as openrouter or embedded."),
         click.Option(["-m", "--model"], metavar="NAME", help="The model, by the provider's name for it."),
         click.Option(["-t", "--toolsets"], metavar="A,B", help="Use only these toolsets."),
-        click.Option(["--max-turns"], type=click.IntRange(min=1), metavar="N", help="Most model requests for a task."),
+        MAX_TURNS,
         click.Option(["--usage-file"], type=file, help="Write tokens and cost as JSON, also on failure."),
         click.Option(["--json", "as_json"], is_flag=True, help="Print events as JSON lines, not the answer."),
         click.Option(["-v", "--verbose"], is_flag=True, help="Show tool results and debugging details on stderr."),
     ]
-    added = [option for _, offered in profile.hooks.declared("chat_options") for option in offered]
+    added = added_options(profile)
 
     def callback(**values: Any) -> None:
         context = click.get_current_context()

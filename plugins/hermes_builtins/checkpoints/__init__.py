@@ -8,6 +8,7 @@ import click
 
 from hermes import Call, Note, Session, SlashCommand, ToolResult, UserMessage, Verdict, hookimpl
 from hermes.store import readable
+from hermes_builtins.chat.api import RemoteOption
 
 if TYPE_CHECKING:
     from hermes_builtins.checkpoints.taking import Taker
@@ -22,7 +23,7 @@ def settings() -> Mapping[str, str]:
 
 @hookimpl(optionalhook=True)
 def chat_options() -> Iterable[click.Option]:
-    return [click.Option(["--checkpoints"], is_flag=True, help="Take checkpoints even if the config turns them off.")]
+    return [RemoteOption(["--checkpoints"], is_flag=True, help="Take checkpoints even if the config turns them off.")]
 
 
 def _taker(call: Call) -> "Taker | None":

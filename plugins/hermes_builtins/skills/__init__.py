@@ -21,6 +21,7 @@ from hermes import (
     hookimpl,
     tool,
 )
+from hermes_builtins.chat.api import RemoteOption
 from hermes_builtins.skills.api import Skill, SkillHooks
 from hermes_builtins.terminal.api import workplace
 
@@ -88,7 +89,7 @@ def commands() -> Mapping[str, str]:
 
 @hookimpl(optionalhook=True)
 def chat_options() -> Iterable[click.Option]:
-    return [click.Option(["-s", "--skills"], multiple=True, metavar="NAMES", help="Load these skills at once.")]
+    return [RemoteOption(["-s", "--skills"], multiple=True, metavar="NAMES", help="Load these skills at once.")]
 
 
 @hookimpl

@@ -77,3 +77,34 @@ async def test_the_screen_needs_no_model_of_its_own(home, server, model):
     home.environ["HERMES_TUI_GATEWAY_URL"] = f"{server.url.replace('http', 'ws')}/api/ws?token={KEY}"
     await asyncio.to_thread(chat)
     assert model.requests[0].messages[0].text == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "cause"),
+    [
+        ({"options": {"own_hooks": ["judge_call"]}}, "cannot set own_hooks"),
+        ({"options": {"terminal": {"cwd": "/"}}}, "cannot set terminal"),
+        ({"options": {"owner": True}}, "cannot set owner"),
+        ({"options": {"yolo": True}}, "cannot set yolo"),
+        ({"options": {"accept_hooks": True}}, "cannot set accept_hooks"),
+        ({"options": {"checkpoints": False}}, "only be turned on"),
+        ({"options": {"max_turns": -1}}, "max_turns"),
+        ({"options": {"skills": {"a": 1}}}, "skills must be text"),
+        ({"toolsets": ["terminal"]}, "toolsets must be text"),
+        ({"toolsets": "terminal"}, "platform_toolsets"),
+    ],
+)
+async def test_a_client_sets_only_declared_options_and_lifts_no_guard(home, server, wanted, cause):
+    home.configure(platform_toolsets={"cli": ["file", "todo"]})
+    with pytest.raises(HermesError, match=cause):
+        await attach(server, **wanted)
+
+
+async def test_a_clients_declared_options_hold(home, server, model):
+    home.configure(platform_toolsets={"cli": ["file", "todo"]})
+    model.script(call("read_file", path="absent"), "Stopped.")
+    link, events = await attach(server, toolsets="file", options={"max_turns": 1, "checkpoints": True})
+    link.submit(Draft("Hi"))
+    await eventually(lambda: of(Signal, events))
+    await link.aclose()
+    assert "limit" in str(events) and "todo" not in str(model.requests[0].tools)

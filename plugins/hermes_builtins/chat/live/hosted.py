@@ -10,6 +10,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from hermes import HermesError, ModelChoice, Profile, Session
 from hermes_builtins.chat.live.link import Draft, Event, Status
 from hermes_builtins.chat.live.local import LocalLink
+from hermes_builtins.chat.live.wanted import checked_options, checked_toolsets, read_wanted
 from hermes_builtins.chat.live.wire import VERSION, decode, encode
 from hermes_builtins.sessions.api import Sessions
 
@@ -68,10 +69,15 @@ class Screens:
     async def _attach(self, greeting: Mapping[str, Any], outbox: Outbox) -> Hosted:
         if greeting["version"] != VERSION:
             raise HermesError("The server and this Hermes speak different versions. Upgrade the older one.")
-        wanted, profile = dict(greeting["wanted"]), self._profile
-        id = wanted.get("resume") or wanted.get("continue_") or ""
-        if id and not wanted.get("again"):
-            id = (await profile.get(Sessions).find(id)).id
+        profile = self._profile
+        profile.refresh()
+        wanted = read_wanted(greeting["wanted"])
+        for_this_run = checked_options(profile, wanted.options)
+        id, source = wanted.resume or wanted.continue_, "cli"
+        if id and (not wanted.again or wanted.toolsets is not None):
+            found = await profile.get(Sessions).find(id)
+            id, source = found.id, found.source
+        options = {} if wanted.toolsets is None else {"toolsets": checked_toolsets(profile, source, wanted.toolsets)}
         outbox.put_nowait(encode(version=VERSION))
         if hosted := next((each for each in self._hosted if each.status.session_id == id), None):
             if hosted.leaving:
@@ -81,16 +87,14 @@ class Screens:
             hosted.outbox = outbox
             hosted.link.tell_again()
             return hosted
-        model = ModelChoice(wanted.get("provider") or "", wanted.get("model") or "")
-        toolsets = wanted.get("toolsets")
-        options = {} if toolsets is None else {"toolsets": toolsets.replace(",", " ").split()}
+        model = ModelChoice(wanted.provider, wanted.model)
         if id:
             session = await Session.resume(profile, id, model=model, options=options)
         else:
             session = await Session.open(profile, model=model, options=options)
-        if wanted.get("title"):
-            await session.store.set_title(session.id, wanted["title"])
-        self._hosted.add(hosted := Hosted(session, wanted.get("options") or {}))
+        if wanted.title:
+            await session.store.set_title(session.id, wanted.title)
+        self._hosted.add(hosted := Hosted(session, for_this_run))
         hosted.outbox = outbox
         hosted.link.start(hosted.tell)
         return hosted
