@@ -5,6 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hermes import Call, Profile, Question, Session, SlashCommand, Tool, Verdict, hookimpl
+from hermes.convert import KeyPath
+from hermes.secrets import is_secret_name
 from hermes_builtins.chats.api import ChatHooks, all_platforms, platforms_on
 
 if TYPE_CHECKING:
@@ -145,3 +147,12 @@ def gateway_setups(profile: Profile) -> Mapping[str, Callable[[], None]]:
 @hookimpl(optionalhook=True)
 def gateway_variables(profile: Profile) -> list[str]:
     return [f"{name.upper()}_" for name in all_platforms(profile)]
+
+
+@hookimpl(optionalhook=True)
+def exclusive_credentials(profile: Profile) -> Iterable[str | KeyPath]:
+    for name, platform in all_platforms(profile).items():
+        yield from filter(is_secret_name, platform.needs) if platform.exclusive is None else platform.exclusive
+        for key in ("token", "api_key"):  # where the original keeps a bot's login
+            yield "platforms", name, key
+            yield "gateway", "platforms", name, key

@@ -143,6 +143,7 @@ class Platform(NamedTuple):
     hint: for the system prompt. has_users: false where only events come. pairs: whether strangers are offered a code.
     thread_mark: what parts a chat from its thread in a target; whatever follows its colon starts the thread's id.
     extra, modules: what must be installed.
+    exclusive: the variables that only one running bot can hold; by default the secrets among `needs`.
     The variables `allowed`, `allow_all` and `home` default to NAME_ALLOWED_USERS, _ALLOW_ALL_USERS and _HOME_CHANNEL.
     """
 
@@ -159,6 +160,7 @@ class Platform(NamedTuple):
     allowed: str = ""
     allow_all: str = ""
     home: str = ""
+    exclusive: Sequence[str] | None = None
 
 
 class ChatHooks:

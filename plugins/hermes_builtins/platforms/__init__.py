@@ -54,6 +54,7 @@ PLATFORMS = {
         extra="matrix",
         modules=["nio"],
         home="MATRIX_HOME_ROOM",
+        exclusive=["MATRIX_ACCESS_TOKEN", "MATRIX_PASSWORD"],
     ),
     "email": Platform(
         "Email",
@@ -79,6 +80,7 @@ PLATFORMS = {
         has_users=False,
         extra="webhook",
         modules=["aiohttp"],
+        exclusive=[],  # any number of listeners can check a signature
     ),
 }
 

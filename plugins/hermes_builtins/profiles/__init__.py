@@ -4,7 +4,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from hermes import Profile, hookimpl
+from hermes_builtins.profiles.api import ProfileHooks
 from hermes_builtins.profiles.running import Presence
+
+
+@hookimpl
+def hookspecs() -> object:
+    return ProfileHooks
 
 
 @hookimpl

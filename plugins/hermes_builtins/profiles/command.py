@@ -1,7 +1,6 @@
 """`hermes profile`."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,11 @@ from hermes_builtins.asking.api import confirm
 from hermes_builtins.profiles import homes
 from hermes_builtins.profiles.aliases import add_alias, aliases_of
 from hermes_builtins.profiles.archives import export_profile, import_profile
+from hermes_builtins.profiles.cloning import clone_into
 from hermes_builtins.profiles.distributions.command import COMMANDS
 from hermes_builtins.profiles.distributions.state import read_state
 from hermes_builtins.profiles.running import processes, refuse_if_running
 
-CLONED = ("config.yaml", ".env", "SOUL.md", "mcp.json", "skills", "plugins", "scripts", "skins")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -43,21 +42,10 @@ def create(current: Profile, name: str, clone: bool, clone_from: str | None) -> 
     Example: hermes profile create work --clone
     """
     home = homes.free_home(current.root, name)
-    source = homes.opened(current, homes.home_of(current.root, clone_from)) if clone_from else current
+    source = homes.with_its_plugins(current, homes.home_of(current.root, clone_from)) if clone_from else current
     with homes.building(home) as draft:
-        if clone or clone_from:
-            for path in (source.home / part for part in CLONED):
-                if path.is_dir():
-                    try:
-                        shutil.copytree(path, draft / path.name, symlinks=True)
-                    except shutil.Error as error:  # it lists every file that failed
-                        raise HermesError(f"No profile was made: {error.args[0][0][2]}.") from None
-                elif path.exists():
-                    shutil.copy(path, draft)
-            secrets = homes.opened(current, draft).secrets
-            for key in source.secrets.keyring_names:
-                secrets.set(key, source.secrets.get(key) or "")
-    say(f"Made {home}. Use it with `hermes -p {home.name}`.")
+        notes = clone_into(draft, source, home.name) if clone or clone_from else []
+    say("\n".join([f"Made {home}. Use it with `hermes -p {home.name}`.", *notes]))
 
 
 @profile.command("list")

@@ -41,6 +41,20 @@ def opened(current: Profile, home: Path) -> Profile:
     return Profile(home, safe_mode=True, environ=current.environ, notify=current.notify)
 
 
+def with_its_plugins(current: Profile, home: Path) -> Profile:
+    """Another profile, with the plugins that the user has installed in it."""
+    if home == current.home:
+        return current
+    return Profile(home, safe_mode=current.asked_for_safe_mode, environ=current.environ, notify=current.notify)
+
+
+@contextmanager
+def with_every_builtin(current: Profile) -> Iterator[Profile]:
+    """An empty profile, for the declarations of plugins that are off in the user's own."""
+    with tempfile.TemporaryDirectory(prefix="hermes-") as scratch:
+        yield opened(current, Path(scratch))
+
+
 def sticky(root: Path) -> str:
     return read_text(root / "active_profile").strip().lower() or "default"
 

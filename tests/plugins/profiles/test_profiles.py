@@ -83,3 +83,28 @@ def test_an_archive_cannot_write_outside(home, hermes, name, link):
         archive.addfile(member, io.BytesIO())
     assert "cannot be imported" in hermes("profile", "import", "bad.tar.gz", fails=True)
     assert list((home.path / "profiles").iterdir()) == [] and not (home.path / "out").exists()
+
+
+@pytest.mark.parametrize("how", [["--clone"], ["--clone-from", "default"]])
+def test_a_clone_leaves_out_what_only_one_bot_can_hold_and_says_so(home, hermes, how):
+    logins = ["TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", "SLACK_APP_TOKEN", "MATRIX_PASSWORD", "EMAIL_PASSWORD"]
+    logins.append("PIGEON_TOKEN")
+    kept = "OPENROUTER_API_KEY=k\nTELEGRAM_ALLOWED_USERS=1\nWEBHOOK_SECRET=s\n"
+    env = kept + "".join(f"export {name}={KEY}\n" for name in logins)
+    register = "ctx.register_platform('pigeon', 'Pigeon', print, lambda: True, required_env=['PIGEON_TOKEN'])"
+    config = f"plugins: {{enabled: [pigeon], disabled: [platforms]}}\nplatforms:\n  pigeon:\n    token: {KEY}\n"
+    plugin = {
+        "plugins/pigeon/plugin.yaml": "name: pigeon",
+        "plugins/pigeon/__init__.py": f"def register(ctx): {register}",
+    }
+    lay_out(home.path, {".env": env, "config.yaml": config} | plugin)
+    said = hermes("profile", "create", "work", *how)
+    assert (home.path / "profiles/work/.env").read_text() == kept
+    assert KEY not in (home.path / "profiles/work/config.yaml").read_text() + said
+    assert [name for name in (*logins, "platforms.pigeon.token") if name not in said] == []
+    assert (home.path / ".env").read_text() == env
+
+
+def test_a_clone_names_a_token_that_it_shares_through_the_shell(home, hermes):
+    home.environ["TELEGRAM_BOT_TOKEN"] = KEY
+    assert "Your shell exports TELEGRAM_BOT_TOKEN" in hermes("profile", "create", "work", "--clone")
