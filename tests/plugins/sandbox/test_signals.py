@@ -41,3 +41,8 @@ async def test_the_sessions_own_processes_end_unasked(start, engine):
     await tools.output("setsid sleep 300 > /dev/null 2>&1 & echo $! > pid")
     await tools.output("sleep 300 & kill $! $(cat pid); timeout 0.01 sleep 300; [ $? = 124 ]")
     assert not tools.asked
+
+
+async def test_files_still_move_between_folders(start, engine):
+    code = 'import os; os.mkdir("a"); os.mkdir("b"); os.rename("a", "b/a")'  # `mv` would fall back on a copy
+    await (await start(engine)).output(f"{sys.executable} -IS -c '{code}'")

@@ -5,6 +5,7 @@ Hermes is handed each `kill`, and sends that signal itself.
 """
 
 import ctypes
+import errno
 import os
 import re
 import signal
@@ -22,17 +23,26 @@ assert sys.platform == "linux"
 
 SCOPES_ABI = 6  # Linux 6.12. Before it, only `kill` is held.
 SCOPE_SIGNAL = 2
+REFER = 1 << 13
 
 
-def keep_to_own_processes() -> None:
-    """For the calling thread and its children, after `no_new_privs` has been set."""
+def keep_to_own_processes(has_file_rules: bool) -> None:
+    """For the calling thread and its children, after `no_new_privs` has been set.
+
+    Beside Landlock's file rules, a ruleset forbids moves between folders unless it grants them. Under bubblewrap it
+    must not speak of files at all, or nothing could be mounted.
+    """
     if landlock.abi() < SCOPES_ABI:
         return
-    attributes = struct.pack("QQQ", 0, 0, SCOPE_SIGNAL)
+    attributes = struct.pack("QQQ", REFER if has_file_rules else 0, 0, SCOPE_SIGNAL)
     ruleset = checked(libc.syscall(landlock.CREATE_RULESET, attributes, ctypes.c_long(len(attributes)), 0))
+    root = os.open("/", os.O_PATH)
     try:
+        if has_file_rules:
+            checked(libc.syscall(landlock.ADD_RULE, ruleset, 1, struct.pack("=Qi", REFER, root), 0))
         checked(libc.syscall(landlock.RESTRICT_SELF, ruleset, 0))
     finally:
+        os.close(root)
         os.close(ruleset)
 
 
@@ -40,7 +50,7 @@ def targets(number: int) -> list[int]:
     """The processes that `kill` means by this number. Raises `ProcessLookupError` if there is none."""
     found = [number] if number > 0 else [*_members(-number)]
     if not found or not os.path.exists(f"/proc/{found[0]}"):
-        raise ProcessLookupError(3, "No such process")
+        raise ProcessLookupError(errno.ESRCH, "No such process")
     return found
 
 

@@ -83,7 +83,7 @@ class Supervisor:
     def restrict_thread(self) -> None:
         """On the thread that starts the command."""
         self._listener = seccomp.supervise()
-        signals.keep_to_own_processes()
+        signals.keep_to_own_processes(has_file_rules=not self._has_own_loopback)
         self._loop.call_soon_threadsafe(self._loop.add_reader, self._listener, self._receive)
 
     def close(self) -> None:
