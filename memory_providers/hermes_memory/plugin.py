@@ -98,7 +98,7 @@ async def _run(call: Call) -> Any:
 
 @hookimpl
 async def judge_call(call: Call) -> Verdict | None:
-    edits_files = call.tool.toolset == "file" and not call.tool.read_only
+    edits_files = call.tool.access and not call.tool.read_only and call.name != "terminal"
     if not (call.name == "memory" or edits_files) or not options_of(call.session.profile).write_approval:
         return None
     from hermes_memory.files.tool import question

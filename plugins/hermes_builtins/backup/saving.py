@@ -15,6 +15,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import printable, say, warn
 from hermes_builtins.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.sandbox.api import Sandbox
 from hermes_builtins.wording.api import counted
 
 
@@ -43,6 +44,8 @@ def backup(profile: Profile, output: Path) -> None:
                 saved = sum(_add(archive, profile.home, path, Path(scratch)) for path in with_progress(paths, "Saving"))
             os.fsync(file.fileno())
         draft.replace(target)
+    if sandbox := profile.find(Sandbox):
+        sandbox.hide_archive(target)
     say(
         f"Saved {counted(saved, 'file')} in {target} ({target.stat().st_size / 1e6:,.1f} MB)."
         " It holds your keys: keep it private."

@@ -1,5 +1,7 @@
 """The `browser_*` tools, on Playwright. See docs/browser.md."""
 
+import os
+import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -39,8 +41,15 @@ async def _run(call: Call) -> Any:
     return await act(call)
 
 
-def _access(_: Call) -> Access:
-    return Access(writes=["browser"])
+def _access(call: Call) -> Access:
+    """A DevTools command may name files to upload, and a folder for downloads."""
+    params = call.arguments.get("params") or {}
+    dragged = params["data"] if isinstance(params.get("data"), dict) else {}
+    uploads = [path for each in (params, dragged) if isinstance(each.get("files"), list) for path in each["files"]]
+    downloads = [params["downloadPath"]] if params.get("downloadPath") else []
+    return Access(
+        [os.path.abspath(str(path)) for path in uploads], ["browser", *map(os.path.abspath, map(str, downloads))]
+    )
 
 
 def _tool(action: str, description: str, parameters: str) -> Tool:
@@ -64,9 +73,12 @@ async def tools(session: Session) -> list[Tool]:
 
 @hookimpl
 async def judge_call(call: Call) -> Verdict | None:
-    if call.name == "browser_cdp":
-        return Verdict("ask", "A raw DevTools command can read and write files, and is past the address rules.")
-    return None
+    if call.name != "browser_cdp":
+        return None
+    url = re.sub(r"[\0- ]", "", str((call.arguments.get("params") or {}).get("url", "")))  # browsers skip these
+    if re.match(r"(view-source:)*file:", url, re.IGNORECASE):  # such a page could go on to any other file
+        return Verdict("deny", "The browser opens no file: address. Use read_file, or serve the folder over HTTP.")
+    return Verdict("ask", "A raw DevTools command can read and write files, and is past the address rules.")
 
 
 @hookimpl

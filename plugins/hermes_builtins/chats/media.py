@@ -11,6 +11,7 @@ from typing import BinaryIO
 from hermes import HermesError, Profile, Session
 from hermes.hooks import invoke
 from hermes_builtins.chats.api import MAX_FILE_BYTES, File, blocks
+from hermes_builtins.sandbox.api import check_readable
 from hermes_builtins.terminal.api import workplace
 
 MOST_FILES = 10
@@ -38,11 +39,12 @@ def take_files(text: str, read: Callable[[str], File]) -> tuple[str, list[File],
     return text, files, problems
 
 
-def read_local(profile: Profile, path: str, within: Path | None = None) -> File:
-    """With `within`, only what an agent that works in that folder may send."""
-    real = Path(os.path.realpath((within or Path()) / os.path.expanduser(path)))
-    if within:
-        _check_place(profile, real, within.resolve())
+def read_local(profile: Profile, path: str, session: Session | None = None) -> File:
+    """A file of this machine. With `session`, only what that may send; without, whatever the user names."""
+    real = Path(os.path.realpath((session.workspace if session else Path()) / os.path.expanduser(path)))
+    if session:
+        _check_place(profile, real, session.workspace.resolve())
+        check_readable(session, real)
     if not real.is_file():
         raise HermesError("there is no such file.")
     return _read(profile, real.name, real.open("rb"))
@@ -59,6 +61,8 @@ async def from_session(session: Session, text: str) -> tuple[str, list[File], li
         place = workplace(session)
         path = PurePath(place.resolve(written))
         _check_place(session.profile, path, PurePath(place.backend.resolve(place.start_directory)), hidden)
+        if place.backend_name == "local":
+            check_readable(session, path)
         if place.backend.stat(str(path)).kind != "file":
             raise HermesError("it is not a file.")
         return _read(session.profile, path.name, place.backend.open(str(path)))
@@ -70,7 +74,7 @@ async def from_session(session: Session, text: str) -> tuple[str, list[File], li
 def _check_place(
     profile: Profile, path: PurePath, folder: PurePath, hidden: Sequence[PurePath | str | Callable[[str], bool]] = ()
 ) -> None:
-    """No guard judges a reply, so it may send only what the agent would be expected to make."""
+    """Nobody is asked about a reply, so it may send less than tools may read: what the agent is expected to make."""
     root, temporary = profile.root.resolve(), Path(tempfile.gettempdir()).resolve()
     if path.is_relative_to(root):
         top = folder if folder.is_relative_to(root) and folder not in (root, profile.home.resolve()) else None

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hermes import HermesError, Profile, Question, State
+from hermes import HermesError, Opened, Profile, Question, Session, Setup, State
 from hermes.convert import did_you_mean
 from hermes.hooks import describe, invoke
 from hermes_builtins.chats.access import may_reach_any_chat
@@ -72,7 +72,9 @@ async def deliver_job(profile: Profile, job: Mapping[str, Any], target: str, tex
     if not (addresses := await _addresses(profile, job, target)):
         return None
     folder = Path(job.get("workdir") or profile.home / "workspace").expanduser()
-    text, files, problems = await invoke(take_files, text, partial(read_local, profile, within=folder))
+    session = Session(profile, await profile.store(), "delivery", Opened(Setup(), str(folder), "cron"), None)
+    async with session:  # never stored: it stands for the run, which may have had none
+        text, files, problems = await invoke(take_files, text, partial(read_local, profile, session=session))
     for address in addresses:
         await deliver(profile, address, "\n".join([text, *problems]), files)
     return True

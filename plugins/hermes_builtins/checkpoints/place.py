@@ -10,6 +10,7 @@ from hermes_builtins.checkpoints.archive import Archive, Node, Tree, open_archiv
 from hermes_builtins.checkpoints.commits import Commits
 from hermes_builtins.checkpoints.options import options_of
 from hermes_builtins.checkpoints.scanning import LARGEST_FILE, Scan
+from hermes_builtins.sandbox.api import Sandbox
 from hermes_builtins.terminal.api import workplace
 
 
@@ -28,6 +29,7 @@ class Place:
         self.largest_file = self.options.max_file_size_mb * 2**20
         self.is_local = is_local
         self.commits = Commits(self._profile.home, self.root, self._profile.environ)
+        self._session = session
         self._name = self.root if is_local else f"{place.machine} {self.root}"
 
     def size_of(self, path: str) -> int | None:
@@ -37,6 +39,11 @@ class Place:
         except OSError:
             return None
         return info.size if info.kind == "file" else None
+
+    def is_hidden(self, path: str) -> bool:
+        """Such a file is kept and restored like any other, but its content is never shown."""
+        sandbox = self._profile.find(Sandbox)
+        return bool(sandbox and self.is_local and sandbox.judge_path(self._session, path))
 
     def archive(self) -> AbstractContextManager[Archive]:
         return open_archive(self._profile.home, self._name)

@@ -106,7 +106,8 @@ def _diff(place: Place, archive: Archive, difference: Difference, changes: Seque
             both = then, difference.content_now(change, MAX_DIFFED_BYTES + 1)
         except OSError:  # it cannot be compared, only named
             both = then, then
-        if both[0] != both[1] and not any(b"\0" in data or len(data) > MAX_DIFFED_BYTES for data in both):
+        is_text = not any(b"\0" in data or len(data) > MAX_DIFFED_BYTES for data in both)
+        if both[0] != both[1] and is_text and not place.is_hidden(change.path):
             old, new = (data.decode(errors="replace").splitlines() for data in both)
             names = name if change.then else "/dev/null", name if change.now else "/dev/null"
             yield from difflib.unified_diff(old, new, *names, lineterm="")

@@ -10,6 +10,8 @@ from hermes_builtins.cron import SOURCE, editing, jobs
 from hermes_builtins.cron.jobs import Job
 from hermes_builtins.cron.preparing import INHERITED
 from hermes_builtins.cron.scheduler import is_scheduler_running
+from hermes_builtins.cron.scripts import command_for
+from hermes_builtins.sandbox.api import Sandbox
 from hermes_builtins.toolsets.api import matching
 
 FIELDS = ("prompt", "schedule", "name", "repeat", "deliver", "skills", "script", "no_agent", "context_from")
@@ -21,9 +23,36 @@ def judge(call: Call) -> Verdict | None:
     if call.session.source == SOURCE:
         is_change = call.name == "terminal" and _CHANGES_JOBS.search(call.arguments["command"])
         return Verdict("deny", "A job cannot create or change jobs.") if is_change else None
-    if call.arguments.get("workdir") and not _workdir(call).is_relative_to(call.session.workspace.resolve()):
-        return Verdict("ask", f"The job could write in {_workdir(call)}, which is outside this workspace.")
-    return None
+    verdicts = [verdict for verdict in (_judge_workdir(call), _judge_script(call)) if verdict]
+    if not verdicts:
+        return None
+    is_denied = any(verdict.action == "deny" for verdict in verdicts)
+    return Verdict("deny" if is_denied else "ask", " ".join(verdict.reason for verdict in verdicts))
+
+
+def _judge_workdir(call: Call) -> Verdict | None:
+    if not call.arguments.get("workdir"):
+        return None
+    folder, sandbox = _workdir(call), call.session.profile.find(Sandbox)
+    if sandbox and (verdict := sandbox.judge_path(call.session, folder)):  # as a workspace, it would be hidden no more
+        return verdict
+    if folder.is_relative_to(call.session.workspace.resolve()):
+        return None
+    return Verdict("ask", f"The job could write in {folder}, which is outside this workspace.")
+
+
+def _judge_script(call: Call) -> Verdict | None:
+    """A link in scripts/ may lead to a hidden file, or to one that commands can write."""
+    session, sandbox = call.session, call.session.profile.find(Sandbox)
+    if not sandbox or not call.arguments.get("script"):
+        return None
+    try:
+        path = command_for(session.profile, str(call.arguments["script"]))[1].resolve()
+    except HermesError:  # the tool says what is wrong
+        return None
+    if path.is_relative_to(session.profile.home.resolve() / "scripts") or sandbox.judge_path(session, path, True):
+        return sandbox.judge_path(session, path)
+    return Verdict("ask", f"The job would run {path} outside the sandbox, and commands can change that file.")
 
 
 async def act(call: Call) -> dict[str, Any]:

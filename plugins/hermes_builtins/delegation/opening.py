@@ -13,6 +13,7 @@ from hermes.profile import find_home
 from hermes_builtins.delegation import NAME
 from hermes_builtins.delegation.api import add_worktree, check_out
 from hermes_builtins.delegation.tasks import Task, model_for, options_of
+from hermes_builtins.sandbox.api import check_readable
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.usage.api import charge
 
@@ -94,6 +95,7 @@ async def open_child(parent: Session, profile: Profile, id: str, task: Task) -> 
         if options[NAME]["worktree"]:
             if workplace(parent).backend_name != "local":
                 raise HermesError("A worktree needs the local terminal backend.")
+            check_readable(parent, workplace(parent).directory)
             workspace = await invoke(add_worktree, Path(workplace(parent).directory), id)
         child = await Session.open(
             profile,

@@ -31,7 +31,8 @@ def _access(call: Call) -> Access:
     from hermes_builtins.images.loading import path_in, sources_of
 
     paths = [path for path in map(path_in, sources_of(call)) if path]
-    return workplace(call.session).access(call, paths, ["generated"] * (call.name == "image_generate"))
+    place = workplace(call.session)
+    return place.access(call, paths, [f"{place.start_directory}/generated"] if call.name == "image_generate" else [])
 
 
 async def _analyze(call: Call) -> Any:

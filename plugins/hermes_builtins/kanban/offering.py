@@ -15,6 +15,7 @@ from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import LARGEST_ATTACHMENT_BYTES, Board
 from hermes_builtins.kanban.supervising import own_run, unread_comments
 from hermes_builtins.kanban.tasks import Status, Task, WorkspaceKind
+from hermes_builtins.sandbox.api import Sandbox, check_readable
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.web.api import fetch
 
@@ -55,7 +56,10 @@ def _folder_for(call: Call) -> str:
 def judge_create(call: Call) -> Verdict | None:
     if call.arguments.get("workspace_kind", "scratch") == "scratch":
         return None
-    if Path(folder := _folder_for(call)).is_relative_to(call.session.workspace.resolve()):
+    folder, sandbox = _folder_for(call), call.session.profile.find(Sandbox)
+    if sandbox and (verdict := sandbox.judge_path(call.session, folder)):  # as a workspace, it would be hidden no more
+        return verdict
+    if Path(folder).is_relative_to(call.session.workspace.resolve()):
         return None
     return Verdict("ask", f"Its worker could write in {folder}, which is outside this workspace.", {"scope": folder})
 
@@ -262,5 +266,7 @@ def _artifact(session: Session, path: str) -> bytes:
     resolved, inside = Path(place.resolve(path)), Path(place.resolve(place.start_directory))
     if not resolved.is_relative_to(inside) or place.backend.stat(str(resolved)).kind != "file":
         raise ToolError(f"The artifact {path} is not a file in the workspace.")
+    if place.backend_name == "local":
+        check_readable(session, resolved)
     with place.backend.open(str(resolved)) as file:
         return file.read(LARGEST_ATTACHMENT_BYTES + 1)

@@ -14,6 +14,7 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes_builtins.profiles.homes import building, free_home
 from hermes_builtins.profiles.secrecy import SETTINGS_FILES, Scrubber, is_key_file
+from hermes_builtins.sandbox.api import Sandbox
 
 MAX_BYTES, MAX_MEMBERS = 20 * 2**30, 500_000
 MAX_FILE_BYTES = 2**30
@@ -35,6 +36,8 @@ def export_profile(profile: Profile, target: Path) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+    if sandbox := profile.find(Sandbox):  # it holds the settings and the sessions
+        sandbox.hide_archive(target)
 
 
 def _write(file: io.BufferedWriter, profile: Profile, files: list[Path], scrubber: Scrubber) -> None:

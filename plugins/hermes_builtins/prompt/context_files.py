@@ -7,9 +7,11 @@ from pathlib import Path
 
 from hermes import Call, HermesError, Note, Session
 from hermes.files import read_text
+from hermes_builtins.sandbox.api import check_readable
 
 OWN_NAMES = (".hermes.md", "hermes.md")
 SHARED_NAMES = ("agents.md", "claude.md", ".cursorrules")
+TEXT_ENDINGS = (".md", ".mdc", ".markdown", ".txt", ".rst", "rules")
 MAX_FILE_BYTES = 10_000_000
 _FRONT_MATTER = r"\A\s*---[ \t]*\n(?:[\w-]+:.*?\n)?---[ \t]*(\n|\Z)"
 # Characters that a model reads and a person does not see: tag letters and direction overrides.
@@ -20,6 +22,9 @@ _OVERRIDE = r"(?im)^\W*(ignore|disregard|forget) (all |any |your )*(previous|pri
 def read_instructions(session: Session, path: Path) -> str:
     """A file's text, cut to fit the model. One that cannot be used is named to the user and left out."""
     try:
+        if path != session.profile.home / "SOUL.md":
+            _check_link(session, path)
+            check_readable(session, path)
         text = "\n".join(read_text(path, MAX_FILE_BYTES).splitlines()).strip()
     except HermesError as error:
         session.notify(f"{error} It is left out of the prompt.")
@@ -35,6 +40,17 @@ def read_instructions(session: Session, path: Path) -> str:
         return text
     session.notify(f"{path} has {len(text):,} characters, and this model gets {cap:,}. Its middle is left out.")
     return f"{text[: cap * 7 // 10]}\n[... cut; the whole text is in {path} ...]\n{text[-(cap // 5) :]}"
+
+
+def _check_link(session: Session, path: Path) -> None:
+    """A cloned project must not get other files into the prompt by linking to them: not even its own .env."""
+    home = session.profile.environ.get("HOME")
+    tops = (folder for folder in path.parents if os.path.exists(folder / ".git") and str(folder) != home)
+    project, real = os.path.realpath(next(tops, session.workspace)), Path(os.path.realpath(path))
+    if real != path and not real.is_relative_to(project):
+        raise HermesError(f"{path} links out of the project, to {real}.")
+    if not real.name.lower().endswith(TEXT_ENDINGS):
+        raise HermesError(f"{path} links to {real}, which is no file of instructions.")
 
 
 def project_instructions(session: Session) -> str:

@@ -1,7 +1,8 @@
-"""Keeps commands and the file tools inside one boundary: see docs/sandbox.md."""
+"""Keeps commands and tools inside one boundary: see docs/sandbox.md."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from ipaddress import ip_address
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, cast
 from weakref import WeakValueDictionary
 
@@ -35,9 +36,20 @@ class _Sandbox:
     def __init__(self, profile: Profile) -> None:
         self.sockets: WeakValueDictionary[str, OwnSockets] = WeakValueDictionary()
         self.git_workspaces: WeakValueDictionary[str, Workspace] = WeakValueDictionary()
+        self._root = profile.root
 
     async def confines(self, call: Call) -> bool:
         return await _guard(call.session).confines(call)
+
+    def judge_path(self, session: Session, path: PurePath | str, writing: bool = False) -> Verdict | None:
+        real = _files(session).real(str(path))
+        verdict = _files(session).judge_path(real, writing)
+        return verdict or (_guard(session).judge_git_file(real) if writing else None)
+
+    def hide_archive(self, path: Path) -> None:
+        from hermes_builtins.sandbox.archives import record
+
+        record(self._root, path)
 
     def serves(self, session: Session, address: str, port: int) -> bool:
         from hermes_builtins.sandbox.network.listeners import is_this_machine, plain
@@ -88,7 +100,7 @@ def provides() -> Mapping[type, Callable[[Profile], object]]:
 async def judge_call(call: Call) -> Verdict | None:
     if call.name == "terminal":
         return await _guard(call.session).judge_command(call)
-    return _files(call.session).judge_files(call) if call.tool.toolset == "file" else None
+    return _files(call.session).judge_files(call) if call.tool.access else None
 
 
 @hookimpl(specname="judge_call")
@@ -123,6 +135,7 @@ async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]
             return await proceed(call)
         with _files(call.session).running(call):
             return await _guard(call.session).watch(call, proceed)
+    _files(call.session).tell_of_archives()
     return await _guard(call.session).watch(call, proceed)
 
 

@@ -1,9 +1,10 @@
 """What other plugins may ask of the sandbox (`profile.find(Sandbox)`), and what it asks of them."""
 
 # mypy: disable-error-code="empty-body"
+from pathlib import Path, PurePath
 from typing import NamedTuple, Protocol
 
-from hermes import Call, Session, Verdict, hookspec
+from hermes import Call, Session, ToolError, Verdict, hookspec
 
 
 class Connection(NamedTuple):
@@ -27,8 +28,25 @@ class Sandbox(Protocol):
     async def confines(self, call: Call) -> bool:
         """Whether this call's command would run in the OS sandbox, or on a backend that is `isolated`."""
 
+    def judge_path(self, session: Session, path: PurePath | str, writing: bool = False) -> Verdict | None:
+        """What the boundary says to reading, or writing, a path of this machine for the model. None allows it.
+
+        Links are followed, and a relative path starts in the workspace. Of a folder, only its listing is judged.
+        Where nobody can be asked, take "ask" as a refusal. The paths in a tool's `access` are judged without this.
+        """
+
+    def hide_archive(self, path: Path) -> None:
+        """Keep this finished file, and copies of it, from the commands and tools of every profile."""
+
     def serves(self, session: Session, address: str, port: int) -> bool:
         """Whether a server that this session's commands started is what listens at this IP address and port."""
+
+
+def check_readable(session: Session, path: PurePath | str) -> None:
+    """Raise `ToolError` unless `Sandbox.judge_path` lets this path be read. With that plugin off, all may be."""
+    sandbox = session.profile.find(Sandbox)
+    if sandbox and (verdict := sandbox.judge_path(session, path)):
+        raise ToolError(verdict.reason)
 
 
 class SandboxHooks:

@@ -9,10 +9,11 @@ from enum import IntEnum
 from typing import TYPE_CHECKING
 
 from hermes import Profile
-from hermes_builtins.sandbox import places, toolchains
+from hermes.files import bundled
+from hermes_builtins.sandbox import archives, places, toolchains
 from hermes_builtins.sandbox.logins import SettingsFiles
 from hermes_builtins.sandbox.repository import git_folders
-from hermes_builtins.sandbox.survey import Survey, changed_at, is_env_file
+from hermes_builtins.sandbox.survey import Listing, Survey, changed_at, is_env_file
 from hermes_builtins.system.api import real_path, user_ids
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 MOST_LINKS = 40  # as the kernel follows
 MOST_ENV_FILES = 300  # each is a mount
+MOST_ARCHIVES = 300  # each is looked at before every command
 PACKAGES = ("hermes", "hermes_builtins", "hermes_providers", "hermes_memory")
 
 
@@ -116,6 +118,7 @@ class Boundary:
         skills = [path if path.startswith("~") else os.path.join(profile.home, path) for path in skills]
         for path in (*(f"{home}/{name}" for home in homes for name in places.READABLE), *skills):
             self._grant(path, Level.READ)
+        self._open_skills([*skills, *(f"{home}/skills" for home in homes), "~/.agents/skills"])
         self._open_toolchains()
         self.variables = self._open_settings(profile)
         self._open(self._project, Level.READ)
@@ -127,6 +130,8 @@ class Boundary:
                 self._grant(path, level, overrule=self.real(path) not in map(self.real, homes))
         if self.rules[self.home] == Level.WRITE:
             self.links.update(link for link in self._survey.listing(self.home).links if self._is_dot_file(link))
+        self._archives = archives.Archives(self.real(f"{home}/{archives.FOLDER}") for home in homes)
+        self._excepted = {*map(self.real, settings.readable)}
         for path in (*(f"{home}/profiles" for home in homes), f"{workspace}/.git"):
             self.real(path)  # what these hold was read above
         looked_at = {real for real, _ in self._resolved.values()} - self._missing
@@ -149,6 +154,10 @@ class Boundary:
         if level == Level.HIDDEN and is_private:
             return is_env_file(path.rpartition("/")[2]) and os.path.isfile(path)
         return level == Level.HIDDEN
+
+    def is_archive(self, path: str) -> bool:
+        """Whether it is a backup or an export. `level` does not tell, since that takes a look into the file."""
+        return path not in self._excepted and path in self._archives
 
     def _ruling(self, path: str) -> tuple[Level, bool]:
         """A path's level, and whether only the rule for dot-files and application data hides it."""
@@ -184,23 +193,41 @@ class Boundary:
 
     def edges(self) -> dict[str, Level]:
         """The rules that differ from their folder's and whose paths exist, outermost first."""
-        rules = self.rules | dict.fromkeys(self._others_env_files(), Level.HIDDEN)
+        around = self._survey.outside.listings(self._neighbourhood(), self._may_hold_projects)
+        rules = self.rules | dict.fromkeys((*self._others_env_files(around), *self.archives(around)), Level.HIDDEN)
         return {
             path: level
             for path, level in sorted(rules.items())
             if path == "/" or (path not in self._missing and level != self.level(os.path.dirname(path)))
         }
 
-    def _others_env_files(self) -> list[str]:
-        def enters(folder: str) -> bool:
-            name = folder.rpartition("/")[2]
-            if name.startswith(".") or name in places.NOT_PROJECTS or folder in places.SYSTEM_FOLDERS:
-                return False
-            return folder == self.home or (folder not in self.opened and self.rules.get(folder) != Level.HIDDEN)
+    def archives(self, around: Iterable[Listing] = ()) -> list[str]:
+        """The backups and exports that are where they were made, in the workspace, or in these listings."""
+        is_guarded = sys.platform == "darwin" and within(self.home, self.workspace)  # macOS would ask for each folder
+        inside = self._survey.inside.listings([] if is_guarded else [self.workspace], self._may_hold_files)
+        paths = [path for listing in (*inside, *around) for path in listing.archives][:MOST_ARCHIVES]
+        if self._archives.places:  # at the top of the workspace, one is known under any name
+            paths += [*self._archives.places, *(entry.path for entry in children(self.workspace)[:MOST_ARCHIVES])]
+        return [path for path in dict.fromkeys(paths) if self.is_archive(path) and self.level(path) > Level.HIDDEN]
 
-        roots = [] if within(self.home, self.workspace) else [os.path.dirname(self._project), self.home]
+    def _neighbourhood(self) -> list[str]:
+        return [] if within(self.home, self.workspace) else [os.path.dirname(self._project), self.home]
+
+    def _may_hold_files(self, folder: str) -> bool:
+        """Whether it may hold the user's own files, and commands can see them."""
+        if folder in (self.workspace, self.home):
+            return True
+        name = folder.rpartition("/")[2]
+        if name.startswith(".") or name in places.NOT_PROJECTS or folder in places.SYSTEM_FOLDERS:
+            return False
+        return self.rules.get(folder) != Level.HIDDEN
+
+    def _may_hold_projects(self, folder: str) -> bool:
+        return self._may_hold_files(folder) and (folder == self.home or folder not in self.opened)
+
+    def _others_env_files(self, around: Iterable[Listing]) -> list[str]:
         found: list[str] = []
-        for path in self._survey.env_files(roots, enters):
+        for path in (path for listing in around for path in listing.env_files):
             if len(found) < MOST_ENV_FILES and self.level(path) == Level.HIDDEN:
                 real = os.path.realpath(path) if os.path.islink(path) else path
                 if real == path or (self._nearest(real) == self._nearest(path) and not _is_of_system(real)):
@@ -308,6 +335,18 @@ class Boundary:
         if real not in self.rules and not self.is_secret(real):
             self._private.add(real)
         return self.rules.setdefault(real, Level.HIDDEN) == Level.HIDDEN
+
+    def _open_skills(self, roots: list[str]) -> None:
+        """The user's skills may be links to where another program or a dotfile manager keeps them."""
+        for path in (*places.INSTRUCTIONS, bundled("skills").as_posix()):
+            self._open(path, Level.READ)
+        for link in self._survey.links([*map(self.real, roots)], lambda _: True):
+            real = self.real(link)
+            if os.path.basename(link) == os.path.basename(real) == "SKILL.md":
+                self._open(link, Level.READ)
+                self._open(os.path.dirname(real), Level.READ)
+            elif any(os.path.isfile(f"{folder}/SKILL.md") for folder in (real, *self._survey.listing(real).folders)):
+                self._open(link, Level.READ)
 
     def _open_toolchains(self) -> None:
         paths = [*places.TOOLCHAINS, places.ICLOUD_DRIVE, sys.prefix, *toolchains.named_by(self._environ)]

@@ -72,7 +72,8 @@ def _with_empty_home(boundary: Boundary, mounts: dict[str, Level]) -> dict[str, 
     home = boundary.home
     if home == "/" or boundary.level(home) != Level.READ or not os.path.isdir(home):
         return mounts
-    levels = {entry.path: boundary.level(entry.path) for entry in children(home) if not entry.is_symlink()}
+    entries = [entry.path for entry in children(home) if not entry.is_symlink()]
+    levels = {path: mounts.get(path, boundary.level(path)) for path in entries}
     shown = {path: level for path, level in levels.items() if level > Level.HIDDEN}
     if len(shown) > MOST_SHOWN:
         return mounts

@@ -1,5 +1,6 @@
 """A session's boundary, and its verdicts on the files that Hermes itself opens for the model."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from functools import cached_property
 
 from hermes import Call, HermesError, Session, Verdict
 from hermes_builtins.sandbox.boundary import Boundary, Level, lineage, within
+from hermes_builtins.sandbox.declared import declared, in_home
 from hermes_builtins.sandbox.options import SandboxSettings
 from hermes_builtins.sandbox.survey import Survey
 from hermes_builtins.system.api import real_path
@@ -18,6 +20,7 @@ class FileGuard:
         self._session, self._profile = session, session.profile
         self._last: tuple[SandboxSettings, Boundary] | None = None
         self._survey = Survey()
+        self._told: set[str] = set()
         self._agreed: dict[str, list[str]] = {}  # by the id of the running call for which the user said yes
 
     @property
@@ -30,7 +33,9 @@ class FileGuard:
 
     @cached_property
     def workspace(self) -> str:
-        return real_path(workplace(self._session).start_directory)
+        """On this machine, also where commands run on another."""
+        place = workplace(self._session)
+        return real_path(place.start_directory if place.backend_name == "local" else str(self._session.workspace))
 
     def boundary(self) -> Boundary:
         if not self._last or self._last[0] is not self.settings or not self._last[1].current:
@@ -38,18 +43,35 @@ class FileGuard:
         return self._last[1]
 
     def judge_files(self, call: Call) -> Verdict | None:
-        if not self.applies:
+        if not self.settings.enabled:
             return None
         try:
             access = call.access
+            read, written = declared(call, access.reads), sorted(declared(call, access.writes))
         except HermesError:
             return None  # a path that cannot be resolved, which the tool reports itself
-        return self._judge([*map(str, access.reads)], sorted({*map(str, access.writes)}))
+        if not read and not written:
+            return None
+        # The file tools go into a folder only as far as `hidden_paths` lets them.
+        return self._judge(read, written, whole_folders=call.tool.toolset != "file")
 
-    def _judge(self, read: Sequence[str], written: Sequence[str]) -> Verdict | None:
+    def real(self, path: str) -> str:
+        return real_path(os.path.join(self._session.workspace, in_home(self._profile.environ, path)))
+
+    def judge_path(self, real: str, writing: bool) -> Verdict | None:
+        if not self.settings.enabled:
+            return None
+        verdict = self._judge([real], [real] if writing else [])
+        is_agreed = not writing and any(within(real, folder) for folder in self._agreed_paths())
+        return None if verdict and verdict.action == "ask" and is_agreed else verdict
+
+    def _agreed_paths(self) -> list[str]:
+        return [path for paths in list(self._agreed.values()) for path in paths]
+
+    def _judge(self, read: Sequence[str], written: Sequence[str], whole_folders: bool = False) -> Verdict | None:
         boundary = self.boundary()
         for path in (*read, *written):
-            if boundary.is_secret(path) or re.match(r"/proc/(\d+/|kcore)", path):
+            if boundary.is_secret(path) or boundary.is_archive(path) or re.match(r"/proc/(\d+/|kcore)", path):
                 return Verdict("deny", f"{path} is kept from tools: it may hold secrets or Hermes's own settings.")
         reasons = {}
         for path in written:
@@ -61,6 +83,8 @@ class FileGuard:
         for path in (*read, *written):
             if boundary.level(path) == Level.HIDDEN:
                 reasons[path] = f"{path} is among your dot-files and application data, which may hold secrets."
+            elif whole_folders and os.path.isdir(path) and (hidden := _hidden_in(boundary, path)):
+                reasons.setdefault(path, f"{path} holds what is kept from tools, such as {hidden}.")
         if not reasons:
             return None
         return Verdict("ask", " ".join(reasons.values()), {"scope": ", ".join(reasons)})
@@ -69,7 +93,7 @@ class FileGuard:
     def running(self, call: Call) -> Iterator[None]:
         """While a call runs, what the user let it read is open to it."""
         if any(verdict.plugin == "sandbox" for verdict in call.approved):
-            self._agreed[call.id] = [path for path in map(str, call.access.reads) if path != "/"]
+            self._agreed[call.id] = [path for path in declared(call, call.access.reads) if path != "/"]
         try:
             yield
         finally:
@@ -79,7 +103,7 @@ class FileGuard:
         if not self.applies:
             return []
         boundary = self.boundary()
-        agreed = [path for paths in self._agreed.values() for path in paths]
+        agreed = self._agreed_paths()
         shown = [*agreed, *(path for path, level in boundary.rules.items() if level > Level.HIDDEN)]
         on_the_way = {folder for path in shown for folder in lineage(path)}
 
@@ -89,3 +113,18 @@ class FileGuard:
             return boundary.is_secret(path) or not any(within(path, folder) for folder in agreed)
 
         return [is_hidden, "/proc"]
+
+    def tell_of_archives(self) -> None:
+        """A hidden file in the workspace gets in the way: git cannot add it, and Landlock freezes its folder."""
+        for path in self.boundary().archives() if self.applies else ():
+            if within(path, self.workspace) and path not in self._told:
+                self._told.add(path)
+                self._session.notify(
+                    f"{path} is a backup or export, so commands cannot read it and may fail on its folder. "
+                    "Move it out of the workspace."
+                )
+
+
+def _hidden_in(boundary: Boundary, folder: str) -> str:
+    hidden = (path for path, level in boundary.edges().items() if level == Level.HIDDEN and within(path, folder))
+    return next(hidden, "")

@@ -123,6 +123,9 @@ class Guard:
             return self._git.judge_command(call, lambda: self._reading(call))
         return self._git.judge_files(call)
 
+    def judge_git_file(self, path: str) -> Verdict | None:
+        return self._git.judge_writes([path]) if self._settings.enabled else None
+
     async def judge_network(self, call: Call) -> Verdict | None:
         if not self._applies or call.arguments.get("unsandboxed"):
             return None

@@ -68,6 +68,7 @@ TOOLCHAINS = _names("""
     ~/Library/Python ~/Library/Developer ~/Library/Java ~/Library/Android/sdk ~/Library/pnpm ~/Library/Fonts
     ~/Library/CloudStorage ~/AppData/Local/Programs
 """)
+INSTRUCTIONS = _names("~/.agents/skills ~/.hermes.md ~/.cursorrules ~/.cursor/rules")
 ICLOUD_DRIVE = "~/Library/Mobile Documents/com~apple~CloudDocs"
 TOOLCHAIN_VARIABLES = _names("""
     VIRTUAL_ENV PYENV_ROOT PYTHONPATH PIPX_HOME WORKON_HOME POETRY_HOME UV_TOOL_DIR UV_PYTHON_INSTALL_DIR CONDA_PREFIX

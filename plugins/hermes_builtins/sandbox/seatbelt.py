@@ -39,7 +39,7 @@ def arguments(boundary: Boundary, network_rules: Sequence[str]) -> list[str]:
 
     lines = ["(version 1)", "(allow default)"]
     rules = {f"{folder}/hooks": Level.READ for folder in boundary.git[-1:] if os.path.isdir(f"{folder}/hooks")}
-    rules |= boundary.rules
+    rules |= boundary.rules | dict.fromkeys(boundary.archives(), Level.HIDDEN)
     for path, level in sorted(rules.items()):
         lines.append(RULES[level].format(named("subpath", path)))
         if level == Level.READ and not any(within(path, folder) for folder in boundary.opened):

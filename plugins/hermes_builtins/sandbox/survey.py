@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from hermes_builtins.sandbox import places
+from hermes_builtins.sandbox.archives import ARCHIVE_NAME
 
 MOST_FOLDERS = 5000
 MOST_SECONDS = 0.2  # on a slow disk, the next walk goes on from what this one has read
@@ -38,6 +39,7 @@ class Listing(NamedTuple):
     folders: list[str]
     links: list[str]
     env_files: list[str]
+    archives: list[str]
 
 
 class Survey:
@@ -46,8 +48,11 @@ class Survey:
     def __init__(self) -> None:
         self.began = time.time_ns()
         self._listings: dict[str, Listing] = {}
-        self._walked: list[str] = []
-        self._stale_at = 0.0
+        self.inside = Walk(self)
+        self.outside = Walk(self)
+
+    def last_listing(self, folder: str) -> Listing:
+        return self._listings.get(folder) or self.listing(folder)
 
     def listing(self, folder: str) -> Listing:
         stamp = changed_at(folder)
@@ -63,20 +68,29 @@ class Survey:
         for folder in folders[:MOST_LINK_FOLDERS]:
             yield from self.listing(folder).links
 
-    def env_files(self, roots: Sequence[str], enters: Callable[[str], bool]) -> list[str]:
+
+class Walk:
+    """The folders below some roots, as far as the limits go. A survey has one in the workspace, and one around it."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._walked: list[str] = []
+        self._stale_at = 0.0
+
+    def listings(self, roots: Sequence[str], enters: Callable[[str], bool]) -> list[Listing]:
         """Those nearest to the roots come first."""
         if time.monotonic() > self._stale_at:
-            self._walked = self._walk(roots, enters, self.listing)
+            self._walked = self._walk(roots, enters, self._survey.listing)
             self._stale_at = time.monotonic() + STALE_SECONDS
         elif self._refresh_near():
-            self._walked = self._walk(roots, enters, lambda folder: self._listings.get(folder) or self.listing(folder))
-        return [path for folder in self._walked for path in self._listings[folder].env_files]
+            self._walked = self._walk(roots, enters, self._survey.last_listing)
+        return [*map(self._survey.last_listing, self._walked)]
 
     def _refresh_near(self) -> bool:
         """Returns whether a folder came or went."""
         near = self._walked[:NEAR_FOLDERS]
-        before = [self._listings[folder].folders for folder in near]
-        return before != [self.listing(folder).folders for folder in near]
+        before = [self._survey.last_listing(folder).folders for folder in near]
+        return before != [self._survey.listing(folder).folders for folder in near]
 
     @staticmethod
     def _walk(roots: Sequence[str], enters: Callable[[str], bool], read: Callable[[str], Listing]) -> list[str]:
@@ -97,7 +111,7 @@ class Survey:
 
 
 def _read(folder: str, stamp: int) -> Listing:
-    listing = Listing(stamp, [], [], [])
+    listing = Listing(stamp, [], [], [], [])
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -108,6 +122,8 @@ def _read(folder: str, stamp: int) -> Listing:
                     listing.links.append(entry.path)
                 if entry.name.startswith(".") and is_env_file(entry.name):
                     listing.env_files.append(entry.path)
+                elif ARCHIVE_NAME.search(entry.name):
+                    listing.archives.append(entry.path)
     except OSError:  # it is gone, or closed to commands as well
         pass
     return listing

@@ -147,7 +147,7 @@ async def slash_commands(session: Session) -> list[SlashCommand]:
 
 @hookimpl
 async def judge_call(call: Call) -> Verdict | None:
-    if call.tool.toolset == "file" and not call.tool.read_only:
+    if call.tool.access and not call.tool.read_only and call.name not in ("skill_manage", "terminal"):
         profile = call.session.profile
         if not os.path.exists(profile.home / "skills/.hub/ownership.json") and not profile.config.get("skills"):
             return None

@@ -158,9 +158,13 @@ def roots(profile: Profile, workspace: Path | None) -> Iterator[tuple[str, Path]
 
 def _confined(skill: Skill, project: str) -> Skill:
     """A cloned repository must not get the user's files into the prompt by linking to them."""
-    if Path(os.path.realpath(skill.path)).is_relative_to(project):
+    real = Path(os.path.realpath(skill.path))
+    if not real.is_relative_to(project):
+        problem = f"{skill.path}, line 1: it links out of the project. Name its real folder in skills.external_dirs."
+    elif real.suffix.lower() != ".md":
+        problem = f"{skill.path}, line 1: it links to {real.name}, which is no Markdown file. Replace the link."
+    else:
         return skill
-    problem = f"{skill.path}, line 1: it links out of the project. Name its real folder in skills.external_dirs."
     return skill._replace(name=skill.folder.name, description="", tags="", problem=problem)
 
 

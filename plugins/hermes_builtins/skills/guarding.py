@@ -3,8 +3,11 @@
 import os
 from pathlib import Path
 
+from attrs import evolve
+
 from hermes import Call, ToolError, Verdict
 from hermes_builtins.learning.api import REVIEW
+from hermes_builtins.sandbox.api import Sandbox
 from hermes_builtins.skills.catalog import discover, find, roots
 from hermes_builtins.skills.document import parse
 from hermes_builtins.skills.hub import folder_hash, ownership
@@ -23,6 +26,11 @@ def judge_change(call: Call) -> Verdict | None:
         return None
     if refusal := _locks(call, record["locked"], [file.path for file in files], skill.name):
         return refusal
+    if skill.origin == "project" and (sandbox := session.profile.find(Sandbox)):  # its links are a stranger's
+        verdicts = [verdict for file in files if (verdict := sandbox.judge_path(session, file.path, writing=True))]
+        if verdicts:
+            strictest = max(verdicts, key=lambda verdict: verdict.action == "deny")
+            return evolve(strictest, detail=PERSON) if options_of(session.profile).write_approval else strictest
     if options_of(session.profile).write_approval:
         return Verdict("ask", f"skills.write_approval is on, and this changes the skill {skill.name}.", PERSON)
     is_new = call.arguments["action"] == "create" and all(
@@ -51,9 +59,9 @@ def judge_view(call: Call) -> Verdict | None:
 
 
 def judge_files(call: Call) -> Verdict | None:
-    """The file tools are no way around a lock or `write_approval`."""
+    """Other tools are no way around a lock or `write_approval`."""
     profile = call.session.profile
-    paths = [Path(path) for path in call.access.writes if str(path) != "/"]
+    paths = [Path(path) for path in call.access.writes if str(path) != "/" and os.path.isabs(path)]
     folders = [root for _, root in roots(profile, call.session.workspace)]
     in_skills = [path for path in paths if any(_inside(path, folder) for folder in folders)]
     # A project's skill takes the place of the user's one of that name.

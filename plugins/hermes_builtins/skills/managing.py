@@ -13,6 +13,7 @@ from hermes import Call, CallFinished, Message, Reply, Session, ToolError
 from hermes.files import write_atomic
 from hermes_builtins.files.api import edited
 from hermes_builtins.learning.api import Change, FileChange, recorded
+from hermes_builtins.sandbox.api import check_readable
 from hermes_builtins.skills.api import Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, OWN_FOLDERS, discover, find, walk
 from hermes_builtins.skills.document import MAX_DESCRIPTION, parse
@@ -66,7 +67,7 @@ def plan(session: Session, arguments: Arguments) -> Plan:
         raise ToolError(f"The skill {skill.name} belongs to a {skill.origin}. Create one of another name instead.")
     if arguments["action"] == "delete":
         return _delete(session, skill, arguments.get("absorbed_into", ""))
-    change = _change(skill, arguments)
+    change = _change(session, skill, arguments)
     if skill.origin != "bundled":
         return Plan(skill, skill.folder, [change])
     folder = _vacant(session.profile.home / "skills" / skill.category / skill.name)
@@ -116,7 +117,7 @@ def _delete(session: Session, skill: Skill, absorbed_into: str) -> Plan:
     return Plan(skill, skill.folder, files)
 
 
-def _change(skill: Skill, arguments: Arguments) -> FileChange:
+def _change(session: Session, skill: Skill, arguments: Arguments) -> FileChange:
     action = arguments["action"]
     name = _needed(arguments, "file_path") if action.endswith("_file") else arguments.get("file_path", "")
     is_main = name.strip().lower().removeprefix("./") in ("", "skill.md")
@@ -125,6 +126,7 @@ def _change(skill: Skill, arguments: Arguments) -> FileChange:
     is_own_folder = len(parts) > 1 and parts[0] in OWN_FOLDERS
     if path.is_dir() or LITTER & {*parts} or not (path.is_file() or is_own_folder):
         raise ToolError(f"There is no file {name}. A new one goes under one of: {', '.join(OWN_FOLDERS)}.")
+    check_readable(session, path)
     before = path.read_bytes() if path.exists() else None
     if before is None and action in ("patch", "remove_file"):
         raise ToolError(f"The skill {skill.name} has no file {name}. skill_view lists its files.")

@@ -13,6 +13,7 @@ from attrs import evolve
 from hermes import Call, CallFinished, Message, Note, Session, ToolError, UserMessage
 from hermes.files import read_text
 from hermes.secrets import is_secret_name
+from hermes_builtins.sandbox.api import check_readable
 from hermes_builtins.skills import noted_names
 from hermes_builtins.skills.api import Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, command_name, find, in_use, search
@@ -84,6 +85,7 @@ def view_file(session: Session, name: str, file_path: str) -> dict[str, Any]:
     if not (path := file_in(skill, file_path)).is_file():
         known = ", ".join(file for group in linked_files(skill).values() for file in group) or "only SKILL.md"
         raise ToolError(f"The skill {skill.name} has no file {file_path}. It has: {known}.")
+    check_readable(session, path)
     with path.open("rb") as file:
         is_binary = b"\0" in file.read(8000)
     content = f"[A binary file, at {path}]" if is_binary else read_text(path, MAX_FILE_BYTES).replace("\r\n", "\n")
@@ -93,6 +95,8 @@ def view_file(session: Session, name: str, file_path: str) -> dict[str, Any]:
 async def view(session: Session, name: str, call: Call | None = None) -> dict[str, Any]:
     skill, *others = find(session, name)
     document, profile = read(skill), session.profile
+    if skill.origin == "project":
+        check_readable(session, skill.path)
     variables = document.variables
     missing = [item["name"] for item in variables if not item.get("optional") and not profile.secrets.get(item["name"])]
     await _pass_on(session, [item["name"] for item in variables])

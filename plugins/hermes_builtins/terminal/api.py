@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 Kind = Literal["file", "folder", "link", "special"]
 
 
+class BackendPath(str):
+    """In an `Access`: a real path on the session's backend. Any other path there is taken to be of this machine."""
+
+
 class FileInfo(NamedTuple):
     kind: Kind
     size: int
@@ -247,8 +251,8 @@ class Workplace:
         open_calls = list(self._session.history.open_calls)
         if call.id in open_calls and self._unpredictable.intersection(open_calls[: open_calls.index(call.id)]):
             # An earlier command may yet change the directory or a link, and so what these paths name.
-            return Access(["/"] if read else [], ["/"] if written else [])
-        return Access(read, written)
+            read, written = ["/"] if read else [], ["/"] if written else []
+        return Access([*map(BackendPath, read)], [*map(BackendPath, written)])
 
     def exclusive_access(self, call: Call) -> Access:
         """For `Tool.access`: the call may change anything, the meaning of later calls' paths included."""

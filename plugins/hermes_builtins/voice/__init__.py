@@ -26,7 +26,8 @@ async def _say(call: Call) -> Any:
 
 
 def _access(call: Call) -> Access:
-    return workplace(call.session).access(call, writes=[call.arguments.get("output_path") or "speech"])
+    place = workplace(call.session)
+    return place.access(call, writes=[f"{place.start_directory}/speech"])
 
 
 @hookimpl

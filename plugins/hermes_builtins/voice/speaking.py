@@ -51,7 +51,7 @@ async def speak(profile: Profile, text: str, ending: str) -> bytes:
 
 
 async def say_to_file(call: Call) -> dict[str, Any]:
-    """Only its own folder is written to, since the guards of the file tools do not watch this one."""
+    """Only its own folder is written to, so that no file is replaced."""
     name = Path(call.arguments.get("output_path") or "speech.ogg").name
     data = await speak(call.session.profile, speakable(call.arguments["text"]), ending_of(name))
     path = await invoke(workplace(call.session).save_new, "speech", name, data)

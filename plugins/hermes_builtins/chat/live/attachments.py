@@ -9,6 +9,7 @@ from hermes import HermesError, Session, UserMessage
 from hermes.files import read_text
 from hermes_builtins.chat.live.link import Draft
 from hermes_builtins.chat.prompt import read_image
+from hermes_builtins.sandbox.api import check_readable
 
 MAX_FILE_BYTES = 500_000
 MAX_LISTED = 200
@@ -27,6 +28,7 @@ def with_attachments(session: Session, draft: Draft, tell: Callable[[str], None]
                 tell(f"There is no file {names[-1]}, so it was not attached.")
         elif (path := paths[name]) not in seen:
             seen.add(path)
+            _check(session, path)
             try:
                 if path.suffix.lower() in IMAGES and path.is_file():
                     images.append(read_image(path))
@@ -36,6 +38,14 @@ def with_attachments(session: Session, draft: Draft, tell: Callable[[str], None]
                 raise HermesError(f"Cannot read {path}: {error.strerror}.") from None
             tell(f"Attached {name}.")
     return UserMessage(draft.unfolded, tuple(images), context=session.profile.secrets.mask("\n\n".join(parts)))
+
+
+def _check(session: Session, path: Path) -> None:
+    """The user typed the name, but may not know where a link leads."""
+    try:
+        check_readable(session, path)
+    except HermesError as error:
+        raise HermesError(f"{error} Name it without the @, or add it to sandbox.readable.") from None
 
 
 def _content(path: Path) -> str:

@@ -11,6 +11,7 @@ from hermes import Call, HermesError, Session, Verdict
 from hermes_builtins.risks.api import Reading
 from hermes_builtins.sandbox import git_workspaces
 from hermes_builtins.sandbox.boundary import lineage
+from hermes_builtins.sandbox.declared import declared
 from hermes_builtins.sandbox.files import FileGuard
 from hermes_builtins.sandbox.git import foreseen
 from hermes_builtins.sandbox.git.runnables import Git
@@ -38,9 +39,12 @@ class GitGuard:
 
     def judge_files(self, call: Call) -> Verdict | None:
         try:
-            written = sorted({str(path) for path in call.access.writes if os.path.isabs(path)})
+            written = sorted(declared(call, call.access.writes))
         except HermesError:
             return None  # a path that cannot be resolved, which the tool reports itself
+        return self.judge_writes(written)
+
+    def judge_writes(self, written: list[str]) -> Verdict | None:
         paths = [path for path in written if foreseen.git_reads(path, self._git)]
         return _question(paths, {"scope": ", ".join(paths)})
 
