@@ -11,7 +11,7 @@ import attrs
 from attrs import evolve
 
 from hermes.convert import did_you_mean
-from hermes.entries import CallFinished, CallStarted, CallStatus, ToolCall, Verdict
+from hermes.entries import CallFinished, CallStarted, CallStatus, Note, Reply, ToolCall, Verdict
 from hermes.errors import HermesError, ToolError, Waiting
 from hermes.history import History
 from hermes.hooks import describe, invoke, log
@@ -27,6 +27,27 @@ UNCERTAIN = (
     "Check before you repeat it."
 )
 NOT_RUN = "This call did not run: the turn was interrupted first."
+NOT_KEPT = (
+    "Not run: its arguments held one of the user's secrets, which is not kept while a turn waits. "
+    "Have a command copy the value from where it is."
+)
+
+
+class _Written(dict[str, str]):
+    """The arguments of the last reply's calls as the model wrote them, by id, where the log has them masked."""
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__()
+
+
+async def log_reply(session: "Session", reply: Reply) -> None:
+    """A call must never run with a mask that the log put in its arguments, so the log says which have one."""
+    mask = session.profile.secrets.mask_authored
+    written = session.local(_Written)
+    written.clear()
+    written.update({call.id: call.arguments for call in reply.calls if mask(call.arguments) != call.arguments})
+    notes = [Note("hermes", "masked_calls", {"version": 1, "ids": list(written)})] if written else []
+    await session.append(reply, *notes)
 
 
 async def settle(session: "Session") -> bool:
@@ -69,14 +90,25 @@ def abandoned(history: History) -> list[CallFinished]:
 def _parse(session: "Session", asked: ToolCall) -> Mapping[str, Any]:
     reply = session.history.last_reply
     cut_off = reply is not None and reply.finish == "length" and asked is reply.calls[-1]
+    text = _as_written(session, asked)
     try:
-        arguments = json.loads(asked.arguments.strip() or ("" if cut_off else "{}"), strict=False)
+        arguments = json.loads(text.strip() or ("" if cut_off else "{}"), strict=False)
     except (ValueError, RecursionError) as error:
         cause = "were cut off at the output limit" if cut_off else f"are not valid JSON ({error})"
         raise ToolError(f"The arguments {cause}. Nothing was run or written. Retry, in smaller pieces.") from None
     if not isinstance(arguments, dict):
         raise ToolError("The arguments must be one JSON object of parameter names and values.")
     return arguments
+
+
+def _as_written(session: "Session", asked: ToolCall) -> str:
+    note = session.history.note("hermes", "masked_calls", newest=1)
+    if not note or asked.id not in note.data["ids"]:
+        return asked.arguments
+    written = session.local(_Written)
+    if asked.id not in written:
+        raise ToolError(UNCERTAIN if asked.id in session.history.started else NOT_KEPT)
+    return written[asked.id]
 
 
 async def _prepare(call: Call) -> Call:
@@ -187,7 +219,7 @@ def _source(call: Call) -> str:
 
 
 async def _finish(call: Call, result: ToolResult) -> ToolResult:
-    content = call.session.profile.secrets.mask(result.content.encode(errors="replace").decode())
+    content = call.session.profile.secrets.mask_output(result.content.encode(errors="replace").decode())
     await call.session.append(CallFinished(call.id, call.name, content, result.status, result.images, call.parent))
     return evolve(result, content=content)
 

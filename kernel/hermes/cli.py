@@ -1,12 +1,14 @@
 """The `hermes` command. It chooses the profile; every command and other option is a plugin's."""
 
 import gc
+import logging
 import os
 import re
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+import traceback
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -86,6 +88,13 @@ class _Root(click.Group):
         self._is_listing = True
         super().format_commands(ctx, formatter)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.ClickException as error:  # click prints these itself
+            vars(error)["message"] = self._profile.secrets.mask_output(error.message)
+            raise
+
     def _run_default(self, **options: Any) -> None:
         context = click.get_current_context()
         if context.invoked_subcommand:
@@ -139,6 +148,25 @@ def _exit_in_time(code: object) -> None:
         timer.start()
 
 
+def _report_crashes(report: Callable[[str], None]) -> None:
+    """Left alone, Python prints tracebacks and every library's warnings itself, with any secret that is in them."""
+
+    class Reporter(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            try:
+                report(self.format(record))
+            except Exception:  # logging never fails its caller
+                self.handleError(record)
+
+    def report_error(error: BaseException | None) -> None:
+        if not isinstance(error, SystemExit):
+            report("".join(traceback.format_exception(error)).rstrip())
+
+    logging.lastResort = Reporter(logging.WARNING)
+    sys.excepthook = lambda kind, error, trace: report_error(error)
+    threading.excepthook = lambda crash: report_error(crash.exc_value)
+
+
 def main() -> None:
     # Imports make many objects and no garbage, so collecting during start-up is wasted time.
     gc.freeze()
@@ -148,10 +176,14 @@ def main() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
     name, safe_mode, arguments = _split_profile_options(sys.argv[1:])
     safe_mode = safe_mode or os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
+    report: Callable[[str], None] = warn
     try:
-        _Root(Profile(find_home(os.environ, name), safe_mode=safe_mode, notify=warn)).main(arguments, "hermes")
+        profile = Profile(find_home(os.environ, name), safe_mode=safe_mode, notify=warn)
+        report = profile.notify
+        _report_crashes(report)
+        _Root(profile).main(arguments, "hermes")
     except (HermesError, OSError) as error:
-        warn(f"Error: {_explained(error)}")
+        report(f"Error: {_explained(error)}")
         sys.exit(1)
     finally:
         gc.freeze()

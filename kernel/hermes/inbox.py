@@ -100,4 +100,4 @@ async def _take_message(session: "Session", message: UserMessage, mail_id: int) 
         raise Refused(str(error)) from error
     recalled = await session.hooks.collect("recall", RECALL_DEADLINE_SECONDS, session=session, message=message)
     context = "\n\n".join(text for text in (message.context, *(text for _, text in recalled)) if text)
-    await session.append(evolve(message, context=session.profile.secrets.mask(context)), taken=[mail_id])
+    await session.append(evolve(message, context=context), taken=[mail_id])

@@ -12,6 +12,7 @@ from attrs import evolve
 from hermes import calls, inbox
 from hermes.entries import Reply, TurnEnded, UserMessage
 from hermes.errors import ContextOverflow, HermesError, SessionBusy, Waiting
+from hermes.exits import masked
 from hermes.hooks import describe, log
 from hermes.model import Delta, Request
 
@@ -54,11 +55,12 @@ async def run(session: "Session", go_on: bool) -> TurnEnded | None:
     except SessionBusy:
         raise
     except HermesError as error:
-        ending = TurnEnded("failed", reason=session.profile.secrets.mask(str(error)))
+        ending = TurnEnded("failed", reason=str(error))
     except Exception as error:  # left open, the turn would meet it again with every message
         log.error("Session %s failed", session.id, exc_info=error)
-        ending = TurnEnded("failed", reason=session.profile.secrets.mask(f"Hermes failed: {describe(error)}"))
+        ending = TurnEnded("failed", reason=f"Hermes failed: {describe(error)}")
     if ending:
+        ending = masked(session.profile.secrets, ending)  # the caller and `learn` get it too
         await session.append()
         kept = draft.replies() if ending.status == "interrupted" else []
         await session.append(*calls.abandoned(session.history), *kept, ending, taken=await inbox.cancels(session))
@@ -86,7 +88,7 @@ async def _steps(session: "Session", draft: _Draft) -> TurnEnded | None:
         else:
             reply = await _ask_model(session, draft)
             draft.pieces.clear()
-            await session.append(_with_unique_ids(reply, history.call_ids))
+            await calls.log_reply(session, _with_unique_ids(reply, history.call_ids))
 
 
 async def _before_step(session: "Session") -> TurnEnded | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import json
 import os
 import re
 import sys
@@ -13,11 +14,13 @@ from hermes.config import Config, InvalidConfig, Problem
 from hermes.convert import did_you_mean
 from hermes.entries import Reply
 from hermes.errors import HermesError
+from hermes.exits import MaskedStore
 from hermes.files import read_text, stamp_of
 from hermes.hooks import close_quietly, log, merged
 from hermes.model import ModelChoice, ModelInfo, Provider, Request
 from hermes.plugins import Plugins
 from hermes.providers import Providers
+from hermes.recognising import secrets_in
 from hermes.running import cancel_other_tasks, off_the_clock, task_name
 from hermes.secrets import Secrets
 from hermes.store import Store
@@ -63,8 +66,8 @@ class Profile:
         self.environ["HERMES_HOME"] = str(self.home)  # for `${HERMES_HOME}`, and for the programs that it starts
         named = self.home.parent.name == "profiles"
         self.name, self.root = (self.home.name, self.home.parent.parent) if named else ("default", self.home)
-        self.notify = notify
         self.secrets = Secrets(self.home, self.environ, notify)
+        self.notify = notify
         self.config = Config(self.home / "config.yaml", self.secrets.get, self.problems)
         self.secrets.before_change = self._refuse_breaking_variable
         self.revision = 0
@@ -84,6 +87,15 @@ class Profile:
         self.hooks = self.plugins.hooks
         self.plugins.start(plugins or {})
 
+    @property
+    def notify(self) -> Callable[[str], None]:
+        """Tells the user one line. A frontend may set another function, which gets the line with secrets masked."""
+        return self._notify
+
+    @notify.setter
+    def notify(self, show: Callable[[str], None]) -> None:
+        self._notify = lambda text: show(self.secrets.mask_output(str(text)))
+
     def sections(self, present_only: bool = False) -> list[tuple[str, type]]:
         """The config sections that plugins declare. Several may each declare their part of one."""
         sections = []
@@ -102,6 +114,8 @@ class Profile:
         if self._broken:
             raise self._broken
         self.secrets.file_values  # noqa: B018
+        for password in secrets_in("", json.dumps(self.config.get(raw=True), ensure_ascii=False, default=str)):
+            self.secrets.protect(password)
         for key, kind in self.sections(present_only=True):
             self.config.section(key, kind)
 
@@ -187,7 +201,8 @@ class Profile:
                 f"No plugin offers {f'the store {name!r}' if name else 'a session store'}."
                 f"{did_you_mean(name, offered)} Check database.store and plugins.disabled in {self.config.path}."
             )
-        return cast(Store, await self.hooks.chain("wrap_store", "store", profile=self, store=offered[name]()))
+        store = MaskedStore(self.secrets, offered[name]())
+        return cast(Store, await self.hooks.chain("wrap_store", "store", profile=self, store=store))
 
     async def choose_model(self, wanted: ModelChoice | None = None, task: str = "") -> ModelChoice:
         wanted = wanted or ModelChoice()

@@ -9,6 +9,7 @@ from attrs import define, evolve
 from hermes.convert import did_you_mean
 from hermes.entries import Reply
 from hermes.errors import HermesError
+from hermes.exits import masked_request
 from hermes.hooks import describe, log, too_slow
 from hermes.model import Delta, ModelChoice, ModelInfo, Provider, Request
 from hermes.running import Overdue, contained, invoke, show_life
@@ -51,6 +52,7 @@ class Providers:
     async def send(self, request: Request) -> Reply:
         choice, emit = request.model, request.emit
         built = await self.get(choice)
+        request = masked_request(self._profile.secrets, request)
 
         def pass_on(delta: Delta) -> None:
             show_life()

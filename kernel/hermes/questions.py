@@ -10,6 +10,7 @@ from attrs import evolve
 
 from hermes.entries import Answer, Question, Record, Verdict
 from hermes.errors import StateConflict, Waiting
+from hermes.exits import masked
 from hermes.history import History
 from hermes.store import State, Store, read_state, read_states
 
@@ -42,7 +43,9 @@ async def approve_now(call: "Call", verdict: Verdict) -> Answer | None:
 def _question(call: "Call", text: str, choices: tuple[str, ...], verdicts: tuple[Verdict, ...]) -> Question:
     # The id covers all that is shown, so an answer never carries over to a call that has since changed.
     shown = json.dumps([call.session.id, call.id, call.name, call.arguments, text], sort_keys=True).encode()
-    return Question(hashlib.sha256(shown).hexdigest()[:12], call.id, call.name, call.arguments, text, choices, verdicts)
+    id = hashlib.sha256(shown).hexdigest()[:12]
+    question = Question(id, call.id, call.name, call.arguments, text, choices, verdicts)
+    return masked(call.session.profile.secrets, question)
 
 
 async def _ask(session: "Session", question: Question, can_park: bool) -> Answer | None:
@@ -56,7 +59,7 @@ async def _ask(session: "Session", question: Question, can_park: bool) -> Answer
             if answer is None and can_park:
                 raise Waiting(question.text)
             answer = answer or Answer(id, "deny", by="nobody", note="Nobody is there to answer.")
-            await session.append(evolve(answer, question_id=id, text=session.profile.secrets.mask(answer.text)))
+            await session.append(evolve(answer, question_id=id))
     await _unlist(session.store, await read_state(session.store, INDEX, id))
     return history.answers.get(id)
 

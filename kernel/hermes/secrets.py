@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from hermes.config import expand
 from hermes.errors import HermesError
 from hermes.files import locked, read_text, write_atomic
 from hermes.masking import MASK as MASK
-from hermes.masking import is_secret as is_secret
-from hermes.masking import is_secret_name as is_secret_name
-from hermes.masking import masker
+from hermes.masking import Masker
+from hermes.recognising import is_private as is_private
+from hermes.recognising import is_secret as is_secret
+from hermes.recognising import is_secret_name as is_secret_name
+from hermes.recognising import secrets_in
 from hermes.store import readable
 
 
@@ -31,7 +34,8 @@ class Secrets:
         self._began, self._has_masked = time.time(), False
         self.asked_for: set[str] = set()
         self._from_keyring: dict[str, str | None] = {}
-        self._masked = {value for name, value in environ.items() if is_secret(name, value)}
+        self._masked = {secret for name, value in environ.items() for secret in secrets_in(name, value)}
+        self._built = (0, Masker(()))  # with the number of secrets that it knows; they are never forgotten
 
     @cached_property
     def file_values(self) -> dict[str, str]:
@@ -45,7 +49,7 @@ class Secrets:
                 values[line.key] = line.value  # as in a shell, single quotes keep ${VAR} as it is
             elif line.key:
                 values[line.key] = expand(line.value, lambda name: values.get(name, self._environ.get(name)))
-        self._masked.update(value for name, value in values.items() if is_secret(name, value))
+        self._masked.update([secret for name, value in values.items() for secret in secrets_in(name, value)])
         return values
 
     @property
@@ -99,7 +103,30 @@ class Secrets:
     def mask(self, text: str) -> str:
         """`text` with every known secret hidden, also where it stands inside a JSON string."""
         self.file_values  # noqa: B018  reading the file adds its secrets
-        masked = masker(frozenset(self._masked))(text)
+        return self._noted(text, self._masker.known(text))
+
+    def mask_output(self, text: str) -> str:
+        """`mask`, for text from a file, a program or a service: the password of any address is hidden too."""
+        return self._noted(text, self._masker.output(text))
+
+    def mask_authored(self, text: str) -> str:
+        """`mask`, for text that a model wrote: a password that everybody knows, such as `postgres`, stays."""
+        return self._noted(text, self._masker.authored(text))
+
+    def unfinished_at(self, text: str, is_output: bool) -> int:
+        """How much of a stream's text can be shown now. The rest may turn out to be the start of a secret."""
+        return self._masker.unfinished_at(text, is_output)
+
+    @property
+    def _masker(self) -> Masker:
+        with suppress(HermesError):  # the error that names a broken file is masked too
+            self.file_values  # noqa: B018
+        if self._built[0] != len(self._masked):
+            known = frozenset(self._masked)
+            self._built = (len(known), Masker(known))
+        return self._built[1]
+
+    def _noted(self, text: str, masked: str) -> str:
         self._has_masked |= masked != text
         return masked
 

@@ -14,6 +14,7 @@ from attrs import evolve
 from hermes import calls, loop
 from hermes.entries import Answer, Entry, Opened, Reconfigured, Record, Reply, Setup, TurnEnded, UserMessage
 from hermes.errors import HermesError
+from hermes.exits import LiveText, masked
 from hermes.history import History
 from hermes.hooks import close_quietly, describe, log
 from hermes.model import Delta, ModelChoice, ModelInfo, Request
@@ -59,6 +60,7 @@ class Session:
         self.asking = asyncio.Lock()
         self.taking = asyncio.Lock()  # held while a message moves from the inbox to the log
         self._listeners: list[_Listener] = []
+        self._live_text = LiveText(profile.secrets)
         self._locals: dict[Any, Any] = {}
         self._background: set[asyncio.Task[Any]] = set()
         self._appending, self._claiming, self._running = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
@@ -177,7 +179,6 @@ class Session:
     async def post(self, content: str | UserMessage | Answer, *, steer: bool = False, key: str = "") -> bool:
         """Put a message or an answer in the inbox. False if the idempotency `key` was used before."""
         content = UserMessage(content) if isinstance(content, str) else content
-        content = evolve(content, text=self.profile.secrets.mask(content.text))
         return await self.store.post(self.id, Mail(content, steer), key)
 
     async def take_back(self, mail_id: int) -> UserMessage | None:
@@ -257,6 +258,9 @@ class Session:
 
     async def append(self, *entries: Entry, taken: Sequence[int] = (), writes: Sequence[State] = ()) -> None:
         """Log entries, with state `writes` in the same transaction. With none, wait for appends under way."""
+        entries = masked(self.profile.secrets, entries)
+        for entry in entries:
+            self._show(self._live_text.ended_by(entry))
 
         async def write() -> None:
             async with self._appending, nullcontext() if self._holds and self._epoch else self.hold():
@@ -292,12 +296,15 @@ class Session:
         if threading.get_ident() != self._thread:
             self._loop.call_soon_threadsafe(self.emit, delta)
             return
-        self.store.relay(self.id, delta)
-        self._tell(delta)
+        self._show(self._live_text.take(delta))
+
+    def _show(self, deltas: Sequence[Delta]) -> None:
+        for delta in deltas:
+            self.store.relay(self.id, delta)
+            self._tell(delta)
 
     def notify(self, text: str) -> None:
         """Tell the user one line, outside the conversation."""
-        text = self.profile.secrets.mask(text)
         if any(listener.shows_notices for listener in self._listeners):
             self.emit(Delta("notice", text))
         else:

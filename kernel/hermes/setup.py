@@ -7,6 +7,7 @@ from attrs import evolve
 
 from hermes.entries import Setup
 from hermes.errors import HermesError
+from hermes.exits import masked
 from hermes.tools import Tool
 
 if TYPE_CHECKING:
@@ -44,4 +45,4 @@ async def build_setup(session: "Session", options: Mapping[str, Any], pinned: bo
     sections = [section if isinstance(section, tuple) else (DEFAULT_POSITION, section) for _, section in answers]
     prompt = "\n\n".join(text.strip() for _, text in sorted(sections, key=lambda pair: pair[0]) if text.strip())
     model = session.model
-    return Setup(session.profile.secrets.mask(prompt), tuple(offered), model.provider, model.model, pinned, options)
+    return masked(session.profile.secrets, Setup(prompt, tuple(offered), model.provider, model.model, pinned, options))

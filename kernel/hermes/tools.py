@@ -49,6 +49,7 @@ class Tool(Value):
         tool reads everything and any other runs alone.
     check: converts the model's arguments, or raises `ValueError`. Without it, the schema's top level is checked.
     plugin: set by the kernel.
+    local: its arguments go nowhere but into the user's own files, so they may hold a secret.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Tool(Value):
     access: Callable[["Call"], Access] | None = None
     check: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None
     plugin: str = ""
+    local: bool = False
 
     @property
     def spec(self) -> ToolSpec:

@@ -83,7 +83,7 @@ async def test_operations_are_all_or_nothing(open_session, notes):
         ({"action": "replace", "content": "x"}, "needs old_text"),
         ({"action": "add", "content": "a\n § \nb"}, "separates entries"),
         ({"action": "add", "content": "x" * 2201}, "limit is 2,200"),
-        ({"action": "add", "content": "the key is sk-0123456789"}, "holds a secret"),
+        ({"action": "add", "content": "the key is sk-0123456789"}, "one of the user's secrets"),
         ({"action": "add", "content": "x", "target": "shared"}, "memory, user, project"),
         ({"operations": ["add"]}, "operations"),
     ],

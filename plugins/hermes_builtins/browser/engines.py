@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from attrs import field, frozen, validators
 
 from hermes import Profile, ToolError
-from hermes.secrets import is_secret_name
+from hermes.secrets import is_private
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.system.api import find_program
 from hermes_builtins.web.api import ask_service
@@ -114,7 +114,7 @@ class Engines:
 
         if not (path := program(self._profile)):
             raise ToolError(NO_PROGRAM)
-        environment = {name: value for name, value in self._profile.environ.items() if not is_secret_name(name)}
+        environment = {name: value for name, value in self._profile.environ.items() if not is_private(name, value)}
         launch = partial(
             playwright.chromium.launch,
             executable_path=path,

@@ -118,7 +118,7 @@ def _log_to_stderr(profile: Profile) -> None:
 
     class Masked(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            warn(profile.secrets.mask(self.format(record)))  # to stderr as it is now: a screen takes it over
+            warn(profile.secrets.mask_output(self.format(record)))  # to stderr as it is now: a screen takes it over
 
     handler = Masked()
     handler.setFormatter(logging.Formatter("%(name)s: %(message)s"))

@@ -88,8 +88,9 @@ def file_in(state: State) -> File:
 
 
 class Records:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, mask: Callable[[str], str]) -> None:
         self.store = store
+        self._mask = mask
         self._watchers: list[tuple[str, asyncio.Event]] = []
         self._last = 0
 
@@ -138,12 +139,12 @@ class Records:
     def outgoing(self, address: Address, text: str, files: Sequence[File] = (), **more: Any) -> list[State]:
         """The writes that put a message in the outbox. The first is the message's own."""
         kept = [*map(file_record, files)]
-        text = text.encode(errors="replace").decode()  # no platform takes half a surrogate pair
+        text = self._mask(text).encode(errors="replace").decode()  # no platform takes half a surrogate pair
         key = f"out/{address.chat_key}/item/{self.stamp()}"
         return [new(key, address=address, text=text, files=[state.key for state in kept], sent=0, **more), *kept]
 
 
 async def records_of(profile: Profile) -> Records:
     opened, store = profile.get(Opened), await profile.store()
-    opened.records = opened.records or Records(store)
+    opened.records = opened.records or Records(store, profile.secrets.mask)
     return opened.records

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from hermes import HermesError, Profile
-from hermes.secrets import is_secret_name
+from hermes.secrets import is_private
 from hermes_builtins.cron.options import Options
 from hermes_builtins.system.api import APART, exit_code_within, find_bash
 
@@ -31,7 +31,7 @@ async def run_script(profile: Profile, name: str, folder: Path) -> str:
     """The end of what it printed. Raises `HermesError` if it fails."""
     program, path = command_for(profile, name)
     seconds = profile.config.section("cron", Options).script_timeout_seconds
-    environ = {key: value for key, value in profile.environ.items() if not is_secret_name(key)}
+    environ = {key: value for key, value in profile.environ.items() if not is_private(key, value)}
     for key in profile.config.section("terminal.env_passthrough", list[str]):
         environ |= {key: value} if (value := profile.secrets.get(key)) else {}
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -44,7 +44,8 @@ async def run_script(profile: Profile, name: str, folder: Path) -> str:
         texts = []
         for file in (stdout, stderr):
             start = file.seek(max(file.seek(0, os.SEEK_END) - KEPT_BYTES, 0))
-            texts.append("[...]\n" * bool(start) + profile.secrets.mask(file.read().decode(errors="replace")).strip())
+            text = profile.secrets.mask_output(file.read().decode(errors="replace")).strip()
+            texts.append(f"[...]\n{text}" if start else text)
     if code:
         raise HermesError(f"The script {name} exited with {code}: {(texts[1] or texts[0])[-2000:]}")
     return texts[0]

@@ -37,7 +37,7 @@ def _hide_cross_profile(declared: Tool) -> Tool:
     return evolve(declared, parameters={**declared.parameters, "properties": properties})
 
 
-@tool(toolset="file", read_only=True, access=_reads_path)
+@tool(toolset="file", local=True, read_only=True, access=_reads_path)
 async def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, column: int = 0) -> Any:
     """Read a text file, as lines of NUMBER|text.
 
@@ -55,7 +55,7 @@ async def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, co
 
 
 @_hide_cross_profile
-@tool(toolset="file", access=_writes_path)
+@tool(toolset="file", local=True, access=_writes_path)
 async def write_file(call: Call, path: str, content: str, cross_profile: bool = False) -> Any:
     """Create a file, or replace all of one that you have read. To add to it or change a part, use patch."""
     from hermes_builtins.files.editing import write
@@ -71,7 +71,7 @@ async def write_file(call: Call, path: str, content: str, cross_profile: bool = 
 
 
 @_hide_cross_profile
-@tool(toolset="file", access=_writes_patched)
+@tool(toolset="file", local=True, access=_writes_patched)
 async def patch(
     call: Call,
     path: str = "",
@@ -98,7 +98,7 @@ async def patch(
     return result
 
 
-@tool(toolset="file", read_only=True, access=_reads_path)
+@tool(toolset="file", local=True, read_only=True, access=_reads_path)
 async def search_files(
     call: Call,
     pattern: str,

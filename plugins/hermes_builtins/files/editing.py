@@ -20,7 +20,7 @@ def write(session: Session, seen: Seen, path: str, content: str) -> dict[str, An
         document = _as_text(old.data if old else b"")
         before = document.text
         document.replace_all(content)
-        masks.check_file(session, path, before, document.text)
+        masks.check_replacing(session, path, before, document.text)
         check_encoding(path, before, document.text, document.is_utf8)
         data = document.encode()
         if old:
@@ -36,7 +36,7 @@ def write(session: Session, seen: Seen, path: str, content: str) -> dict[str, An
         "files_modified": [path],
     }
     if before and before != document.text:
-        result["diff"] = shortened(diff_of_whole(path, before, document.text), session.profile.secrets.mask)
+        result["diff"] = shortened(diff_of_whole(path, before, document.text), session.profile.secrets.mask_output)
     return result
 
 

@@ -1,8 +1,9 @@
 """A model sees a mask where a file or a command's output has a secret. It must not write that mask back."""
 
 import json
+from collections.abc import Callable
 
-from hermes import Call, CallFinished, Compacted, Opened, Reconfigured, Session, ToolError, UserMessage
+from hermes import Call, CallFinished, Compacted, Note, Opened, Reconfigured, Session, ToolError, UserMessage
 from hermes.secrets import MASK
 
 ADVICE = (
@@ -12,19 +13,33 @@ ADVICE = (
 
 
 def check_file(session: Session, path: str, before: str, after: str) -> None:
-    def secrets_in(text: str) -> int:
-        return session.profile.secrets.mask(text).count(MASK) - text.count(MASK)
-
     if MASK not in after:
         return
     adds_a_mask = after.count(MASK) > before.count(MASK) and _was_shown_a_mask(session)
-    if secrets_in(after) < secrets_in(before):
+    if _loses_a_secret(session.profile.secrets.mask_output, before, after):
         raise ToolError(
             f"Nothing was written: {path} holds a real secret where you saw {MASK}, and this would destroy it. "
             "Use patch on the text around it."
         )
     if adds_a_mask:
         raise ToolError(f"Nothing was written: {ADVICE}")
+
+
+def check_replacing(session: Session, path: str, before: str, after: str) -> None:
+    """For all of a file: leaving a masked line out destroys what the model has not seen, too."""
+    check_file(session, path, before, after)
+    if _loses_a_secret(session.profile.secrets.mask, before, after) and _was_shown_a_mask(session):
+        raise ToolError(
+            f"Nothing was written: {path} holds a real secret where you saw {MASK}, and this leaves it out. "
+            "Use patch on the text around it. If it is meant to go, remove its line with a command."
+        )
+
+
+def _loses_a_secret(mask: Callable[[str], str], before: str, after: str) -> bool:
+    def count(text: str) -> int:
+        return mask(text).count(MASK) - text.count(MASK)
+
+    return count(after) < count(before)
 
 
 def check_call(call: Call) -> None:
@@ -40,6 +55,8 @@ def _was_shown_a_mask(session: Session) -> bool:
         match entry:
             case CallFinished(content=text) | UserMessage(as_sent=text) | Compacted(summary=text):
                 pass
+            case Note("hermes", "masked_calls"):
+                return True  # it sees its own earlier call with a mask
             case Opened(setup) | Reconfigured(setup):
                 text = setup.prompt
             case _:

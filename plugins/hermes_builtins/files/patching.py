@@ -72,7 +72,7 @@ class _Patcher:
             self._create(path, Content(text.encode()))
             replaced = self._changes.before[path] if path in self._deleted else None
             before = replaced.data.decode(errors="surrogateescape") if replaced else ""
-            masks.check_file(self._session, path, before, text)
+            masks.check_replacing(self._session, path, before, text)
             check_encoding(path, before, text, is_utf8=True)
             self._added.add(path)
             self._diffs.append(diff(path, "", [Edit(0, 0, text)]))
@@ -97,7 +97,7 @@ class _Patcher:
         try:
             edits = edits_for(text)
         except NoMatch as miss:
-            advice = near_miss(text, miss, self._session.profile.secrets.mask)
+            advice = near_miss(text, miss, self._session.profile.secrets.mask_output)
             raise ToolError(f"Nothing was changed. In {path}: {advice}") from None
         except ToolError as error:
             raise ToolError(f"Nothing was changed. In {path}: {error}") from None
@@ -140,7 +140,7 @@ class _Patcher:
         for path in changed:
             old, new = before[path], after[path]
             self._seen.wrote(path, old.data if old else None, new.data if new else None, whole=path in self._added)
-        shown = shortened(chain.from_iterable(self._diffs), self._session.profile.secrets.mask)
+        shown = shortened(chain.from_iterable(self._diffs), self._session.profile.secrets.mask_output)
         checks = {path: lint(path, content.data) for path in changed if (content := after[path])}
         result = {"success": True, "diff": shown, "files_modified": changed, "lint": _worst(checks)}
         optional = {

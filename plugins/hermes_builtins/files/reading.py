@@ -47,7 +47,9 @@ def read(session: Session, seen: Seen, name: str, offset: int, limit: int, colum
             file.seek(0)
             text = io.TextIOWrapper(file, "utf-16" if is_utf16(start) else "utf-8-sig", "replace", newline="\n")
             before = _skip_lines(text, offset - 1)
-            lines, cut = _page(text, offset, min(limit, limits.lines), column, limits, session.profile.secrets.mask)
+            lines, cut = _page(
+                text, offset, min(limit, limits.lines), column, limits, session.profile.secrets.mask_output
+            )
             after = _count_lines(text) + lines.count(None)
     shown = [line for line in lines if line is not None]
     total = before + len(shown) + after

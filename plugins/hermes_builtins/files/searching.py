@@ -91,7 +91,7 @@ class _Hidden:
 class _Search:
     def __init__(self, session: Session, query: Query, hidden: _Hidden) -> None:
         place = workplace(session)
-        self._query, self._hidden, self._mask = query, hidden, session.profile.secrets.mask
+        self._query, self._hidden, self._mask = query, hidden, session.profile.secrets.mask_output
         self._root = place.resolve(query.path or ".")
         self._backend, self._here = place.backend_for_reading(self._root), posixpath.join(place.directory, "")
         self._page = _Page(query, limits_of(session).result_bytes - OTHER_KEYS_BYTES)

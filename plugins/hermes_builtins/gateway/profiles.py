@@ -10,7 +10,7 @@ from subprocess import PIPE
 from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.profile import find_home
-from hermes.secrets import is_secret_name
+from hermes.secrets import is_private
 from hermes_builtins.logs.api import announce, wants_json
 from hermes_builtins.system.api import APART
 
@@ -39,7 +39,7 @@ async def _serve(profile: Profile, name: str) -> None:
     environ = {
         variable: value
         for variable, value in profile.environ.items()
-        if not (variable in own or is_secret_name(variable) or variable.startswith(prefixes))
+        if not (variable in own or is_private(variable, value) or variable.startswith(prefixes))
     }
     arguments = ("-p", name, *["--safe-mode"] * profile.safe_mode, "gateway", "run", "--served")
     child = await asyncio.create_subprocess_exec(

@@ -65,7 +65,7 @@ class Server:
 
     def remember(self, listing: dict[str, Any]) -> None:
         for tool in listing["tools"]:
-            tool["description"] = self.profile.secrets.mask(tool["description"])
+            tool["description"] = self.profile.secrets.mask_output(tool["description"])
         if listing != self.listing:
             self.listing = listing
             with suppress(OSError):  # a home that cannot be written only costs the next start some time
@@ -74,7 +74,7 @@ class Server:
     def log(self, line: str, always: bool = False) -> None:
         if not (always or self._log_lines.take()):
             return
-        line = self.profile.secrets.mask(line)[:LOG_LINE_CHARACTERS]
+        line = self.profile.secrets.mask_output(line)[:LOG_LINE_CHARACTERS]
         with suppress(OSError):  # a full disk must not stop the server
             self.log_path.parent.mkdir(parents=True, exist_ok=True)
             with open(

@@ -31,7 +31,7 @@ class Capture:
         return self._breaks + self._held.count("\n") + (last not in ("", "\n"))
 
     def write(self, text: str) -> None:
-        masked = self._profile.secrets.mask(self._held + text)
+        masked = self._profile.secrets.mask_output(self._held + text)
         self._held = masked[-LONGEST_SECRET:]
         self._take(masked[:-LONGEST_SECRET])
 

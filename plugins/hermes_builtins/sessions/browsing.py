@@ -32,7 +32,7 @@ def show(profile: Profile, session: str, full: bool, as_json: bool) -> None:
         found = await profile.get(Sessions).find(session)
         records = await (await profile.store()).read(found.id)
         if as_json:
-            return json.dumps(masked(to_row(found, records), profile.secrets.mask), indent=2)
+            return json.dumps(masked(to_row(found, records), profile.secrets.mask_output), indent=2)
         return as_markdown(profile, found, records, 0 if full else RESULT_SHOWN).rstrip()
 
     profile.check()

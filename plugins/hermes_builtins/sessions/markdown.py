@@ -26,7 +26,7 @@ def as_markdown(profile: Profile, session: SessionInfo, records: Sequence[Record
 
 
 def _blocks(profile: Profile, records: Sequence[Record], longest_result: int) -> Iterator[str]:
-    speaker, mask = "", profile.secrets.mask
+    speaker, mask = "", profile.secrets.mask_output
     for _, at, entry in records:
         if isinstance(entry, UserMessage):
             speaker = {"user": entry.sender or "You", "plugin": "Hermes, to the model", "summary": "Summary"}[

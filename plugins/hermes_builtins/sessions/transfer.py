@@ -24,7 +24,7 @@ class Incoming(NamedTuple):
 async def export_sessions(profile: Profile, sessions: Sequence[SessionInfo], file: IO[bytes]) -> None:
     store = await profile.store()
     for session in sorted(sessions, key=lambda session: -session.started):
-        row = masked(to_row(session, await store.read(session.id)), profile.secrets.mask)
+        row = masked(to_row(session, await store.read(session.id)), profile.secrets.mask_output)
         line = json.dumps(row, ensure_ascii=False)
         for separator in "\x85\u2028\u2029":  # some readers end a line there
             line = line.replace(separator, f"\\u{ord(separator):04x}")

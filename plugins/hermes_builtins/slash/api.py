@@ -72,11 +72,14 @@ async def run_slash(session: Session, line: str) -> SlashResult | None:
         raise HermesError(
             f"There is no command /{name}.{did_you_mean(f'/{name}', (f'/{n}' for n in known))} See /help."
         )
+    mask = session.profile.secrets.mask_output
     try:
         result = await invoke(known[name].run, session, match[2] or "")
-    except HermesError:
+    except HermesError as error:
+        error.args = (mask(str(error)),)
         raise
     except Exception as error:
         log.debug("/%s failed", name, exc_info=error)
-        raise HermesError(f"/{name} failed: {describe(error)}") from error
-    return result if isinstance(result, SlashResult) else SlashResult(str(result or ""))
+        raise HermesError(mask(f"/{name} failed: {describe(error)}")) from error
+    shown = result if isinstance(result, SlashResult) else SlashResult(str(result or ""))
+    return shown._replace(text=mask(shown.text))

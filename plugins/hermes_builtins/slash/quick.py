@@ -79,6 +79,6 @@ async def _execute(session: Session, command: str) -> str:
         if process.returncode is None:
             kill_tree(process.pid)
             await process.wait()
-    text = session.profile.secrets.mask(output.decode(errors="replace")).rstrip()
+    text = session.profile.secrets.mask_output(output.decode(errors="replace")).rstrip()
     cut = "[the rest is left out]" if len(output) > OUTPUT_BYTES else ""
     return "\n".join(filter(None, (text[:OUTPUT_BYTES], cut, ending))) or "(no output)"

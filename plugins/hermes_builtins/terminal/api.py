@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 from hermes import Access, Call, HermesError, Note, Profile, Session, ToolError, hookspec
 from hermes.convert import did_you_mean
 from hermes.hooks import merged
-from hermes.secrets import is_secret_name
+from hermes.secrets import is_private
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -274,7 +274,7 @@ class Workplace:
         """The environment for a child on this machine: the profile's, less its secrets."""
         profile = self._session.profile
         private = profile.secrets.file_values.keys() - {"PATH", "HOME"}  # nothing runs without these
-        public = {name: value for name, value in profile.environ.items() if not is_secret_name(name)}
+        public = {name: value for name, value in profile.environ.items() if not is_private(name, value)}
         return {name: public[name] for name in public.keys() - private} | self.passed_variables()
 
     def unattended_exports(self, can_type: bool = False) -> str:

@@ -34,7 +34,7 @@ class Output:
     ) -> None:
         self.capture = Capture(session, limits_of(session).result_bytes - OTHER_KEYS_BYTES)
         self._watch, self._keep = watch, keep
-        self._mask = session.profile.secrets.mask
+        self._mask = session.profile.secrets.mask_output
         self.screen = Screen(self._mask)
         self.keys = KeyWatch()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")

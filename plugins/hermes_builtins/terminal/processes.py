@@ -76,7 +76,7 @@ class Job:
     def log(self, offset: int | None, limit: int) -> dict[str, Any]:
         if limit < 1 or (offset or 0) < 0:
             raise ToolError("limit must be 1 or more, and offset 0 or more.")
-        text = "".join(self._log) + self.session.profile.secrets.mask(self.output.screen.text)
+        text = "".join(self._log) + self.session.profile.secrets.mask_output(self.output.screen.text)
         lines = text.removesuffix("\n").split("\n") if text else []
         total = self._dropped_lines + len(lines)
         first = max(total - limit if offset is None else offset, self._dropped_lines)
@@ -119,7 +119,7 @@ class Job:
         if not self.patterns:
             return
         screen, new = self.output.screen, []
-        lines = (text + self.session.profile.secrets.mask(screen.unshown)).split("\n")
+        lines = (text + self.session.profile.secrets.mask_output(screen.unshown)).split("\n")
         for number, line in enumerate(lines, screen.line_count - len(lines)):
             if any(pattern in line for pattern in self.patterns) and number not in self._matched:
                 self._matched.append(number)

@@ -24,7 +24,7 @@ _INLINE = re.compile(r"\s*<(think|REASONING_SCRATCHPAD)>(.*?)</\1>\s*", re.S)
 
 def conversation_of(profile: Profile, history: History) -> list[Turn]:
     """All that was said and not undone, as it was before any compaction. The session's own prompt is left out."""
-    mask = profile.secrets.mask
+    mask = profile.secrets.mask_output
     whole = [record for record in history.live if not isinstance(record.entry, Compacted)]
     compacted = len(whole) < len(history.live)
     tools = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in history.setup.tools]

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 from fnmatch import fnmatchcase
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -31,15 +31,13 @@ def refusal(rules: Security, host: str, port: int, addresses: list[str]) -> str:
     return ""
 
 
-def parse(profile: Profile, url: str) -> tuple[httpx2.URL, int]:
+def parse(url: str) -> tuple[httpx2.URL, int]:
     try:
         parsed = httpx2.URL(url := url.strip())
     except httpx2.InvalidURL as error:
         raise ToolError(f"That is no URL: {error}.") from None
     if parsed.scheme not in ("http", "https") or not parsed.host or not 0 < (parsed.port or 80) < 65536:
         raise ToolError(f"{url[:200]!r} is no http or https URL.")
-    if profile.secrets.mask(unquote(url)) != unquote(url):
-        raise ToolError("The URL holds one of the user's secrets, so it was not sent.")
     return parsed, parsed.port or (443 if parsed.scheme == "https" else 80)
 
 

@@ -57,7 +57,7 @@ async def check_url(profile: Profile, url: str, session: Session | None = None) 
     from hermes_builtins.system.api import kind_of_address
     from hermes_builtins.web.addresses import parse, resolve
 
-    parsed, port = parse(profile, url)
+    parsed, port = parse(url)
     addresses = await resolve(profile, parsed.raw_host.decode(), port, session)
     return any(kind_of_address(address) != "public" for address in addresses)
 

@@ -27,7 +27,7 @@ class Checked(httpx2.AsyncBaseTransport):
         self._transports: list[httpx2.AsyncHTTPTransport] = []
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        url, port = parse(self._profile, str(request.url))
+        url, port = parse(str(request.url))
         host = url.raw_host.decode()
         *others, last = await resolve(self._profile, host, port, self._session)
         proxy = None if proxy_bypass(host) else getproxies().get(url.scheme)
@@ -51,7 +51,7 @@ class Checked(httpx2.AsyncBaseTransport):
 
 
 async def get(profile: Profile, url: str, session: Session | None) -> Page:
-    options, target = profile.config.section("web", Options), parse(profile, url)[0]
+    options, target = profile.config.section("web", Options), parse(url)[0]
     transport = Checked(profile, await invoke(httpx2.create_ssl_context), session)
     waits = httpx2.Timeout(None, connect=CONNECT_SECONDS)
     try:

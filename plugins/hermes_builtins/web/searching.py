@@ -14,8 +14,8 @@ SPELLINGS = {"brave-free": "brave", "duckduckgo": "ddgs"}
 
 async def search(session: Session, query: str, limit: int) -> dict[str, Any]:
     profile, limit = session.profile, max(1, min(limit, MOST_RESULTS))
-    if not query.strip() or profile.secrets.mask(query) != query:
-        raise ToolError("The query is empty, or holds one of the user's secrets.")
+    if not query.strip():
+        raise ToolError("The query is empty.")
     found = await invoke((await _backend(session)).search, profile, query, limit)
     web = [
         {key: str(hit.get(key) or "")[:1000] for key in ("title", "url", "description")} | {"position": position}

@@ -76,7 +76,7 @@ async def test_the_limit_follows_the_config_and_the_window(sent, home, model):
 async def test_secrets_are_masked_in_the_file(sent, home, open_session):
     (home.path / ".env").write_text("MY_TOKEN=sk-very-secret-value\n")
     assert path_in((await sent("sk-very-secret-value " * 9000)).content).read_text() == "[secret] " * 9000
-    result = await (await open_session()).call_tool("terminal", {"command": "yes sk-very-secret-value | head -90000"})
+    result = await (await open_session()).call_tool("terminal", {"command": "yes sk-''very-secret-value | head -90000"})
     assert "sk-" not in result.content and path_in(result.content).read_text() == "[secret]\n" * 90_000
 
 

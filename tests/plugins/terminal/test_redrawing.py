@@ -95,7 +95,7 @@ async def test_a_file_whose_lines_end_in_carriage_returns_is_not_taken_for_one_l
     assert "tr '\\r' '\\n'" in (await tools.run(r"printf 'name\rAda\rBob\r'"))["note"]
 
 
-BAR_UNTIL_SEEN = r"printf '\r10%%\r20%% a-long-secret'; until [ -e seen ]; do sleep 0.05; done"
+BAR_UNTIL_SEEN = r"printf '\r10%%\r20%% a-long-''secret'; until [ -e seen ]; do sleep 0.05; done"
 
 
 @pytest.mark.parametrize(

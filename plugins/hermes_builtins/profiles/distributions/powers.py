@@ -20,7 +20,7 @@ _HARMLESS: dict[str, tuple[Any, ...]] = {
     r"approvals\.mode": ("manual", "smart", "auto"),
     r"approvals\.cron_mode": ("deny",),
     r"approvals\.allow\..*|command_allowlist.*|plugins\.disabled.*|skills\.external_dirs.*": (),
-    r"database\..*|cluster\..*": (),
+    r"database\..*|cluster\..*|security\.tool_secrets.*": (),
     r"sandbox\.enabled|checkpoints(\.enabled)?|security\.redact_secrets|.*\.ssl_?verify": (True,),
     r"sandbox\.(writable|readable).*|.*\.ssl_?ca_?cert": (),
     r"terminal\.(env_passthrough|ssh_\w+|docker_(volumes|forward_env|extra_args)).*": (),

@@ -1,0 +1,144 @@
+"""Telling secrets from ordinary values."""
+
+import os
+import re
+from urllib.parse import unquote
+
+_SURELY_SECRET = re.compile(
+    r"(password|passwd|passphrase|(api|access|secret|private)_?keys?|secret_key_base)$"
+    r"|(sshpass|dbpass|authtoken|rediscli_auth|__auth|docker_auth_config|_pw)$"
+    r"|(^|_)(token|secret|credentials?|authorization|cookie|pass|pat)$|(?<!old)_pwd$"
+)
+# Not `primary`, `routing` or `hash`: Azure, PagerDuty and cookie libraries give real keys those names.
+_NOT_A_SECRET_KEY = re.compile(
+    r"(^|_)(sort|foreign|partition|range|index|cache|order|lookup|public|publishable|hot)_key$"
+)
+_PLACEHOLDERS = ("ollama", "lm-studio", "not-needed", "not-required", "no-key-required")  # what local servers are given
+_CONSONANT = "[b-df-hj-np-tv-xz]"
+_UNSPEAKABLE = re.compile(f"{_CONSONANT}{{5}}|[jv]{_CONSONANT}|q[^ul]", re.IGNORECASE)
+_DEFAULTS = re.compile(
+    r"(my|db|your|the)?[_-]?(pass(word|wd)?|pwd?|secret|token|(api_?)?key)|postgres(ql)?|mysql|redis|root|admin|guest"
+    r"|user|test(ing)?|example|dev(elopment)?|dummy|empty|true|false|none|null|bar|x-oauth-basic|\d{1,5}",
+    re.IGNORECASE,
+)
+_STAND_IN = re.compile(
+    r"\$[A-Z_]+|\$[a-z_]+|.*\$[{(].*|[#$]?\{.*\}|<.*>|\[.*\]|%s|%\(\w+\)s|%\w+%|[*xX.…]+"
+    r"|(?i:change[_-]?(me|this)|replace[_-]?me|placeholder|your[_-])[A-Za-z_-]*"
+)
+# A password may hold an `@` that nobody escaped, so it runs to the last one before the host.
+LOGIN = re.compile(r"""://(?P<user>[^\s:/?#"'<>\\]{0,256})(?::(?P<password>[^\s/"\\`]{1,2048}))?@(?=[\w\[$/{])""")
+_PARAMETER = re.compile(
+    r"""(?:^|[?&; ])(?:\w*(?:password|secret|token|api_?key|accountkey|accesskey)|pwd)=([^\s&;"']+)""", re.IGNORECASE
+)
+# Without one of these a package manager would go to the public index, and take a stranger's package of the same name.
+_WAY_OUT = re.compile(r"proxy$|^(pip|uv)_\w*index|^(npm_config|yarn)_\w*registry", re.IGNORECASE)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-.]", "_", name).lower()
+
+
+def is_secret_name(name: str) -> bool:
+    name = _snake_case(name)
+    return bool(_SURELY_SECRET.search(name) or (re.search("(^|_)key$", name) and not _NOT_A_SECRET_KEY.search(name)))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """The name alone does not settle it: `SSH_KEY` may hold a path, and `LAYOUT_KEY` a plain word."""
+    if not is_secret_name(name) or is_path(value):
+        return False
+    return bool(_SURELY_SECRET.search(_snake_case(name))) or not (is_ordinary(value) or _is_a_name(value))
+
+
+def secrets_in(name: str, value: str) -> set[str]:
+    """What a variable holds that is secret: all of its value, or the passwords in an address or connection string."""
+    found = {password for password in passwords_in(value) if not is_default(password)}
+    found |= {unquote(password) for password in found}
+    return found | {value} if is_secret(name, value) else found
+
+
+def is_private(name: str, value: str) -> bool:
+    """Whether a variable is kept from the programs that Hermes starts."""
+    return is_secret_name(name) or bool(passwords_in(value) and not _WAY_OUT.search(name))
+
+
+def passwords_in(value: str) -> list[str]:
+    found = [login[part] for login in LOGIN.finditer(value) for part in secret_parts(login)]
+    found += _PARAMETER.findall(value)
+    return [password for password in found if not is_stand_in(password)]
+
+
+def secret_parts(login: re.Match[str]) -> list[str]:
+    """The groups of a `LOGIN` that may be secret. Code hosts take a token in place of the user's name."""
+    user, password = login["user"], login["password"]
+    parts = []
+    if len(user) >= 20 and looks_random(user) and (not password or is_default(password)):
+        parts.append("user")
+    if password and not re.match(r"\d+[?#,;')>\]]", password):  # that is a port, and the `@` belongs to what follows
+        parts.append("password")
+    return parts
+
+
+def is_default(value: str) -> bool:
+    """A password that everybody knows, such as `postgres`."""
+    return value.lower() in _PLACEHOLDERS or bool(_DEFAULTS.fullmatch(value))
+
+
+def is_stand_in(value: str) -> bool:
+    """Such as `${DB_PASSWORD}`, `<password>` or `your-key-here`."""
+    return bool(_STAND_IN.fullmatch(value))
+
+
+def looks_random(value: str) -> bool:
+    """Whether a generator made it, rather than a person who joined words and numbers."""
+    if re.search(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", value):
+        return True
+    if len(value) < 12:
+        return False
+    if all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", "[0-9]", "[!#$%^&*]")):
+        return True
+    runs = re.findall(r"[A-Za-z0-9]{10,}", value)
+    if len(re.findall("[a-z][A-Z]", value)) >= 3:  # base64 has signs in it, which may leave no long run
+        runs += re.findall(r"[\w+/-]{20,}", value)
+    return any(map(_is_unreadable, runs))
+
+
+def _is_unreadable(run: str) -> bool:
+    if re.fullmatch(r"(?=.*[a-f])[0-9a-f]{16,}", run, re.IGNORECASE):
+        return True
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", run)
+    if len(pieces) == 1:  # words that were run together are too long for one word
+        return bool(_UNSPEAKABLE.search(run))
+    readable = [piece for piece in pieces if len(piece) > 3 and (is_word(piece) or piece.isdigit())]
+    return sum(map(len, readable)) < 0.6 * sum(map(len, pieces))
+
+
+def _is_a_name(value: str) -> bool:
+    """Such as `my-project`, `customerId`, `todos_v2` or `ctrl+b`. Under a password's name, it may be a passphrase."""
+    if re.fullmatch(r"(?i)((ctrl|cmd|alt|shift)[+-])+\w{1,9}", value):
+        return True
+    if value.startswith("sk-") or len(value) > 20:
+        return False
+    stem = re.sub(r"\.[a-z]{2,4}$", "", value)
+    words = [re.sub(r"(?<=[a-z])\d\d?$", "", word) for word in re.split("[_/:+]", _snake_case(stem))]
+    return len(words) <= 3 and all(is_word(word) and not is_secret_name(word) for word in words)
+
+
+def is_path(value: str) -> bool:
+    # A key in base64 may start with a slash, but it has no dot.
+    is_rooted = value.startswith(("/", "~/", "./")) and "\n" not in value
+    return is_rooted and ("." in value or os.path.exists(value))
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether it is a word or an identifier, such as `postgres` or `created_at`, and not a phrase or random letters."""
+    words = re.split(r"[_.]", value)
+    if len(words) > 1 and any(map(is_secret_name, words)):
+        return False
+    return value.lower() in _PLACEHOLDERS or (len(value) <= 20 and len(words) <= 3 and all(map(is_word, words)))
+
+
+def is_word(word: str) -> bool:
+    if not word.isalpha() or len(word) > 13 or word not in (word.lower(), word.upper(), word.capitalize()):
+        return False
+    return bool(re.search("[aeiouy]|^..?$", word, re.I)) and not _UNSPEAKABLE.search(word)

@@ -1,0 +1,153 @@
+"""Finding a workspace's `.env` files, and their changes, in bounded time."""
+
+import os
+import re
+import stat
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from hermes import Call, Session
+
+GLANCE_SECONDS = 0.01  # before the first request, and for each message
+FIRST_SEARCH_SECONDS = 1.0  # before the first call
+SEARCH_SECONDS = 0.025  # around each later call
+MOST_FOLDERS = 50_000
+MOST_ENTRIES = 10_000  # of one folder
+MOST_NAMED = 50  # of one call
+MOST_SECRETS = 2_000
+LARGEST_FILE = 256_000
+SETTLED_SECONDS = 2  # file times are coarse: within one tick, a second change looks like none
+
+_ENV_FILE = re.compile(r"\.env(rc)?([._-].*)?|.+\.env|\.flaskenv|\.dev\.vars(\..+)?", re.IGNORECASE)
+_TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|tpl|dist|schema)($|[._-])", re.IGNORECASE)
+_USUAL_NAMES = (".env", ".env.local", ".env.development", ".env.production", ".envrc")
+_NOT_THE_PROJECT = re.compile(
+    r"node_modules|site-packages|__pycache__|\.?venv|\.(git|hg|svn|tox|cache|npm|cargo|rustup|gradle|m2|\w+_cache)"
+)
+
+Stamp = tuple[int, int, int]
+
+
+def is_env_file(name: str) -> bool:
+    return bool(_ENV_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
+
+
+def paths_named_by(call: Call) -> list[Path]:
+    access = call.access
+    names = [str(path) for path in (*access.reads, *access.writes)]
+    for value in call.arguments.values():
+        if isinstance(value, str) and not call.tool.local:
+            words = re.split(r"""[\s"'`=@<>|;&(),]+""", value[:20_000])
+            names += [word for word in words if "/" in word or is_env_file(word)]
+    names = list(dict.fromkeys(name for name in names if len(name) < 1000))[:MOST_NAMED]
+    return [Path(os.path.normpath(os.path.join(call.session.workspace, name))) for name in names]
+
+
+class EnvFiles:
+    """Has the profile protect what the files hold. Each search goes on where the last one ran out of time."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._root = str(session.workspace)
+        self._lock = threading.Lock()
+        self._files: dict[str, Stamp | None] = {}
+        self._folders: dict[str, Stamp | None] = {self._root: None}
+        self._unvisited = deque([self._root])  # shallow folders come first
+        self._visited: deque[str] = deque()
+        self._secrets: set[str] = set()
+        self._has_warned = False
+        self._seconds = FIRST_SEARCH_SECONDS
+
+    def glance(self) -> None:
+        with self._lock:
+            self._search(GLANCE_SECONDS)
+
+    def look_around(self, named: list[Path]) -> None:
+        """What a call names is looked at however large the tree is."""
+        with self._lock:
+            for folder in {each for path in named for each in (path, *path.parents)}:
+                if folder.is_relative_to(self._root):
+                    self._visit(str(folder))
+            for path in named:
+                if is_env_file(path.name):
+                    self._read(str(path))
+            self._search(self._seconds)
+            self._seconds = SEARCH_SECONDS
+
+    def _search(self, seconds: float) -> None:
+        began = time.monotonic()
+        self._visit(self._root)
+        for path in list(self._files):
+            if time.monotonic() > began + seconds + FIRST_SEARCH_SECONDS:
+                break
+            self._read(path)
+        for _ in range(len(self._visited)):
+            if time.monotonic() > began + (seconds / 2 if self._unvisited else seconds):
+                break
+            self._visit(self._visited[0])
+            self._visited.rotate(-1)
+        while self._unvisited and time.monotonic() < began + seconds:
+            self._visited.append(self._unvisited.popleft())
+            self._visit(self._visited[-1])
+
+    def _visit(self, folder: str) -> None:
+        is_new = folder not in self._folders
+        if not _has_changed(folder, stat.S_IFDIR, self._folders):
+            return
+        if is_new:  # a call named it
+            self._visited.append(folder)
+        entries: list[os.DirEntry[str]] = []
+        with suppress(OSError), os.scandir(folder) as listing:  # what we may not read, no command may
+            entries = list(islice(listing, MOST_ENTRIES))
+        names = [entry.name for entry in entries if is_env_file(entry.name)]
+        for name in (*names, *_USUAL_NAMES) if len(entries) == MOST_ENTRIES else names:
+            self._read(os.path.join(folder, name))
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) and self._is_worth_a_visit(entry):
+                self._folders[entry.path] = None
+                self._unvisited.append(entry.path)
+
+    def _is_worth_a_visit(self, entry: os.DirEntry[str]) -> bool:
+        has_room = len(self._folders) < MOST_FOLDERS
+        return has_room and entry.path not in self._folders and not _NOT_THE_PROJECT.fullmatch(entry.name)
+
+    def _read(self, path: str) -> None:
+        # Only a regular file: opening a pipe would hang. Hermes's own files have ids in them that must stay readable.
+        profile = self._session.profile
+        is_a_profiles = Path(path).parent == profile.root or Path(path).parent.parent == profile.root / "profiles"
+        if is_a_profiles or not _has_changed(path, stat.S_IFREG, self._files):
+            return
+        from hermes_builtins.secrecy.values import secrets_of
+
+        data = b""
+        with suppress(OSError), open(path, "rb") as file:
+            data = file.read(LARGEST_FILE)
+        new = sorted(secrets_of(data.decode("utf-8-sig", errors="replace")) - self._secrets)
+        room = MOST_SECRETS - len(self._secrets)
+        for secret in new[:room]:
+            self._secrets.add(secret)
+            profile.secrets.protect(secret)
+        if (len(new) > room or len(data) == LARGEST_FILE) and not self._has_warned:
+            self._has_warned = True
+            self._session.notify(
+                f"Not all of {path} is masked: the limits are {LARGEST_FILE:,} bytes a file, and {MOST_SECRETS:,} "
+                "secrets a workspace. Start Hermes in a smaller folder, or add the file to sandbox.hidden."
+            )
+
+
+def _has_changed(path: str, kind: int, stamps: dict[str, Stamp | None]) -> bool:
+    """Whether there is something of this kind at the path that is new since the last time. Notes its stamp."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return False
+    if stat.S_IFMT(status.st_mode) != kind:
+        return False
+    stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
+    before = stamps.get(path)
+    stamps[path] = stamp if abs(time.time() - status.st_mtime) > SETTLED_SECONDS else None
+    return stamp != before
