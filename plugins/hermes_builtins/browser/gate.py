@@ -29,6 +29,10 @@ class Gate:
         self._server.close()
         await asyncio.gather(*(task for task in self._connections if task.cancel()), return_exceptions=True)
 
+    def report(self, problem: str) -> None:
+        earlier = [other for other in self.problems[-MOST_PROBLEMS:] if other != problem]
+        self.problems = [*earlier, problem]
+
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections.add(task := asyncio.create_task(self._serve(reader, writer)))
         task.add_done_callback(self._connections.discard)
@@ -46,10 +50,7 @@ class Gate:
             try:
                 far_reader, far_writer = await self._connect(host, int.from_bytes(await reader.readexactly(2)))
             except ToolError as error:
-                self.problems = [
-                    *(other for other in self.problems[-MOST_PROBLEMS:] if other != str(error)),
-                    str(error),
-                ]
+                self.report(str(error))
                 writer.write(_reply(NOT_ALLOWED))
                 return
             try:

@@ -6,15 +6,15 @@ from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
 from typing import Any, TypeVar
 
-from playwright.async_api import BrowserContext, Dialog, Download, Error, Page, Route
+from playwright.async_api import BrowserContext, Dialog, Download, Error, Page
 
 from hermes import Session, ToolError
 from hermes.hooks import invoke
 from hermes_builtins.browser import Running
 from hermes_builtins.browser.engines import Place, cdp_url, is_on_this_machine, options_of
 from hermes_builtins.browser.gate import Gate
+from hermes_builtins.browser.watch import Watch
 from hermes_builtins.terminal.api import workplace
-from hermes_builtins.web.api import check_url
 
 T = TypeVar("T")
 LARGEST_DOWNLOAD = 200_000_000
@@ -43,7 +43,7 @@ class Window:
             self.context = await browser.new_context(proxy={"server": server, "bypass": "<-loopback>"})
         else:  # the gate is out of its reach. Browserbase's features work in the context that it comes with.
             self.context = browser.contexts[0] if self.place == "cloud" else await browser.new_context()
-            await self.context.route("**/*", self._check)
+            await Watch(self.session.profile, self.gate.report).start(browser, self.context)
         self._stack.push_async_callback(self.context.close)
         self.context.set_default_timeout(options_of(profile).command_timeout * 1000)
         self.context.on("page", self._opened)
@@ -94,15 +94,6 @@ class Window:
     def _asks(self, dialog: Dialog) -> None:
         self.dialog = dialog
         self._asked.set()
-
-    async def _check(self, route: Route) -> None:
-        try:
-            await check_url(self.session.profile, route.request.url)
-        except ToolError as error:
-            self.gate.problems = [*self.gate.problems[-9:], str(error)]
-            await route.abort("blockedbyclient")
-        else:
-            await route.continue_()
 
     async def _save(self, download: Download) -> str:
         name = download.suggested_filename

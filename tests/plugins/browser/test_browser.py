@@ -121,3 +121,38 @@ async def test_a_browser_at_a_cdp_address_and_one_from_browserbase(home, site, o
             ("bb_key", {}),
             ("bb_key", {"status": "REQUEST_RELEASE"}),
         ]
+
+
+async def test_a_browser_elsewhere_keeps_the_address_rules_in_redirects_frames_workers_and_sockets(
+    home, site, open_session, chromium_at, monkeypatch
+):
+    monkeypatch.setattr("hermes_builtins.browser.window.is_on_this_machine", lambda url: False)
+    home.configure(browser={"cdp_url": chromium_at}, security={"private_hosts": [site.host]})
+    use = user_of(await open_session())
+    with Site({"/": "<p>private"}) as other:
+        site.routes["/away"] = (302, {"Location": other.url}, b"")
+        site.routes["/twice"] = (307, {"Location": "/away"}, b"")
+        site.routes["/moved"] = (302, {"Location": "/help"}, b"")
+        site.routes["/worker"] = (
+            200,
+            {"Content-Type": "text/javascript"},
+            b"fetch('/away').catch(_ => postMessage(1))",
+        )
+        site.routes["/"] = "<img src=/twice><iframe src=/away></iframe><iframe sandbox src=/away></iframe>"
+        assert "We help" in (await use("navigate", url=f"{site.url}/moved"))["snapshot"]
+        assert "private or loopback" in (await use("navigate", url=f"{site.url}/twice"))["error"]
+        assert "private or loopback" in (await use("navigate", url=site.url))["not_loaded"][0]
+        for script in (
+            "new Worker('/worker').onmessage = () => done()",
+            f"new WebSocket('ws://{other.host}').onclose = () => done()",
+            f"new WebSocket('ws://{site.host}/allowed').onclose = () => done()",
+            "window.open('/away'); setTimeout(done, 500)",
+        ):
+            assert (await use("console", expression=f"new Promise(done => {{ {script} }})"))["success"]
+        assert not other.requests and "/allowed" in [request.path for request in site.requests]
+
+        from playwright.async_api import async_playwright
+
+        async with async_playwright() as playwright, await playwright.chromium.connect_over_cdp(chromium_at) as browser:
+            somebody_elses = await (await browser.new_context()).new_page()
+            assert (await somebody_elses.goto(other.url)).ok
