@@ -30,7 +30,6 @@ def ask(guest: Guest, task: str, messages: Messages, given: Mapping[str, Any]) -
         if message["role"] in ("system", "developer"):
             prompts.append(text)
         else:
-            text = profile.secrets.mask(text)
             history.append(Reply(text) if message["role"] == "assistant" else UserMessage(text, images))
     options = {
         key: given[key] for key in ("temperature", "max_tokens", "response_schema") if given.get(key) is not None
@@ -41,7 +40,7 @@ def ask(guest: Guest, task: str, messages: Messages, given: Mapping[str, Any]) -
             model = await profile.choose_model(wanted)
         else:
             model = await profile.choose_model(session.model if session else None, task)
-        prompt = profile.secrets.mask("\n\n".join(prompts))
+        prompt = "\n\n".join(prompts)
         async with asyncio.timeout(given.get("timeout")):
             return await profile.ask(Request(model, prompt, history, (), options, task, session))
 

@@ -229,13 +229,13 @@ async def _post_answers(session: Session, answers: Answers) -> None:
     for id in answers.keys() - waiting.keys() - session.history.answers.keys():
         raise HermesError(f"Nothing waits with the id {id!r}. These do: {', '.join(waiting) or 'none'}.")
     for id in answers.keys() & waiting.keys():
-        given, mask = answers[id], session.profile.secrets.mask
+        given = answers[id]
         asked = History(await session.store.read(waiting[id].session_id)).open_questions[id]
         if not asked.verdicts:
-            answer = Answer(id, mask(str(given)), "user")
+            answer = Answer(id, str(given), "user")
         else:
             answer = Answer(
-                id, APPROVING[0] if given is True else "deny", "user", mask(given) if isinstance(given, str) else ""
+                id, APPROVING[0] if given is True else "deny", "user", given if isinstance(given, str) else ""
             )
         await session.store.post(waiting[id].session_id, Mail(answer), f"answer/{id}")
 

@@ -39,7 +39,7 @@ async def act(call: Call) -> dict[str, Any]:
                 skills = [{"name": skill.name, "description": skill.description} for skill in card.skills]
                 return UNTRUSTED | {"name": card.name, "description": card.description, "skills": skills}
             config = ClientConfig(False, True, http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
-            return UNTRUSTED | await _send(await create_client(card, config), profile, call.arguments, options.timeout)
+            return UNTRUSTED | await _send(await create_client(card, config), call.arguments, options.timeout)
     except (A2AError, httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise ToolError(f"The agent {agent} failed: {error}") from None
 
@@ -89,9 +89,9 @@ def _origin(url: httpx2.URL) -> tuple[object, ...]:
     return url.scheme, url.host, url.port
 
 
-async def _send(client: Client, profile: Profile, arguments: Mapping[str, Any], timeout: float) -> dict[str, Any]:
+async def _send(client: Client, arguments: Mapping[str, Any], timeout: float) -> dict[str, Any]:
     context_id, task_id = arguments.get("context_id") or None, arguments.get("task_id") or None
-    if words := profile.secrets.mask(arguments.get("message") or ""):
+    if words := arguments.get("message"):
         message = new_text_message(words, context_id=context_id, task_id=task_id, role=types.Role.ROLE_USER)
         [answer] = [each async for each in client.send_message(types.SendMessageRequest(message=message))]
         if answer.HasField("message"):

@@ -85,7 +85,7 @@ class Thread:
             result = await run_slash(session, message.text)
             assert result
             if result.text:
-                self._tell([said(session.profile.secrets.mask(result.text) + "\n\n")])
+                self._tell([said(result.text + "\n\n")])
             if not result.send:
                 return await session.run(go_on=True) if result.go_on else TurnEnded("completed")
             message = evolve(message, text=result.send) if isinstance(result.send, str) else result.send

@@ -43,7 +43,7 @@ async def resolve(
 
     async with await Session.resume(profile, sessions[id]) as session:
         session.listen(show)
-        note = reason and f"The user refused it: {profile.secrets.mask(reason)}"
+        note = reason and f"The user refused it: {reason}"
         # The key makes the first answer the only one; a second command just carries the turn on.
         if not await session.post(Answer(id, text, by="user", note=note), key=f"answer/{id}"):
             tell("It was answered before, and that answer stands.")

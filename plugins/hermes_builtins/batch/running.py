@@ -129,7 +129,7 @@ class _Run:
             self._failed, self._in_a_row = self._failed + 1, self._in_a_row + 1
             self._ledger.fail(prompt.key)
             where = f"{self._batch.dataset_file}, line {prompt.line}"
-            self._profile.notify(f"{where} failed: {self._profile.secrets.mask(failure)}")
+            self._profile.notify(f"{where} failed: {failure}")
         else:
             self._in_a_row = 0
             self._output.add(prompt.position, prompt.key, *sample_from(self._profile, history))

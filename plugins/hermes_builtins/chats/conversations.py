@@ -54,7 +54,7 @@ async def _tidy(lanes: Lanes) -> None:
         try:
             await lanes.take_up(state)
         except HermesError as error:
-            profile.notify(profile.secrets.mask(f"A chat's session goes on at its next message: {error}"))
+            profile.notify(f"A chat's session goes on at its next message: {error}")
     while True:
         await asyncio.sleep(TIDY_SECONDS)
         await lanes.close_idle()
@@ -93,7 +93,7 @@ class _Handling:
         except Exception as error:
             log.debug("A message could not be handled", exc_info=error)
             reply = describe(error)
-        said = records.outgoing(self._address, self._lanes.profile.secrets.mask(reply)) if reply else []
+        said = records.outgoing(self._address, reply) if reply else []
         await records.write(gone(self._state), *map(gone, files), *said)
 
     async def _note(self, **facts: object) -> None:

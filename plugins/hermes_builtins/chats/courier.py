@@ -59,7 +59,9 @@ class Courier:
                 await asyncio.sleep(pause.seconds)
             except Exception as error:
                 log.debug("Delivery failed", exc_info=error)
-                self._tell(f"A message could not be delivered, and is tried again in {wait:g} s: {describe(error)}")
+                self._profile.notify(
+                    f"A message could not be delivered, and is tried again in {wait:g} s: {describe(error)}"
+                )
                 await asyncio.sleep(wait)
                 wait = min(wait * 2, LONGEST_WAIT)
 
@@ -106,7 +108,7 @@ class Courier:
 
     def _refused(self, item: State, number: int, message: Outgoing, reason: str) -> list[State]:
         address = Address(*item.value["address"])
-        self._tell(f"{address} refused a message: {reason}")
+        self._profile.notify(f"{address} refused a message: {reason}")
         key = f"failed/{item.key.rpartition('/')[2]}/{number}"
         writes = [new(key, address=address, text=message.text, reason=reason, time=time.time())]
         if message.file:
@@ -144,9 +146,6 @@ class Courier:
 
     async def _pause(self, chat: str) -> None:
         await asyncio.sleep(self._adapter.interval(chat) if self._interval < 0 else self._interval)
-
-    def _tell(self, text: str) -> None:
-        self._profile.notify(self._profile.secrets.mask(text))
 
 
 async def _in_time(call: Awaitable[T]) -> T:

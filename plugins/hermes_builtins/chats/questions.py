@@ -64,7 +64,7 @@ async def put_for_job(
     if (state := await records.get(f"ask/{question.id}")).value:
         return None
     text, choices = _worded(question, job["name"])
-    (item,) = records.outgoing(address, profile.secrets.mask(text), buttons=_buttons(question, choices))
+    (item,) = records.outgoing(address, text, buttons=_buttons(question, choices))
     facts = {"id": question.id, "session": asker, "approval": True, "choices": choices}
     whose = {"address": address, "lane": jobs_lane(address), "user": job.get("user") or "", "is_a_jobs": True}
     await records.write(changed(state, **facts, **whose, shown=item.key, time=time.time()), item)
@@ -100,7 +100,6 @@ class Questions:
         if state.value and (await records.get(state.value["shown"])).value:
             return  # it is still in the outbox
         buttons = _buttons(question, choices)
-        text = session.profile.secrets.mask(text)
         (item,) = records.outgoing(Address(*whose["address"]), text, buttons=buttons, session=session.id)
         facts = {"id": question.id, "session": asker, "approval": bool(question.verdicts), "choices": choices}
         asked = (state.value or {}).get("time", time.time())

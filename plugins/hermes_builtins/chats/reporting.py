@@ -87,7 +87,7 @@ class Reporter:
         records, session = self._records, self._session
         said = self._text if ending.status == "interrupted" else _worded(ending)  # a stop keeps the draft's text
         text, files, problems = await from_session(session, "" if self.elsewhere else said)
-        text = session.profile.secrets.mask("\n".join([text, *problems]))
+        text = "\n".join([text, *problems])
         async with self._writing:
             self._working, self._text = False, ""
             moved = changed(self.state, cursor=seq, elsewhere=self.elsewhere)

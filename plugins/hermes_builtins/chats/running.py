@@ -72,7 +72,7 @@ class Runner:
             except Exception as error:
                 log.debug("Session %s failed", self.session.id, exc_info=error)
                 if said != (said := describe(error)):
-                    profile.notify(profile.secrets.mask(f"Session {self.session.id} is held up: {said}"))
+                    profile.notify(f"Session {self.session.id} is held up: {said}")
                 await asyncio.sleep(RETRY_SECONDS)
                 self._due.set()
 

@@ -47,7 +47,7 @@ async def _see_it_sent(profile: Profile, address: Address, item: State) -> bool:
     except TimeoutError:
         return False
     except Exception as error:
-        profile.notify(profile.secrets.mask(f"{address} could not be reached: {describe(error)}"))
+        profile.notify(f"{address} could not be reached: {describe(error)}")
         return False
     if refused := await records.under(f"failed/{item.key.rpartition('/')[2]}/"):
         raise HermesError(f"{address} refused the message: {refused[0].value['reason']}")

@@ -36,7 +36,7 @@ async def rollback(session: Session, line: str) -> str:
     text, restored = await invoke(_roll_back, place, word.lower(), within, only_diff)
     if restored:
         await session.append(Note("checkpoints", "restored", {"version": 1, "paths": _names(place, restored)}))
-    return session.profile.secrets.mask(text)
+    return text
 
 
 def _list(place: Place) -> str:

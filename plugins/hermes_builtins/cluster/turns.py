@@ -36,7 +36,7 @@ async def carry(profile: Profile, id: str) -> None:
             except SessionBusy:
                 raise
             except HermesError as error:
-                await _fail(await profile.store(), id, profile.secrets.mask(str(error)))
+                await _fail(await profile.store(), id, str(error))
                 return
             async with session:
                 await _until_idle(session)

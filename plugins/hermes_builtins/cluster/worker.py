@@ -64,9 +64,7 @@ class Doer:
         except Exception as error:
             outcome = "failed"
             log.debug("The %s %s failed", kind, id, exc_info=error)
-            self._profile.notify(
-                self._profile.secrets.mask(f"The {kind} {id} failed, and is tried again: {describe(error)}")
-            )
+            self._profile.notify(f"The {kind} {id} failed, and is tried again: {describe(error)}")
         finally:
             beating.cancel()
             self._ended.labels(kind, outcome).inc()

@@ -102,7 +102,7 @@ class Compactor:
         kept = await session.hooks.collect("keep_in_summary", 10, session=session, dropped=[m for _, m in entries])
         beside = [fitted(text, int(room * SUMMARY_SHARE)) for _, text in kept if text]
         text = "\n\n".join([HEADING.format(last=max(seq for seq, _ in entries)), summary, *beside])
-        return Compacted(tuple(seq for seq, _ in entries), session.profile.secrets.mask(text))
+        return Compacted(tuple(seq for seq, _ in entries), text)
 
     async def _fitting(
         self, change: Compacted, pieces: Sequence[Piece], middle: Sequence[Piece], room: int, most: float

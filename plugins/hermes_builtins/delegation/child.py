@@ -50,11 +50,7 @@ class Child:
                 self._opened.set()
                 self.report = self._reported(session, await self._carry(session))
             except HermesError as error:
-                self.report = {
-                    "status": "failed",
-                    "summary": "",
-                    "error": self._parent.profile.secrets.mask(str(error)),
-                }
+                self.report = {"status": "failed", "summary": "", "error": str(error)}
             finally:
                 self._opened.set()
         return self.report

@@ -180,8 +180,8 @@ class LiveConversations:
         return await asking.waiting(await self.profile.store(), session_id)
 
     async def answer(self, question_id: str, text: str, note: str = "") -> None:
-        store, mask = await self.profile.store(), self.profile.secrets.mask
-        asker = await asking.post_answer(store, Answer(question_id, mask(text), "client", mask(note)))
+        store = await self.profile.store()
+        asker = await asking.post_answer(store, Answer(question_id, text, "client", note))
         line = await asking.lineage(store, asker)
         # A subagent is run by its parent, if that is one of ours.
         await self.wake(line[-1] if (await read_state(store, NAME, OPEN + line[-1])).value else asker)

@@ -134,7 +134,7 @@ async def as_context(session: Session, name: str) -> str:
     files = [file for group in (shown["linked_files"] or {}).values() for file in group]
     notes = shown.get("notes", []) + [f"Its files, for skill_view's file_path: {', '.join(files)}"] * bool(files)
     opening = f'<skill name="{shown["name"]}" folder="{shown["skill_dir"]}">'
-    return session.profile.secrets.mask("\n".join([opening, shown["content"].strip(), *notes, "</skill>"]))
+    return "\n".join([opening, shown["content"].strip(), *notes, "</skill>"])
 
 
 async def with_skills(session: Session, message: UserMessage) -> UserMessage | None:

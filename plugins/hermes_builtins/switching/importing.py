@@ -185,7 +185,7 @@ class Importer:
     def _warn(self, text: str) -> None:
         if text not in self._warned:
             self._warned.add(text)
-            self._profile.notify(self._profile.secrets.mask(text))
+            self._profile.notify(text)
 
 
 async def checks(profile: Profile) -> list[Finding]:

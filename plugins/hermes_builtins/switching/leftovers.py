@@ -33,7 +33,7 @@ def welcome(profile: Profile) -> None:
     if found := leftovers(profile):
         lines += ["These do not carry over:", *(f"- {each.text}\n  Fix: {each.fix}" for each in found)]
     lines.append("`hermes doctor` repeats this, and lists the settings that Hermes Kernel does not act on.")
-    profile.notify(profile.secrets.mask("\n".join(lines)))
+    profile.notify("\n".join(lines))
     with suppress(OSError):  # then it is said again; the store reports a home that cannot be written
         (profile.home / WELCOMED).parent.mkdir(mode=0o700, exist_ok=True)
         write_atomic(profile.home / WELCOMED, '{"version": 1}\n')

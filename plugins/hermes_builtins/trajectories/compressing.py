@@ -145,7 +145,7 @@ class Compressor:
         else:
             model = await profile.choose_model(task="compression")
         room = min(LONGEST_QUOTE, LONGEST_REQUEST // len(turns))
-        steps = UserMessage(profile.secrets.mask("\n\n".join(f"{t['from']}: {_cut(t['value'], room)}" for t in turns)))
+        steps = UserMessage("\n\n".join(f"{t['from']}: {_cut(t['value'], room)}" for t in turns))
         prompt, options = PROMPT.format(config.summary_target_tokens), {"temperature": config.temperature}
         reply = await profile.ask(Request(model, prompt, [steps], (), options, "compression"))
         if reply.shortfall:

@@ -52,9 +52,9 @@ class Turns:
             for answer in dicts(await self._fire("pre_verify", session, **given)):
                 wants_more = answer.get("action") == "continue" or answer.get("decision") == "block"
                 if wants_more and (text := answer.get("message") or answer.get("reason")):
-                    return UserMessage(session.profile.secrets.mask(str(text)))
+                    return UserMessage(str(text))
         answers = await self._fire("transform_llm_output", session, response_text=ending.answer)
-        texts = (session.profile.secrets.mask(text) for text in answers if text and isinstance(text, str))
+        texts = (text for text in answers if text and isinstance(text, str))
         return evolve(ending, answer=next(texts, ending.answer))
 
     async def entry_logged(self, session: Session, record: Record) -> None:

@@ -106,7 +106,7 @@ def choose(profile: Profile, place: str, model: str, test: bool = True, key: str
             by_login = (login and login.stored()) or choice.settings.get("auth_mode") == "entra_id"
             if error.status not in (401, 403) or key or by_login or not is_endpoint(choice.provider):
                 advice = "The key was refused. Copy it again." if key and error.status == 401 else str(error)
-                raise HermesError(profile.secrets.mask(advice)) from None
+                raise HermesError(advice) from None
             warn(profile.secrets.mask(str(error)))
             choice, key = _ask_for_key(profile, choice, needed=True, why=f"It answered HTTP {error.status}")
     for line in save(profile, choice, same_place, key):

@@ -98,7 +98,7 @@ class Tries:
         self._notify(notice)
 
     def _notify(self, text: str) -> None:
-        (self._request.session or self._profile).notify(self._profile.secrets.mask(text))
+        (self._request.session or self._profile).notify(text)
 
 
 def _identity(model: ModelChoice) -> tuple[object, ...]:

@@ -37,7 +37,7 @@ def with_attachments(session: Session, draft: Draft, tell: Callable[[str], None]
             except OSError as error:
                 raise HermesError(f"Cannot read {path}: {error.strerror}.") from None
             tell(f"Attached {name}.")
-    return UserMessage(draft.unfolded, tuple(images), context=session.profile.secrets.mask("\n\n".join(parts)))
+    return UserMessage(draft.unfolded, tuple(images), context="\n\n".join(parts))
 
 
 def _check(session: Session, path: Path) -> None:

@@ -56,7 +56,7 @@ class Questions:
         return typed
 
     async def answer(self, id: str, text: str) -> None:
-        answer, store = Answer(id, self._session.profile.secrets.mask(text), by="user"), self._session.store
+        answer, store = Answer(id, text, by="user"), self._session.store
         self._remove(id)
         if id in self._own and not self._own[id].done():
             self._own[id].set_result(answer)

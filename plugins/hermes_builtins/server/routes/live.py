@@ -169,8 +169,7 @@ async def run_command(request: Request, id: str, body: Line) -> Json:
     if result.send or result.go_on:
         message = UserMessage(result.send) if isinstance(result.send, str) else result.send
         await conversations.send(id, Mail(message) if message else None, "everything")
-    text = conversations.profile.secrets.mask(result.text)
-    return Json({"session_id": id, "text": text, "clear": result.clear, "quit": result.quit})
+    return Json({"session_id": id, "text": result.text, "clear": result.clear, "quit": result.quit})
 
 
 @router.get("/questions")
