@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 FOLDER = "backups/made-v1"  # in the root of the profiles: a link to each archive, named by its fingerprint
@@ -27,7 +27,8 @@ def record(root: Path, archive: Path) -> None:
 class Archives:
     """`places` is where the recorded ones were made. They may have moved since."""
 
-    def __init__(self, folders: Iterable[str]) -> None:
+    def __init__(self, folders: Iterable[str], excepted: Container[str]) -> None:
+        self._excepted = excepted
         links = [path for folder in folders if os.path.isdir(folder) for path in Path(folder).iterdir()]
         self._fingerprints = {link.name for link in links}
         self._sizes = {name.partition("-")[0] for name in self._fingerprints}
@@ -35,7 +36,7 @@ class Archives:
 
     def __contains__(self, path: str) -> bool:
         name = os.path.basename(path)
-        if not self._sizes and not ARCHIVE_NAME.search(name):
+        if path in self._excepted or not (self._sizes or name.endswith(".zip")):
             return False
         try:
             status = os.lstat(path)

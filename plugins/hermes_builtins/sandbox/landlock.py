@@ -9,9 +9,12 @@ import os
 import stat
 import struct
 import sys
+import time
+import weakref
 
 from hermes_builtins.sandbox.boundary import Boundary, Level, cover, lineage
 from hermes_builtins.sandbox.places import ACCELERATORS
+from hermes_builtins.sandbox.survey import Survey, changed_at, is_settled
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 OLDEST_ABI = 3  # before it, any file could be truncated
@@ -35,33 +38,60 @@ def abi() -> int:
 
 def frozen_folders(boundary: Boundary) -> set[str]:
     """The writable folders in which nothing new can be made."""
-    held = [path for path, level in boundary.edges().items() if level < Level.WRITE] + [*boundary.links]
+    return _frozen(boundary, boundary.edges())
+
+
+def _frozen(boundary: Boundary, edges: dict[str, Level]) -> set[str]:
+    held = [path for path, level in edges.items() if level < Level.WRITE] + [*boundary.links]
     held += [f"{boundary.home}/."]  # the dot-files that are not there yet
-    return {
-        folder for path in held for folder in lineage(os.path.dirname(path)) if boundary.level(folder) == Level.WRITE
-    }
+    above = {folder for parent in {*map(os.path.dirname, held)} for folder in lineage(parent)}
+    return {folder for folder in above if boundary.level(folder) == Level.WRITE}
+
+
+class _Ruleset:
+    """Each entry of a folder that holds something protected takes a rule, so a session keeps its last set."""
+
+    def __init__(self, boundary: Boundary, edges: dict[str, Level]) -> None:
+        self._basis = _basis(boundary, edges)
+        self._began = time.time_ns()
+        held = [*edges, *boundary.links, *boundary.sockets, f"{boundary.home}/.", "/dev/null"]
+        folders = {folder for path in held for folder in lineage(os.path.dirname(path))}
+        self._folders = {folder: changed_at(folder) for folder in folders}
+        handled = EVERY_RIGHT | (RESOLVE_UNIX if abi() >= SOCKETS_ABI else 0)
+        self.fd = _checked(_libc.syscall(CREATE_RULESET, struct.pack("Q", handled), ctypes.c_long(8), 0))
+        weakref.finalize(self, os.close, self.fd)
+        for path, rights in _grants(boundary, edges).items():
+            _allow(self.fd, path, rights & handled)
+
+    def fits(self, boundary: Boundary, edges: dict[str, Level]) -> bool:
+        """A rule holds for a file and not for its name, so none of the folders that name one may have changed."""
+        return self._basis == _basis(boundary, edges) and all(
+            changed_at(folder) == stamp and is_settled(stamp, self._began) for folder, stamp in self._folders.items()
+        )
+
+
+_last_rulesets: weakref.WeakKeyDictionary[Survey, _Ruleset] = weakref.WeakKeyDictionary()
 
 
 def restrict_thread(boundary: Boundary) -> None:
-    handled = EVERY_RIGHT | (RESOLVE_UNIX if abi() >= SOCKETS_ABI else 0)
-    ruleset = _checked(_libc.syscall(CREATE_RULESET, struct.pack("Q", handled), ctypes.c_long(8), 0))
-    try:
-        for path, rights in _grants(boundary).items():
-            _allow(ruleset, path, rights & handled)
-        _checked(_libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
-        _checked(_libc.syscall(RESTRICT_SELF, ruleset, 0))
-    finally:
-        os.close(ruleset)
+    edges, ruleset = boundary.edges(), _last_rulesets.get(boundary.survey)
+    if not ruleset or not ruleset.fits(boundary, edges):
+        ruleset = _last_rulesets[boundary.survey] = _Ruleset(boundary, edges)
+    _checked(_libc.prctl(SET_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0))))
+    _checked(_libc.syscall(RESTRICT_SELF, ruleset.fd, 0))
     _drop_capabilities()
 
 
-def _grants(boundary: Boundary) -> dict[str, int]:
-    edges = boundary.edges()
+def _basis(boundary: Boundary, edges: dict[str, Level]) -> object:
+    return edges, boundary.links, boundary.sockets
+
+
+def _grants(boundary: Boundary, edges: dict[str, Level]) -> dict[str, int]:
     readable = {path: level > Level.HIDDEN for path, level in edges.items()} | {"/dev": False}
     readable[f"{boundary.home}/."] = False  # the dot-files that are not there yet
     writable = {path: level == Level.WRITE for path, level in edges.items()} | {"/dev": False}
     writable |= dict.fromkeys(boundary.links, False)
-    for folder in frozen_folders(boundary):
+    for folder in _frozen(boundary, edges):
         writable[f"{folder}/."] = False
     if writable["/"]:
         writable |= {"/proc": False, "/sys": False}

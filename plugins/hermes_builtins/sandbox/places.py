@@ -12,8 +12,9 @@ CREDENTIALS = _names("""
     .gem/credentials .terraform.d/credentials.tfrc.json .cache/huggingface/token .cache/huggingface/stored_tokens
     .claude/.credentials.json .codex/auth.json .qwen/oauth_creds.json .gemini/oauth_creds.json
     .local/share/keyrings .local/share/kwalletd .local/share/python_keyring .local/share/uv/credentials
-    Library/Keychains Library/Cookies .m2/settings.xml .m2/settings-security.xml .bash_history .zsh_history
-    .python_history .node_repl_history .psql_history .mysql_history .sqlite_history .local/share/fish/fish_history
+    Library/Keychains Library/Cookies .m2/settings.xml .m2/settings-security.xml .rye/credentials .bash_history
+    .zsh_history .python_history .node_repl_history .psql_history .mysql_history .sqlite_history
+    .local/share/fish/fish_history
 """)
 # In ~/.config.
 CONFIG_CREDENTIALS = _names("""

@@ -1,4 +1,4 @@
-"""Looking through folders for what must be hidden and has no fixed place. A mount or a Landlock rule needs a path."""
+"""What a session knows of the folders that its boundary depends on, and the bounded walks through them."""
 
 import os
 import re
@@ -16,13 +16,17 @@ DEEPEST = 6
 NEAR_FOLDERS = 200  # these are looked at again before every command, and the others once a walk is stale
 STALE_SECONDS = 10
 MOST_LINK_FOLDERS = 300
-CLOCK_TICK_NS = 50_000_000
 
 _ENV_FILE = re.compile(r"\.env(rc)?(\..+)?", re.IGNORECASE)
 
 
 def is_env_file(name: str) -> bool:
     return bool(_ENV_FILE.fullmatch(name)) and name.lower().rpartition(".")[2] not in places.ENV_TEMPLATES
+
+
+def is_settled(stamp: int, now: int) -> bool:
+    """A second change within the same tick of the file system's clock would have the same stamp."""
+    return now - stamp > (5e7 if stamp % 10**7 else 3e9)
 
 
 def changed_at(path: str) -> int:
@@ -47,6 +51,9 @@ class Survey:
 
     def __init__(self) -> None:
         self.began = time.time_ns()
+        self.project = ""
+        self.env_files: list[str] = []
+        self.archives: list[str] = []
         self._listings: dict[str, Listing] = {}
         self.inside = Walk(self)
         self.outside = Walk(self)
@@ -57,8 +64,7 @@ class Survey:
     def listing(self, folder: str) -> Listing:
         stamp = changed_at(folder)
         if folder not in self._listings or self._listings[folder].stamp != stamp:
-            is_settled = time.time_ns() - stamp > CLOCK_TICK_NS
-            self._listings[folder] = _read(folder, stamp if is_settled else -1)
+            self._listings[folder] = _read(folder, stamp if is_settled(stamp, time.time_ns()) else -1)
         return self._listings[folder]
 
     def links(self, roots: Sequence[str], enters: Callable[[str], bool]) -> Iterator[str]:

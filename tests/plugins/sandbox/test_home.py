@@ -1,11 +1,14 @@
 """What is hidden in the user's home by rule, and what everyday work keeps."""
 
+import os
+
 import pytest
 
-from hermes_builtins.sandbox import seatbelt
+from hermes_builtins.sandbox import landlock, seatbelt, survey
 from hermes_builtins.sandbox.boundary import Boundary
 from hermes_builtins.sandbox.logins import without_logins
 from hermes_builtins.sandbox.options import SandboxSettings
+from tests.plugins.sandbox.conftest import works
 
 PRIVATE = [
     *(".bash_history", ".bashrc", ".m2/settings.xml", ".config/some-unknown-app/token", ".unknown/a/b", ".env"),
@@ -104,7 +107,8 @@ async def test_a_link_that_a_command_makes_in_the_home_opens_nothing(start, put,
     tools = await start(workspace=user)
     token = put(".config/app/token")
     await tools.output("true")
-    link(user / ".nvm", ".config/app"), link(user / ".editorconfig", token)
+    link(user / ".nvm", ".config/app"), link(user / ".rye", ".config/app"), link(user / ".editorconfig", token)
+    put(".gitconfig", f"[core]\nexcludesfile = {token}")
     await only_these_are_read(tools, [], [token])
 
 
@@ -172,7 +176,29 @@ async def test_a_project_beside_a_workspace_outside_the_home_is_one_of_those(sta
         (top / name / ".env").write_text("private")
     tools = await start(engine, top / "mine")
     await only_these_are_read(tools, [top / "mine/.env"], [top / "other/.env"])
+    await tools.run("touch ../other/.env; chmod 644 ../other/.env; mkdir ../.git")
+    await only_these_are_read(tools, [], [top / "other/.env"])
     await tools.output("echo private > .env.local; F=$(mktemp -d); cp .env $F; cat $F/.env; rm -r $F")
+
+
+async def test_what_was_found_stays_hidden_when_the_search_is_crowded_out(start, engine, put, monkeypatch):
+    hidden = put("src/a/b/.env")
+    tools = await start(engine)
+    await tools.output("true")
+    monkeypatch.setattr(survey, "MOST_FOLDERS", 1)
+    put("new/a")
+    await only_these_are_read(tools, [], [hidden])
+
+
+async def test_landlock_sees_a_file_that_came_after_it_kept_its_rules(start, put, monkeypatch):
+    if not works("landlock"):
+        pytest.skip("Landlock does not work here")
+    monkeypatch.setattr(landlock, "is_settled", lambda *_: True)
+    first, _ = put("other/a"), put("other/.env")
+    tools = await start("landlock")
+    assert await read_by_commands(tools, [first]) == [str(first)]
+    os.replace(put("b"), first)
+    await only_these_are_read(tools, [first, put("other/c")], [put("other/.env.local")])
 
 
 def test_the_seatbelt_rules_say_the_same(home, put, user):
