@@ -1,12 +1,14 @@
 """Learns the secrets of the workspace's `.env` files, and keeps known secrets out of calls. See docs/secrets.md."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
-from hermes import Call, Session, ToolResult, Verdict, hookimpl
+from hermes import Call, Session, ToolError, ToolResult, Verdict, hookimpl
 from hermes.hooks import invoke
 from hermes_builtins.secrecy import arguments
 from hermes_builtins.secrecy.finding import EnvFiles, paths_named_by
+from hermes_builtins.secrecy.remote import RemoteFiles, runs_elsewhere
 
 
 @hookimpl
@@ -27,16 +29,23 @@ def before_message(session: Session) -> None:
 
 @hookimpl(tryfirst=True)
 async def judge_call(call: Call) -> Verdict | None:
-    await invoke(call.session.local(EnvFiles).look_around, paths_named_by(call))
+    await invoke(call.session.local(EnvFiles).look_around, paths_named_by(call), call.name == "read_file")
     return arguments.judge(call)
 
 
 @hookimpl(trylast=True)
 async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
+    remote = call.session.local(RemoteFiles) if runs_elsewhere(call) else None
+    if remote:  # not sooner: a call that is refused must start no container
+        await invoke(remote.look_around, call)
     filled = arguments.with_granted_values(call)
     if call.tool.read_only:
         return await proceed(filled)
     named = paths_named_by(call)
     result = await proceed(filled)
-    await invoke(call.session.local(EnvFiles).look_around, named)  # it may have written a file, and shown it too
+    # It may have written a file, and shown it too.
+    await invoke(call.session.local(EnvFiles).look_around, named)
+    if remote:
+        with suppress(ToolError):  # the result matters more, and the next call says that the backend is gone
+            await invoke(remote.look_around, call)
     return result

@@ -15,6 +15,7 @@ from hermes import Call, Session
 GLANCE_SECONDS = 0.01  # before the first request, and for each message
 FIRST_SEARCH_SECONDS = 1.0  # before the first call
 SEARCH_SECONDS = 0.025  # around each later call
+REST_SECONDS = 0.5  # between searches, while calls only read single files, as a script does by the hundred
 MOST_FOLDERS = 50_000
 MOST_ENTRIES = 10_000  # of one folder
 MOST_NAMED = 50  # of one call
@@ -38,13 +39,20 @@ def is_env_file(name: str) -> bool:
 
 def paths_named_by(call: Call) -> list[Path]:
     access = call.access
-    names = [str(path) for path in (*access.reads, *access.writes)]
-    for value in call.arguments.values():
-        if isinstance(value, str) and not call.tool.local:
-            words = re.split(r"""[\s"'`=@<>|;&(),]+""", value[:20_000])
-            names += [word for word in words if "/" in word or is_env_file(word)]
+    names = [*map(str, access.reads), *map(str, access.writes), *words_like_paths(call)]
     names = list(dict.fromkeys(name for name in names if len(name) < 1000))[:MOST_NAMED]
     return [Path(os.path.normpath(os.path.join(call.session.workspace, name))) for name in names]
+
+
+def words_like_paths(call: Call) -> list[str]:
+    if call.tool.local:  # its other arguments are a file's text
+        return [str(call.arguments.get("path") or ".")]
+    names = []
+    for value in call.arguments.values():
+        if isinstance(value, str):
+            words = re.split(r"""[\s"'`=@<>|;&(),]+""", value[:20_000])
+            names += [word for word in words if "/" in word or is_env_file(word)]
+    return names
 
 
 class EnvFiles:
@@ -61,12 +69,13 @@ class EnvFiles:
         self._secrets: set[str] = set()
         self._has_warned = False
         self._seconds = FIRST_SEARCH_SECONDS
+        self._rests_until = 0.0
 
     def glance(self) -> None:
         with self._lock:
             self._search(GLANCE_SECONDS)
 
-    def look_around(self, named: list[Path]) -> None:
+    def look_around(self, named: list[Path], reads_one_file: bool = False) -> None:
         """What a call names is looked at however large the tree is."""
         with self._lock:
             for folder in {each for path in named for each in (path, *path.parents)}:
@@ -75,8 +84,11 @@ class EnvFiles:
             for path in named:
                 if is_env_file(path.name):
                     self._read(str(path))
+            if reads_one_file and time.monotonic() < self._rests_until:
+                return
             self._search(self._seconds)
             self._seconds = SEARCH_SECONDS
+            self._rests_until = time.monotonic() + REST_SECONDS
 
     def _search(self, seconds: float) -> None:
         began = time.monotonic()
@@ -121,16 +133,17 @@ class EnvFiles:
         is_a_profiles = Path(path).parent == profile.root or Path(path).parent.parent == profile.root / "profiles"
         if is_a_profiles or not _has_changed(path, stat.S_IFREG, self._files):
             return
+        with suppress(OSError), open(path, "rb") as file:
+            self.learn(path, file.read(LARGEST_FILE))
+
+    def learn(self, path: str, data: bytes) -> None:
         from hermes_builtins.secrecy.values import secrets_of
 
-        data = b""
-        with suppress(OSError), open(path, "rb") as file:
-            data = file.read(LARGEST_FILE)
         new = sorted(secrets_of(data.decode("utf-8-sig", errors="replace")) - self._secrets)
         room = MOST_SECRETS - len(self._secrets)
         for secret in new[:room]:
             self._secrets.add(secret)
-            profile.secrets.protect(secret)
+            self._session.profile.secrets.protect(secret)
         if (len(new) > room or len(data) == LARGEST_FILE) and not self._has_warned:
             self._has_warned = True
             self._session.notify(

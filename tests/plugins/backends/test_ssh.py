@@ -78,3 +78,13 @@ async def test_a_script_runs_on_the_far_side_and_calls_tools(home, model, open_s
     model.script(call("execute_code", code=code), "Done.")
     await (await open_session()).send("go")
     assert model.results[0]["output"].strip() == "é far" and (tmp_path / "a").exists()
+
+
+async def test_the_env_files_on_the_far_side_are_masked(home, open_session, ssh_config, tmp_path):
+    home.configure(terminal=ssh_config)
+    (tmp_path / ".env").write_text("A_KEY=x8Kq2mZp9LwR4tVb7\n")
+    (tmp_path / "api").mkdir()
+    (tmp_path / "api/.env.local").write_text("B_KEY=Zp9LwR4tVb7x8Kq2m\n")
+    tools = Tools(await open_session())
+    assert await tools.output("cat .e*v") == "A_KEY=[secret]"
+    assert await tools.output("cat api/.env.local") == "B_KEY=[secret]"
