@@ -50,9 +50,10 @@ class Boundary(Table):
         self._protect_code(homes)
         hide_private(self, homes)
 
+        excepted = {*map(self.real, settings.readable)}
         self._open_profiles(profile, homes)
         open_toolchains(self)
-        self.variables = open_settings(self, profile)
+        self.variables = open_settings(self, profile, excepted)
         self._open_project()
         for path in self._caches():
             self.open(path, Level.WRITE)
@@ -63,7 +64,7 @@ class Boundary(Table):
             self.links.update(filter(self.is_dot_file, self.survey.listing(self.home).links))
 
         records = [self.real(f"{home}/{archives.FOLDER}") for home in homes]
-        self._archives = archives.Archives(records, excepted={*map(self.real, settings.readable)})
+        self._archives = archives.Archives(records, excepted)
         for path in (*(f"{home}/profiles" for home in homes), f"{workspace}/.git"):
             self.real(path)  # what these hold was read above
         self._stamps = {path: changed_at(path) for path in self.looked_at()}

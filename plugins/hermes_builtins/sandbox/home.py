@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from hermes import Profile
 from hermes.files import bundled
@@ -82,7 +82,7 @@ def _linked_from(folder: str, survey: Survey) -> Iterator[str]:
                 yield from _installation(os.path.dirname(first_step))
 
 
-def open_settings(table: Table, profile: Profile) -> dict[str, str]:
+def open_settings(table: Table, profile: Profile, excepted: Collection[str]) -> dict[str, str]:
     """Returns the variables that lead programs to the copies of their hidden settings."""
 
     def locate(name: str) -> str | None:
@@ -99,7 +99,7 @@ def open_settings(table: Table, profile: Profile) -> dict[str, str]:
         return table.level(table.real(path)) == Level.WRITE or table.is_new_in_home(table.real(path))
 
     copies = profile.home.absolute() / places.SETTINGS_COPIES
-    files = SettingsFiles(copies, locate_unless_secret, is_writable)
+    files = SettingsFiles(copies, locate_unless_secret, is_writable, excepted)
     for name in (*places.SETTINGS, *filter(None, map(table.environ.get, places.SETTINGS_VARIABLES))):
         files.add(name)
     for variable, names in places.REPLACEABLE_SETTINGS.items():
@@ -107,7 +107,7 @@ def open_settings(table: Table, profile: Profile) -> dict[str, str]:
             files.add(name, variable)
     chosen = table.environ.get("GIT_CONFIG_GLOBAL")
     files.add_git([chosen] if chosen else ["{config}/git/config", "~/.gitconfig"])
-    files.add_maven(locate("~/.m2/settings.xml"), table.environ)
+    files.add_maven(locate("~/.m2/settings.xml"), table.environ.get("MAVEN_OPTS", ""))
     for path in files.secret:
         table.protect(path, Level.HIDDEN)
     for path in files.harmless:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,7 +27,9 @@ _GIT_PATH = re.compile(
     r"""|allowedsignersfile|sslcainfo)[ \t]*=[ \t]*)"?(?P<path>[^"\r\n#;]*[^"\s#;])"?""",
     re.IGNORECASE | re.MULTILINE,
 )
-_MAVEN_PARTS = re.compile(r"<(localRepository|offline|mirrors)>.*?</\1>", re.DOTALL)
+_MAVEN_PARTS = re.compile(
+    r"<(localRepository|offline|mirrors|profiles|activeProfiles|pluginGroups)>.*?</\1>", re.DOTALL
+)
 
 
 def read(path: str) -> str:
@@ -56,12 +58,20 @@ class SettingsFiles:
 
     locate: a path made absolute, or None where a command may have chosen what it leads to.
     is_writable: whether commands can write a file. What such a file names is not opened to them.
+    excepted: the real paths that the user has made readable, logins and all.
     """
 
-    def __init__(self, copies: Path, locate: Callable[[str], str | None], is_writable: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        copies: Path,
+        locate: Callable[[str], str | None],
+        is_writable: Callable[[str], bool],
+        excepted: Collection[str],
+    ) -> None:
         self._copies = copies
         self._locate = locate
         self._is_writable = is_writable
+        self._excepted = excepted
         self.harmless: list[str] = []
         self.secret: list[str] = []
         self.variables: dict[str, str] = {}
@@ -71,7 +81,7 @@ class SettingsFiles:
         if not (path := self._locate(name)):
             return
         text = read(path)
-        clean = without_logins(text)
+        clean = text if self._is_excepted(path) else without_logins(text)
         (self.harmless if clean == text else self.secret).append(path)
         if variable and clean != text:
             self.variables[variable] = self._copy(clean)
@@ -83,19 +93,29 @@ class SettingsFiles:
         if usable != paths:
             self.variables["GIT_CONFIG_GLOBAL"] = self._copy("".join(f'[include]\npath = "{p}"\n' for p in usable))
 
-    def add_maven(self, path: str | None, environ: Mapping[str, str]) -> None:
-        """Its settings are always hidden, since a login in them can go by any name."""
-        if path and (text := read(path)):
-            text = re.sub(r"(?s)<!--.*?-->", "", text)
-            parts = "".join(part[0] for part in _MAVEN_PARTS.finditer(text))
-            copy = self._copy(f"<settings>{_LOGIN_IN_URL.sub('', parts)}</settings>\n")
-            if "MAVEN_ARGS" not in environ and " " not in copy:  # mvn splits the variable at spaces
-                self.variables["MAVEN_ARGS"] = f"--settings {copy}"
+    def add_maven(self, path: str | None, options: str) -> None:
+        """Its settings are always hidden, since a login in them can go by any name.
+
+        It has no variable that names them, so it gets a home of its own. `options` is the user's MAVEN_OPTS.
+        """
+        if not path or self._is_excepted(path) or not (text := read(path)):
+            return
+        text = re.sub(r"(?s)<!--.*?-->|<properties>.*?</properties>", "", text)
+        parts = "".join(part[0] for part in _MAVEN_PARTS.finditer(text))
+        copy = Path(self._copy(f"<settings>{_LOGIN_IN_URL.sub('', parts)}</settings>\n", ".m2/settings.xml"))
+        for name in ("repository", "wrapper", "toolchains.xml"):
+            with suppress(OSError):  # it is there already
+                copy.with_name(name).symlink_to(Path(path).with_name(name))
+        if " " not in str(copy):  # mvn splits the variable at spaces
+            self.variables["MAVEN_OPTS"] = f"{options} -Duser.home={copy.parent.parent}".lstrip()
+
+    def _is_excepted(self, path: str) -> bool:
+        return bool(self._excepted) and os.path.realpath(path) in self._excepted
 
     def _usable_by_git(self, path: str, depth: int) -> str:
         """The file itself, or a copy if it or one that it includes holds a login."""
         text = read(path)
-        clean = without_logins(text)
+        clean = text if self._is_excepted(path) else without_logins(text)
         needs_copy = clean != text
         (self.secret if needs_copy else self.harmless).append(path)
 
@@ -118,9 +138,9 @@ class SettingsFiles:
             clean = _GIT_PATH.sub(follow, clean)
         return self._copy(clean) if needs_copy else path
 
-    def _copy(self, text: str) -> str:
+    def _copy(self, text: str, name: str = "settings") -> str:
         data = text.encode(errors="surrogateescape")
-        path = self._copies / hashlib.sha256(data).hexdigest()[:16]
+        path = self._copies / hashlib.sha256(data).hexdigest()[:16] / name
         if not path.exists():
             with suppress(OSError):  # in a read-only home the program does without
                 write_atomic(path, data)

@@ -1,6 +1,7 @@
 """What is hidden in the user's home by rule, and what everyday work keeps."""
 
 import os
+import shutil
 
 import pytest
 
@@ -26,6 +27,7 @@ KEPT = [
     ),
     *(".local/share/mise/installs/a", ".config/git/ignore", ".config/pip/pip.conf", ".cache/pip/a", "notes/a"),
 ]
+POM = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
 
 
 async def read_by_commands(tools, paths):
@@ -140,9 +142,26 @@ async def test_git_and_pip_go_on_without_the_logins_in_their_settings(start, eng
     await only_these_are_read(tools, [], hidden)
     await tools.output("git init -q && git commit -q --allow-empty -m one")
     assert await tools.output("git status --short; git log --format='%an %ae'") == "Ann a@example.com"
-    seen = await tools.output("git config -l; cat $PIP_CONFIG_FILE $NPM_CONFIG_USERCONFIG ${MAVEN_ARGS#* }")
+    seen = await tools.output(
+        "git config -l; cat $PIP_CONFIG_FILE $NPM_CONFIG_USERCONFIG ${MAVEN_OPTS#*=}/.m2/*.xml 2>&1; :"
+    )
     assert "private" not in seen
     assert "= https://example.com/simple\nregistry=https://example.com/\n<settings><mirrors>m</mirrors></" in seen
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("mvn"), reason="Maven is not installed")
+async def test_maven_keeps_its_mirror_and_its_downloads(start, engine, put, home, user):
+    mirror = "<mirror><id>ours</id><mirrorOf>*</mirrorOf><url>https://example.com/m</url></mirror>"
+    put(".m2/settings.xml", f"<settings><mirrors>{mirror}</mirrors></settings>")
+    put(
+        ".m2/repository/a/b/1/b-1.pom", POM.format("<groupId>a</groupId><artifactId>b</artifactId><version>1</version>")
+    )
+    parent = "<parent><groupId>a</groupId><artifactId>b</artifactId><version>1</version></parent>"
+    put("workspace/pom.xml", POM.format(f"{parent}<artifactId>c</artifactId>"))
+    home.environ["MAVEN_OPTS"] = f"-Duser.home={user}"  # Java does not look at HOME
+    said = await (await start(engine)).output("mvn -B -o -X validate | grep -E 'Using mirror|BUILD'")
+    assert "Using mirror ours" in said and "BUILD SUCCESS" in said
 
 
 @pytest.mark.parametrize(
@@ -156,6 +175,12 @@ async def test_git_and_pip_go_on_without_the_logins_in_their_settings(start, eng
 )
 def test_what_counts_as_a_login(line, is_login):
     assert (without_logins(f"a = b\r\n{line}\r\n") != f"a = b\r\n{line}\r\n") == is_login
+
+
+async def test_a_settings_file_can_be_given_back_with_its_login(start, engine, put):
+    put(".npmrc", "//example.com/:_authToken=private\n"), put(".m2/settings.xml")
+    tools = await start(engine, readable=["~/.npmrc", "~/.m2/settings.xml"])
+    assert await tools.output("grep -c private ${NPM_CONFIG_USERCONFIG:-~/.npmrc}; echo -n $MAVEN_OPTS") == "1"
 
 
 async def test_other_projects_env_files_are_hidden(start, engine, put, user):
