@@ -33,7 +33,8 @@ async def rollback(session: Session, line: str) -> str:
     within = workplace(session).resolve(rest.strip()) if rest.strip() else "/"
     if not only_diff and session.history.open_calls:
         raise HermesError("A turn is still at work. Stop it or let it end, then roll back.")
-    text, restored = await invoke(_roll_back, place, word.lower(), within, only_diff)
+    outcome: tuple[str, list[Change]] = await invoke(_roll_back, place, word.lower(), within, only_diff)
+    text, restored = outcome
     if restored:
         await session.append(Note("checkpoints", "restored", {"version": 1, "paths": _names(place, restored)}))
     return text

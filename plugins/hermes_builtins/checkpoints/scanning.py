@@ -40,6 +40,7 @@ class Scan:
         self._left_out = {os.path.relpath(hermes_root.resolve(), root), *(like.skipped if like else ())}
         self._largest = options.max_file_size_mb * 2**20
         self._skipped: list[str] = []
+        self.ignored_folders: list[str] = []  # absolute, once the tree has been read
 
     def into(self, archive: Archive) -> str:
         """Store the tree, and return its hash."""
@@ -123,7 +124,10 @@ class Scan:
             return False
         if stat.S_ISDIR(status.st_mode):
             verdicts = (spec.check_file(f"{path[len(base) :]}/").include for base, spec in reversed(ignores))
-            return path in self._forced or not next((ignored for ignored in verdicts if ignored is not None), False)
+            if path in self._forced or not next((ignored for ignored in verdicts if ignored is not None), False):
+                return True
+            self.ignored_folders.append(self._root + path)
+            return False
         fits = status.st_size <= self._largest or (path in self._forced and status.st_size <= LARGEST_FILE)
         return fits and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode))
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from hermes import Call, Note, Session, ToolError, ToolResult, UserMessage, Verdict
 from hermes.hooks import describe, invoke, log
 from hermes_builtins.checkpoints.archive import Archive, Node, Tree, hash_of
+from hermes_builtins.checkpoints.ignored import IgnoredFiles
 from hermes_builtins.checkpoints.losses import files_lost, reading_of
 from hermes_builtins.checkpoints.mentions import Held, destroyed, hold
 from hermes_builtins.checkpoints.place import NotAFile, Place
@@ -35,6 +36,7 @@ class Taker:
         self._session = session
         self._place = session.local(Place)
         self._lock = asyncio.Lock()
+        self._ignored = IgnoredFiles()
         self._failure = ""
         self._commits_kept_in: int | None = None
         self._turn = 0  # the checkpoint that the next two are about
@@ -72,6 +74,8 @@ class Taker:
         finally:  # an interrupted program may have written too
             if held:
                 await self._save_destroyed(held, id)
+            if id and (command_of(call) or call.name == "process"):
+                await invoke(self._note_destroyed_data, id)
         await invoke(self._note_outputs, plan.outputs)
         return result
 
@@ -104,6 +108,13 @@ class Taker:
                 await invoke(self._note_outputs, list(gone))
         except Exception as error:
             self._report(error)
+
+    def _note_destroyed_data(self, id: int) -> None:
+        if destroyed := self._ignored.take_destroyed():
+            with self._place.archive() as archive:
+                for path, node in destroyed.items():
+                    if archive.has(node[1]):  # pruning drops the contents that no checkpoint names
+                        archive.add_edited(id, path, node)
 
     def _report(self, error: Exception) -> None:
         log.debug("No checkpoint was taken", exc_info=error)
@@ -144,7 +155,10 @@ class Taker:
     def _take(self, id: int, label: str, files: Sequence[str], held: Mapping[str, Held]) -> int:
         with self._place.archive() as archive:
             is_new = not id
-            id = id or archive.add(label, self._scan(archive), self._place.options.max_snapshots)
+            if is_new:
+                tree, ignored_folders = self._scan(archive)
+                id = archive.add(label, tree, self._place.options.max_snapshots)
+                self._ignored.copy(archive, ignored_folders)
             if is_new or id != self._turn:
                 self._turn, self._tree, self._left_by_calls = id, None, {}
             earlier = archive.edited_in(id)
@@ -185,16 +199,21 @@ class Taker:
                 if self._place.backend.stat(path).size <= self._place.largest_file:
                     self._left_by_calls[path] = self._place.read(path, hash_of)
 
-    def _scan(self, archive: Archive) -> str:
+    def _scan(self, archive: Archive) -> tuple[str, list[str]]:
+        """The tree's hash, and the ignored folders that it leaves out."""
+        if not self._place.whole:
+            return "", []
+        scan = self._place.scan()
         try:
-            return self._place.scan().into(archive) if self._place.whole else ""
+            tree = scan.into(archive)
         except TooLarge:
             self._place.whole, options = False, self._place.options
             self._session.notify(
                 f"The workspace is over {options.max_files:,} files or {options.max_workspace_mb} MB, so checkpoints "
                 "cover only the files that calls name. To change that, see `hermes config get checkpoints`."
             )
-            return ""
+            return "", []
+        return tree, scan.ignored_folders
 
 
 def _listed(names: Sequence[str], separator: str) -> str:

@@ -1,9 +1,10 @@
-"""Commits that were never pushed outlive a script that deletes the repository."""
+"""What a snapshot leaves out, and a script destroys: commits that were never pushed, and ignored data."""
 
 import subprocess
 
 from hermes.testing import call
 from hermes_builtins.slash.api import run_slash
+from tests.helpers import lay_out
 
 COMMIT = "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m"
 
@@ -38,3 +39,14 @@ async def test_saving_them_runs_nothing_that_the_repository_names(home, open_ses
     shell(home.workspace, f"git config uploadpack.packObjectsHook {payload}; git config core.pager {payload}")
     await turn(await open_session(), model, "touch new")
     assert [*home.path.glob("checkpoints/commits/*/*.bundle")] and not (tmp_path / "ran").exists()
+
+
+async def test_ignored_data_that_a_script_destroys_comes_back(home, open_session, model):
+    files = {"data/shop.db": "rows", "data/deep/notes": "words", "data/log": "one", "dist/app.js": "built"}
+    script = "rm -r data/deep dist; : > data/shop.db; echo -n ' two' >> data/log"
+    lay_out(home.workspace, files | {".gitignore": "data/\ndist/\n", "clean.sh": script})
+    session = await open_session()
+    await turn(session, model, "bash clean.sh")
+    await run_slash(session, "/rollback 1")
+    left = {name: (home.workspace / name).read_text() for name in files if (home.workspace / name).exists()}
+    assert left == {"data/shop.db": "rows", "data/deep/notes": "words", "data/log": "one two"}
