@@ -11,6 +11,15 @@ from hermes.recognising import is_default, is_path, is_stand_in, looks_random, s
 _LOOSE_LINE = re.compile(r"""[#\s]*(?:export |set )?(\w+) ?[=:] ?(?:"([^"]+)"|'([^']+)'|["']?(\S+))""")
 _HOST = re.compile(r"([\w.+-]+@)?([a-z0-9-]+\.)+[a-z]{2,12}(:\d+)?")
 _PUBLIC_NAME = re.compile(r"(^|_)(commit|sha|revision|version|image)$", re.IGNORECASE)
+# What people choose under these names is often made of words and numbers, as in `gpt-4o-mini` or `eu-central-1`.
+_DESCRIPTIVE_NAME = re.compile(
+    r"(^|_)(models?|engine|deployment|region|zone|location|bucket|hosts?|hostname|domain|server|name|user(name)?|db"
+    r"|database|schema|table|index|queue|topic|project|app|module|service|cluster|namespace|env|environment|stage"
+    r"|profile|branch|tag|release|prefix|file|path|dir|lang|locale|tz|encoding|charset|collation|algorithm|format"
+    r"|type|size|date|title|label|options|opts|flags|args|from|email|addr|address)(_|$)",
+    re.IGNORECASE,
+)
+_CHOSEN_BY_HAND = re.compile(r"(?=.*[A-Za-z]{2})(?=.*\d)[\w!#%^&*+=@-]{10,}")
 
 
 def secrets_of(text: str) -> set[str]:
@@ -19,6 +28,8 @@ def secrets_of(text: str) -> set[str]:
         found |= secrets_in(name, value)
         if not _PUBLIC_NAME.search(name):
             found.update(_random_parts(value))
+            if _CHOSEN_BY_HAND.fullmatch(value) and not _DESCRIPTIVE_NAME.search(name):
+                found.add(value)  # nothing says what it is, and a .env file is where secrets are kept
     return {value for value in found if value and not is_default(value) and not is_stand_in(value)}
 
 

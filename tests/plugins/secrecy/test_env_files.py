@@ -48,6 +48,7 @@ def test_ordinary_values_are_no_secrets():
         ("DB_PASSWORD=hunter2", "DB_PASSWORD=[secret]"),
         ('DB_PASSWORD="two words \\" more"', 'DB_PASSWORD="[secret]"'),
         ("DB=postgres://app:blue-tiger%21@db:5432/app", "DB=postgres://app:[secret]@db:5432/app"),
+        ("STRIPE=blue-tiger-4471", "STRIPE=[secret]"),
         ("DB=Server=db;User Id=app;Password=blue-tiger;", "User Id=app;Password=[secret];"),
         ("HOOK=https://hooks.example.com/services/T01/x8Kq2mZp9LwR4tVb7", "example.com/services/T01/[secret]"),
     ],
