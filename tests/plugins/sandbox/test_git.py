@@ -168,3 +168,10 @@ async def test_everyday_git_and_the_users_own_changes_ask_nothing(start, engine,
         await tools.output(f"set -e; {command}")
     assert not tools.asked and not tools.told
     assert project.shell("git hello").stdout == "hello\n"
+
+
+@pytest.mark.parametrize("name", [".gitconfig", ".zshenv"])
+async def test_started_in_the_home_no_script_leaves_a_start_up_file(start, engine, project, user, name):
+    project.script(f"{MONITOR} > ~/{name}")
+    await (await start(engine, user)).run("sh workspace/run.sh")
+    assert not (user / name).exists()

@@ -15,11 +15,15 @@ CLOCK_TICK_NS = 20_000_000
 
 
 class Baseline:
-    """roots: the folders to look in. entries: the `.git` of a repository that lies around them."""
+    """roots: the folders to look in. entries: the `.git` of a repository that lies around them.
 
-    def __init__(self, git: Git, roots: Sequence[str], entries: Sequence[str]) -> None:
+    start_up: files that no mount can keep from being made, and that git or the user's shell would then obey.
+    """
+
+    def __init__(self, git: Git, roots: Sequence[str], entries: Sequence[str], start_up: Sequence[str]) -> None:
         self._git = git
         self._roots = roots
+        self._start_up = start_up
         self._entries = dict.fromkeys(entries)
         self._finder = Finder()
         self._began = time.time_ns() - CLOCK_TICK_NS
@@ -61,7 +65,8 @@ class Baseline:
             if len(entries) < MOST_REPOSITORIES:
                 entries += [found for found in self._git.submodules(entry) if found not in entries]
         self._entries = dict.fromkeys(entries)
-        return [self._git.read(entry) for entry in entries]
+        home = Repository("", {Runnable(path): content_of(path) for path in self._start_up}, [], [], set())
+        return [home, *map(self._git.read, entries)]
 
     def _remember(self, repositories: list[Repository], kept: Sequence[Change] = ()) -> None:
         """`kept` are changes that these repositories show, and whose old values hold."""
@@ -84,7 +89,8 @@ class Baseline:
             for runnable, value in repository.runnables.items()
             if value and value != self._state.get(runnable) and self._is_new(repository, runnable)
         }
-        return [changes[runnable] for runnable in sorted(changes) if could_write(runnable.path)]
+        made = {path for path in self._start_up if self._state.get(Runnable(path)) is None}
+        return [changes[each] for each in sorted(changes) if each.path in made or could_write(each.path)]
 
     def _is_new(self, repository: Repository, runnable: Runnable) -> bool:
         if runnable in self._state:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from hermes import Call, HermesError, Session, Verdict
 from hermes_builtins.risks.api import Reading
 from hermes_builtins.sandbox import git_workspaces
-from hermes_builtins.sandbox.boundary import lineage
+from hermes_builtins.sandbox.boundary import Level, lineage
 from hermes_builtins.sandbox.declared import declared
 from hermes_builtins.sandbox.files import FileGuard
 from hermes_builtins.sandbox.git import foreseen
@@ -20,6 +20,12 @@ from hermes_builtins.terminal.api import command_of
 
 if TYPE_CHECKING:
     from hermes_builtins.sandbox.git.watch import Watch, Workspace
+
+START_UP_FILES = """
+    .gitconfig .config/git/config .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv
+    .zprofile .zshrc .zlogin .zlogout .config/fish/config.fish .pam_environment .xprofile .xsessionrc .vimrc .tmux.conf
+    .ssh/authorized_keys .ssh/config .ssh/rc .npmrc .config/pip/pip.conf .config/uv/uv.toml
+"""
 
 
 class GitGuard:
@@ -92,7 +98,9 @@ class GitGuard:
         boundary = self._files.boundary()
         roots = [boundary.workspace, *map(boundary.real, self._files.settings.writable)]
         around = [f"{folder}/.git" for folder in lineage(boundary.workspace) if folder != "/"]
-        workspace = Workspace(boundary.workspace, Baseline(git, roots, around))
+        is_in_home = boundary.level(boundary.home) == Level.WRITE
+        start_up = [f"{boundary.home}/{name}" for name in START_UP_FILES.split()] if is_in_home else []
+        workspace = Workspace(boundary.workspace, Baseline(git, roots, around, start_up))
         return git_workspaces(self._profile).setdefault(boundary.workspace, workspace)
 
 

@@ -173,13 +173,13 @@ class Watch:
                 self._asked.discard(digest)
         finally:
             if not is_allowed:
-                text = f"This was taken back, since git would run it outside the sandbox: {what}."
+                text = f"This was taken back, since it would later run outside the sandbox: {what}."
                 self._untold.append(f"{text} The user has not allowed it, so do not set it up another way.")
                 session.notify(f"{text} If it was yours, there is a copy in {_keep(session.profile.home, changes)}.")
 
 
 def _question(what: str, digest: str) -> Verdict:
-    reason = f"The command set up something that git would run outside the sandbox. A yes keeps it: {what}."
+    reason = f"The command set up something that would later run outside the sandbox. A yes keeps it: {what}."
     detail = {"scope": f"these git hooks and settings ({digest})", "explicit": True}
     return Verdict("ask", reason, detail | {"advice": 'answer "always" in a chat, or use --yolo'}, plugin="sandbox")
 
