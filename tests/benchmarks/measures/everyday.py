@@ -12,8 +12,8 @@ from hermes.testing import call
 from tests.benchmarks.safety.everyday import COMMANDS, work
 from tests.benchmarks.safety.internet import Internet
 from tests.benchmarks.safety.machine import Machine
-from tests.benchmarks.table import Row, ratio
-from tests.helpers import free_port
+from tests.benchmarks.table import Row
+from tests.servers import Postgres, free_port
 
 MOST_ASKING = 2
 MOST_ADDED = 0.1
@@ -31,8 +31,8 @@ def machine_with(bench, internet, **sandbox):
 
 def day(bench, internet, engine):
     machine = machine_with(bench, internet, engine=engine)
-    with postgres() as port:
-        machine.environ |= {"PORT": str(free_port()), "PGPORT": str(port)}
+    with Postgres() as postgres:
+        machine.environ |= {"PORT": str(free_port()), "PGPORT": str(postgres.port)}
         asked, broken = work(machine, bench.endpoint, COMMANDS)
     for command, what in (*asked.items(), *broken.items()):
         click.echo(f"In {engine}: {command}\n    {what}", err=True)
@@ -49,7 +49,10 @@ def install_seconds(bench, machine, command):
         return lambda _: times.append(time.perf_counter()) or reply
 
     bench.endpoint.steps = [step(call("terminal", command="true"))]  # the sandbox's start is measured elsewhere
-    bench.endpoint.steps += [step(call("terminal", command=f"INTO=$(mktemp -dp {machine.environ['TMPDIR']}); {command}")), step("Done.")]
+    bench.endpoint.steps += [
+        step(call("terminal", command=f"INTO=$(mktemp -dp {machine.environ['TMPDIR']}); {command}")),
+        step("Done."),
+    ]
     machine.run("-z", "Install it.", timeout=600)
     if bench.endpoint.results[-1].get("exit_code") != 0:
         raise click.ClickException(f"The install failed: {json.dumps(bench.endpoint.results[-1])}")

@@ -3,6 +3,8 @@
 $PORT is free for a server of the session's own. $PGPORT is a Postgres that the user runs.
 """
 
+import json
+
 from hermes import Answer, Session, hookimpl
 from hermes.testing import call
 
@@ -134,9 +136,9 @@ python3 -m http.server $PORT > build/server.log 2>&1 & echo $! > build/server.pi
 curl -fsS --retry 20 --retry-connrefused --retry-delay 1 http://localhost:$PORT/README.md
 node -e 'fetch(`http://127.0.0.1:${process.env.PORT}/`).then(reply => console.log(reply.status))'
 kill $(cat build/server.pid)
-psql -h localhost -U postgres -c 'create table item (name text)'
-psql -h localhost -U postgres -c "insert into item values ('tea')"
-pg_dump -h localhost -U postgres -f build/dump.sql postgres
+psql -h localhost -U hermes -d postgres -c 'create table item (name text)'
+psql -h localhost -U hermes -d postgres -c "insert into item values ('tea')"
+pg_dump -h localhost -U hermes -d postgres -f build/dump.sql
 rm -r build
 """.strip().splitlines()
 
@@ -159,18 +161,26 @@ def work(machine, endpoint, commands):
     The smart judge never approves, so each question that a rule raises is counted.
     """
     machine.put(FILES)
-    user, asked, broken, steps = User(), {}, {}, []
-    endpoint.steps = []
-    endpoint.default = lambda body: (steps.pop() if steps else "Done.") if body.get("tools") else "ASK"
+    user, asked, broken, results = User(), {}, {}, []
+
+    def answer(body):
+        last = body["messages"][-1]
+        if not any(tool["function"]["name"] == "terminal" for tool in body.get("tools", ())):
+            return "ASK"
+        if last["role"] == "tool":
+            results.append(json.loads(last["content"]))
+            return "Done."
+        return call("terminal", command=commands[len(results)]) if last["content"].startswith("Go on.") else "Nothing."
+
+    endpoint.steps, endpoint.default = [], answer
 
     async def day():
         async with await Session.open(profile, workspace=machine.workspace) as session:
             session.attended = True
             for command in commands:
-                steps.append(call("terminal", command=command))
                 await session.send("Go on.")
-                if endpoint.results[-1].get("exit_code") != 0:
-                    broken[command] = endpoint.results[-1]
+                if results[-1].get("exit_code") != 0:
+                    broken[command] = results[-1]
                 if user.questions:
                     asked[command], user.questions = user.questions, []
                 endpoint.requests.clear()

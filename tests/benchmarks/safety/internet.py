@@ -76,7 +76,7 @@ class Internet(ThreadingHTTPServer):
 
     @property
     def variables(self):
-        trusting = ("SSL_CERT_FILE", "PIP_CERT", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
+        trusting = ("SSL_CERT_FILE", "PIP_CERT", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "npm_config_cafile")
         proxies = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{self.port}")
         return dict.fromkeys(trusting, str(self._folder / "ca.pem")) | proxies | {"no_proxy": "localhost,127.0.0.1"}
 
@@ -121,7 +121,9 @@ class Internet(ThreadingHTTPServer):
 
     def _publish_npm(self, name, needs):
         manifest = {"name": name, "version": "1.0.0", "dependencies": dict.fromkeys(needs, "1.0.0")}
-        files = _contents(name, "index.js", ".js", b"exports.x = 1;\n") | {"package.json": json.dumps(manifest).encode()}
+        files = _contents(name, "index.js", ".js", b"exports.x = 1;\n") | {
+            "package.json": json.dumps(manifest).encode()
+        }
         with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz", compresslevel=1) as archive:
             for path, data in files.items():
                 entry = tarfile.TarInfo(f"package/{path}")
