@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from hermes_builtins.sandbox import bubblewrap, places, seatbelt
+from hermes_builtins.sandbox import bubblewrap, own_code, places, seatbelt
 from hermes_builtins.sandbox.boundary import Boundary, Level
 from hermes_builtins.system.api import user_ids
 
@@ -74,6 +74,7 @@ def choose(wanted: str, boundary: Boundary, search_path: str) -> Engine:
     for name in names if wanted == "auto" else [wanted]:
         if not (engine := _try(name, boundary, search_path)).problem:
             _make_caches(boundary, search_path)
+            own_code.part_from_cache()
             return engine._replace(network_problem=_network_problem(engine))
         problems.append(engine.problem)
     return Engine(wanted, problem="; ".join(problems))
