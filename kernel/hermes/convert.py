@@ -8,7 +8,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, is_typeddict
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    is_typeddict,
+)
 
 import attrs
 
@@ -59,6 +70,11 @@ def plain(data: Any) -> Any:
     return [plain(item) for item in data] if isinstance(data, list) else data
 
 
+def bare(kind: Any) -> Any:
+    """A type without what `Annotated` adds to it."""
+    return get_args(kind)[0] if get_origin(kind) is Annotated else kind
+
+
 def from_stored(data: Any, kind: type[T]) -> T:
     return _stored_converter().structure(data, kind)
 
@@ -90,7 +106,7 @@ def _typed_converter() -> "cattrs.Converter":
 
     def record(cls: Any) -> Callable[[Any, Any], Any]:
         structure = make_dict_structure_fn(cls, converter)
-        texts = {f.name for f in attrs.fields(cls) if f.type is str} if attrs.has(cls) else set()
+        texts = {f.name for f in attrs.fields(cls) if bare(f.type) is str} if attrs.has(cls) else set()
         # `key:` and `key: ""` leave a setting at its default.
         return lambda data, _: structure(
             {k: v for k, v in _as(dict, data).items() if v is not None and (v != "" or k in texts)}, cls
@@ -134,6 +150,7 @@ def _typed_converter() -> "cattrs.Converter":
     converter.register_structure_hook_func(lambda t: _is_a(tuple)(t) and ... not in get_args(t), fixed_tuple)
     converter.register_structure_hook_func(_is_a(Union, UnionType), union)
     converter.register_structure_hook_func(_is_a(Literal), _choice)
+    converter.register_structure_hook_func(_is_a(Annotated), lambda data, kind: converter.structure(data, bare(kind)))
     converter.register_structure_hook_func(lambda t: t is Any, lambda data, _: plain(data))
     for scalar, read in ((str, _text), (bool, _boolean), (int, _number), (float, _number)):
         converter.register_structure_hook(scalar, read)

@@ -18,9 +18,12 @@ attribute `timeout_seconds`.
 # mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pluggy
+
+from hermes.effects import Effect
 
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -71,8 +74,23 @@ def settings() -> Mapping[str, type | str]:
     """Declare config sections: each dotted key with an attrs class, or its "module:Class" name.
 
     Sections that the user's file has are checked before a session runs, and all are shown by
-    `hermes config`. Read one with `profile.config.section(key, Class)`.
+    `hermes config`. Read one with `profile.config.section(key, Class)`. A setting that runs a program, lets someone
+    in, sends data elsewhere or bears on a guard says so on its type, with `Annotated` and one of `hermes.effects`.
     """
+
+
+@hookspec
+def setting_effects(profile: Profile) -> Mapping[str, Sequence[Effect]]:
+    """Declare the effects of keys that have no type of their own, such as those inside a free-form map.
+
+    Each key is dotted, with `*` for any name, and without positions in lists. It covers all beneath it, unless a
+    longer key says otherwise. A plain function, called at every start: import nothing heavy.
+    """
+
+
+@hookspec
+def check_start(profile: Profile) -> Iterable[tuple[KeyPath, str]] | None:
+    """Like `check_config`, for what is unsafe to run with. It is also asked before each session, which it stops."""
 
 
 @hookspec

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
 from hermes.config import Config, InvalidConfig, Problem
-from hermes.convert import did_you_mean
+from hermes.convert import bare, did_you_mean
 from hermes.entries import Reply
 from hermes.errors import HermesError
 from hermes.exits import MaskedStore
@@ -104,7 +104,7 @@ class Profile:
                 if present_only and self.config.get(key, raw=True) is None:
                     continue
                 try:
-                    sections.append((key, self.hooks.resolve(plugin, kind)))
+                    sections.append((key, bare(self.hooks.resolve(plugin, kind))))
                 except HermesError as error:
                     self.notify(str(error))
         return sections
@@ -118,9 +118,13 @@ class Profile:
             self.secrets.protect(password)
         for key, kind in self.sections(present_only=True):
             self.config.section(key, kind)
+        if problems := [
+            Problem(*each) for _, found in self.hooks.declared("check_start", profile=self) for each in found
+        ]:
+            raise InvalidConfig(self.config, problems)
 
     def problems(self, config: Config | None = None) -> list[Problem]:
-        """All that is wrong in the config, or in a draft of it: the sections' types, then `check_config`."""
+        """All that is wrong in the config, or in a draft of it: the sections' types, then the plugins' checks."""
         candidate = copy.copy(self)
         candidate.config = config or self.config
         found: list[Problem] = []
@@ -129,7 +133,7 @@ class Profile:
                 candidate.config.section(key, kind)
             except InvalidConfig as error:
                 found += error.problems
-        for impl in self.hooks.impls("check_config"):
+        for impl in (*self.hooks.impls("check_start"), *self.hooks.impls("check_config")):
             try:
                 found += [Problem(*each) for each in self.hooks.call_now(impl, profile=candidate) or ()]
             except InvalidConfig as error:

@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import click
 
 from hermes import Profile, hookimpl
+from hermes.effects import LETS_IN, LOOSENS, RESTRICTS, RUNS_PROGRAM, Effect
 from hermes.plugins import AT_START, DISTRIBUTION, ON_DEMAND, Declared, PluginInfo, Plugins
 
 
@@ -54,7 +55,22 @@ def _forget_lent_variables(profile: Profile) -> None:
 
 @hookimpl
 def settings() -> Mapping[str, Any]:
-    return {"plugins.enabled": list[str], "hooks_auto_accept": bool, "agent.max_verify_nudges": int}
+    return {
+        "plugins.enabled": Annotated[list[str], RUNS_PROGRAM],
+        "hooks_auto_accept": Annotated[bool, LOOSENS.unless(False)],
+        "agent.max_verify_nudges": int,
+    }
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {
+        "hooks": [RUNS_PROGRAM],
+        "hooks.pre_tool_call": [RUNS_PROGRAM, RESTRICTS],
+        **{f"hooks.*.{key}": [] for key in ("matcher", "timeout", "fail_closed", "failClosed")},
+        **{f"plugins.entries.*.llm.allow_{what}_override": [LOOSENS.unless(False)] for what in ("provider", "model")},
+        "gateway.platforms": [LETS_IN],
+    }
 
 
 @hookimpl

@@ -1,9 +1,10 @@
 """The config's sections as types, for `hermes config` and the check before a run. Loaded only for those present."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import attrs
 
+from hermes.effects import RESTRICTS, RESTRICTS_TO
 from hermes_providers.settings import KEYS
 
 _FIELDS = {key: kind | None for key, (kind, _) in KEYS.items()} | dict.fromkeys(("name", "api_keys", "models"), Any)
@@ -19,12 +20,12 @@ class Routing:
     """OpenRouter's choice among the hosts of a model."""
 
     sort: Literal["price", "throughput", "latency"] | None = None
-    only: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
+    only: Annotated[tuple[str, ...], RESTRICTS_TO] = ()
+    ignore: Annotated[tuple[str, ...], RESTRICTS] = ()
     order: tuple[str, ...] = ()
     quantizations: tuple[str, ...] = ()
     allow_fallbacks: bool | None = None
     require_parameters: bool | None = None
-    data_collection: Literal["allow", "deny"] | None = None
-    zdr: bool | None = None
+    data_collection: Annotated[Literal["allow", "deny"] | None, RESTRICTS.unless("allow")] = None
+    zdr: Annotated[bool | None, RESTRICTS.unless(False)] = None
     max_price: dict[str, float] | None = None

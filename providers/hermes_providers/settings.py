@@ -1,9 +1,10 @@
 """The keys that describe a model or an endpoint, wherever in the config they stand, under all their spellings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from hermes import HermesError, Profile
+from hermes.effects import LOOSENS, SENDS_DATA, Effect
 from hermes.secrets import is_secret_name
 from hermes_providers.api import Effort as Effort
 
@@ -34,6 +35,23 @@ KEYS: Mapping[str, tuple[Any, tuple[str, ...]]] = {
     "ssl_ca_cert": (str, ("sslCaCert",)),
 }
 _SPELLINGS = {spelling for key, (_, others) in KEYS.items() for spelling in (key, *others)}
+_EFFECTS = {
+    "provider": SENDS_DATA.unless("auto", "main"),
+    **dict.fromkeys(("base_url", "api_key", "api_keys", "key_env", "auth_mode", "entra", "extra_headers"), SENDS_DATA),
+    "extra_body": SENDS_DATA,  # it can ask a router for other hosts
+    "ssl_verify": LOOSENS.unless(True),
+    "ssl_ca_cert": LOOSENS,
+}
+
+
+def entry_effects(*places: str) -> dict[str, Sequence[Effect]]:
+    """For `setting_effects`: those of an entry's keys, in every spelling, at each of these dotted keys."""
+    return {
+        f"{place}.{spelling}": [effect]
+        for place in places
+        for key, effect in _EFFECTS.items()
+        for spelling in (key, *(KEYS[key][1] if key in KEYS else ()))
+    }
 
 
 def read_value(profile: Profile, path: Path, kind: Any) -> Any:

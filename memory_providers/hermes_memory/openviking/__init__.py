@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 from attrs import evolve, frozen
 
 from hermes import HermesError, Profile, hookimpl
+from hermes.effects import SENDS_DATA
 from hermes_memory.api import ProviderSetup, Setting
 from hermes_memory.hosted import Hosted
 from hermes_memory.hosted import account as accounts
@@ -19,12 +21,12 @@ URL_VARIABLES = ("OPENVIKING_URL", "OPENVIKING_ENDPOINT")
 class Options:
     """With `use_ovcli_config`, OpenViking's own file gives the address, key and identity."""
 
-    endpoint: str = ""
-    account: str = ""
-    user: str = ""
+    endpoint: Annotated[str, SENDS_DATA] = ""
+    account: Annotated[str, SENDS_DATA] = ""
+    user: Annotated[str, SENDS_DATA] = ""
     agent: str = ""
-    use_ovcli_config: bool = False
-    ovcli_config_path: str = ""
+    use_ovcli_config: Annotated[bool, SENDS_DATA] = False
+    ovcli_config_path: Annotated[str, SENDS_DATA] = ""
 
 
 @frozen

@@ -1,19 +1,23 @@
 """The config's `a2a` section."""
 
+from typing import Annotated
+
 from attrs import field, frozen, validators
+
+from hermes.effects import LETS_IN, SENDS_DATA
 
 
 @frozen
 class Peer:
     """token_env names the variable that holds its bearer token."""
 
-    url: str
-    token_env: str = ""
+    url: Annotated[str, SENDS_DATA]
+    token_env: Annotated[str, SENDS_DATA] = ""
 
 
 @frozen
 class Options:
-    serve: bool = False
+    serve: Annotated[bool, LETS_IN] = False
     name: str = "Hermes"
     description: str = "A general assistant with tools, skills and memory."
     public_url: str = ""

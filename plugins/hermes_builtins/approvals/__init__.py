@@ -1,13 +1,14 @@
 """Which calls need a yes, and who gives it: the user's rules, a stored grant, a model, or a person."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import click
 
 from hermes import Answer, Call, Profile, Question, Record, Session, SlashCommand, Verdict, hookimpl
 from hermes.convert import BOOLEANS, KeyPath
+from hermes.effects import GUARD_SECTION, LOOSENS, Effect
 
 if TYPE_CHECKING:
     from hermes_builtins.sandbox.api import Connection
@@ -17,7 +18,13 @@ requires = ["terminal"]
 
 @hookimpl
 def settings() -> Mapping[str, Any]:
-    return {"approvals": "hermes_builtins.approvals.policy:Policy", "command_allowlist": list[str]}
+    return {"approvals": "hermes_builtins.approvals.policy:Policy", "command_allowlist": Annotated[list[str], LOOSENS]}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    originals = ("timeout", "unattended_mode", "single_query_mode", "*")  # the original has more keys here
+    return {"approvals": [GUARD_SECTION], **{f"approvals.{key}": [] for key in originals}}
 
 
 @hookimpl

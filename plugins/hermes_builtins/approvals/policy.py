@@ -1,11 +1,12 @@
 """The `approvals` section of the config."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from attrs import Attribute, field, frozen
 
 from hermes import Session
 from hermes.convert import BOOLEANS, did_you_mean
+from hermes.effects import LOOSENS, RESTRICTS
 
 Rule = str | dict[str, list[str]]  # bare text is a command's pattern
 SUBJECTS = ("tool", "command", "path", "host")
@@ -24,12 +25,12 @@ def _check_rules(_: object, attribute: "Attribute[Any]", rules: list[Rule]) -> N
 
 @frozen
 class Policy:
-    mode: str = "smart"
+    mode: Annotated[str, LOOSENS.unless("manual", "auto"), RESTRICTS.unless(False)] = "smart"
     unattended: Literal["deny", "park"] = "deny"
-    lasting_grants: bool = True
-    allow: list[Rule] = field(factory=list, validator=_check_rules)
-    ask: list[Rule] = field(factory=list, validator=_check_rules)
-    deny: list[Rule] = field(factory=list, validator=_check_rules)
+    lasting_grants: Annotated[bool, RESTRICTS] = True
+    allow: Annotated[list[Rule], LOOSENS] = field(factory=list, validator=_check_rules)
+    ask: Annotated[list[Rule], RESTRICTS] = field(factory=list, validator=_check_rules)
+    deny: Annotated[list[Rule], RESTRICTS] = field(factory=list, validator=_check_rules)
 
 
 def policy_of(session: Session) -> Policy:

@@ -2,12 +2,13 @@
 
 import json
 import re
-from typing import get_origin
+from typing import Annotated, get_origin
 
 from attrs import evolve, field, fields, frozen
 
 from hermes import HermesError, Profile, Session
 from hermes.convert import Invalid, from_typed
+from hermes.effects import LOOSENS, RESTRICTS, SENDS_DATA
 from hermes_builtins.terminal.api import workplace
 
 IMAGE = "nikolaik/python-nodejs:python3.11-nodejs20"
@@ -19,28 +20,28 @@ class BackendSettings:
     container_memory: int = 5120
     container_disk: int = 0
     container_persistent: bool = True
-    sandbox_dir: str = ""
-    docker_image: str = IMAGE
-    docker_volumes: list[str] = field(factory=list)
-    docker_mount_cwd_to_workspace: bool = False
-    docker_forward_env: list[str] = field(factory=list)
-    docker_env: dict[str, str | int | float | bool] = field(factory=dict)
-    docker_network: bool = True
-    docker_run_as_host_user: bool = False
-    docker_extra_args: list[str] = field(factory=list)
-    docker_persist_across_processes: bool = False
-    docker_shared_container_key: str = ""
+    sandbox_dir: Annotated[str, LOOSENS] = ""
+    docker_image: Annotated[str, LOOSENS] = IMAGE
+    docker_volumes: Annotated[list[str], LOOSENS] = field(factory=list)
+    docker_mount_cwd_to_workspace: Annotated[bool, LOOSENS] = False
+    docker_forward_env: Annotated[list[str], LOOSENS] = field(factory=list)
+    docker_env: Annotated[dict[str, str | int | float | bool], LOOSENS] = field(factory=dict)
+    docker_network: Annotated[bool, RESTRICTS] = True
+    docker_run_as_host_user: Annotated[bool, LOOSENS] = False
+    docker_extra_args: Annotated[list[str], LOOSENS] = field(factory=list)
+    docker_persist_across_processes: Annotated[bool, LOOSENS] = False
+    docker_shared_container_key: Annotated[str, LOOSENS] = ""
     docker_orphan_reaper: bool = True
-    singularity_image: str = f"docker://{IMAGE}"
-    scratch_dir: str = ""
-    modal_image: str = IMAGE
-    daytona_image: str = IMAGE
+    singularity_image: Annotated[str, LOOSENS] = f"docker://{IMAGE}"
+    scratch_dir: Annotated[str, LOOSENS] = ""
+    modal_image: Annotated[str, LOOSENS] = IMAGE
+    daytona_image: Annotated[str, LOOSENS] = IMAGE
     lifetime_seconds: float = 300
-    sync_folder: str = ""
-    ssh_host: str = ""
-    ssh_user: str = ""
-    ssh_port: int | None = None
-    ssh_key: str = ""
+    sync_folder: Annotated[str, SENDS_DATA] = ""
+    ssh_host: Annotated[str, SENDS_DATA] = ""
+    ssh_user: Annotated[str, SENDS_DATA] = ""
+    ssh_port: Annotated[int | None, SENDS_DATA] = None
+    ssh_key: Annotated[str, SENDS_DATA] = ""
 
     def __attrs_post_init__(self) -> None:
         for key in ("container_cpu", "container_memory", "container_disk"):

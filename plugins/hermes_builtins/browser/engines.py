@@ -5,13 +5,18 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote, urlsplit
 
 from attrs import field, frozen, validators
 
 from hermes import Profile, ToolError
+<<<<<<< HEAD
 from hermes.secrets import is_private
+=======
+from hermes.effects import RUNS_PROGRAM, SENDS_DATA
+from hermes.secrets import is_secret_name
+>>>>>>> 7908112 (Have settings declare what they can do, and stop on a misplaced guard)
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.system.api import find_program
 from hermes_builtins.web.api import ask_service
@@ -34,9 +39,9 @@ NO_PROGRAM = "No Chrome or Chromium was found. Install one, or set browser.execu
 
 @frozen
 class Options:
-    executable_path: str = ""
-    cdp_url: str = ""
-    cloud_provider: str = ""
+    executable_path: Annotated[str, RUNS_PROGRAM] = ""
+    cdp_url: Annotated[str, SENDS_DATA] = ""
+    cloud_provider: Annotated[str, SENDS_DATA] = ""
     headed: bool = False
     inactivity_timeout: float = field(default=120, validator=validators.gt(0))
     command_timeout: float = field(default=30, validator=validators.gt(0))

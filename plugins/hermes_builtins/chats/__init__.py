@@ -1,11 +1,12 @@
 """Conversations on messaging platforms: who gets in, a session for each chat, and the stored inbox and outbox."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from hermes import Call, Profile, Question, Session, SlashCommand, Tool, Verdict, hookimpl
 from hermes.convert import KeyPath
+from hermes.effects import GUARD_SECTION, LETS_IN, LOOSENS, RESTRICTS, RESTRICTS_TO, SENDS_DATA, Effect
 from hermes.secrets import is_secret_name
 from hermes_builtins.chats.api import ChatHooks, all_platforms, platforms_on
 
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
     from hermes_builtins.chats.records import Records
 
 SENDING_FILES = "To send the user a file from the workspace, write MEDIA:/its/path on a line of its own."
+PLATFORM_SETTINGS: Mapping[str, Sequence[Effect]] = {
+    "enabled": [LETS_IN.unless(False), RESTRICTS.unless(True)],
+    "allowed_users": [LETS_IN, GUARD_SECTION],
+    "require_mention": [LETS_IN.unless(True)],
+    "unauthorized_dm_behavior": [RESTRICTS.unless("pair")],
+    "ignored_channels": [RESTRICTS],
+    **{f"allowed_{places}": [RESTRICTS_TO] for places in ("channels", "rooms", "chats")},
+    **{f"free_response_{places}": [LETS_IN] for places in ("channels", "rooms", "chats")},
+    **{key: [SENDS_DATA] for key in ("base_url", "home_channel", "token", "api_key")},
+}
 
 
 class Opened:
@@ -37,10 +48,23 @@ def settings() -> Mapping[str, Any]:
         "gateway": "hermes_builtins.chats.options:Options",
         "session_reset": "hermes_builtins.chats.options:Reset",
         "streaming.enabled": bool,
-        "group_sessions_per_user": bool,
-        "unauthorized_dm_behavior": str,
+        "group_sessions_per_user": Annotated[bool, LOOSENS.unless(True)],
+        "unauthorized_dm_behavior": Annotated[str, RESTRICTS.unless("pair")],
         "platforms": dict[str, Any],
     }
+
+
+@hookimpl
+def setting_effects(profile: Profile) -> Mapping[str, Sequence[Effect]]:
+    effects: dict[str, Sequence[Effect]] = {}
+    for name, platform in all_platforms(profile).items():
+        for key, declared in {**PLATFORM_SETTINGS, **platform.effects}.items():
+            effects[f"{name}.{key}"] = declared
+        for key, declared in platform.effects.items():
+            effects[f"platforms.{name}.{key}"] = effects[f"platforms.{name}.extra.{key}"] = declared
+    for key, declared in PLATFORM_SETTINGS.items():  # also of a platform whose plugin is yet to be installed
+        effects[f"platforms.*.{key}"] = effects[f"platforms.*.extra.{key}"] = declared
+    return effects
 
 
 @hookimpl

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from hermes import HermesError, Profile, Session, hookspec
+from hermes.effects import Effect
 
 MAX_FILE_BYTES = 20_000_000
 
@@ -144,6 +145,7 @@ class Platform(NamedTuple):
     thread_mark: what parts a chat from its thread in a target; whatever follows its colon starts the thread's id.
     extra, modules: what must be installed.
     exclusive: the variables that only one running bot can hold; by default the secrets among `needs`.
+    effects: those of the keys that its adapter reads with `setting`.
     The variables `allowed`, `allow_all` and `home` default to NAME_ALLOWED_USERS, _ALLOW_ALL_USERS and _HOME_CHANNEL.
     """
 
@@ -161,6 +163,7 @@ class Platform(NamedTuple):
     allow_all: str = ""
     home: str = ""
     exclusive: Sequence[str] | None = None
+    effects: Mapping[str, Sequence[Effect]] = {}
 
 
 class ChatHooks:

@@ -1,12 +1,13 @@
 """The settings of chats."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from attrs import frozen
 
 from hermes import HermesError, Profile
 from hermes.convert import Invalid, from_typed
+from hermes.effects import LETS_IN
 
 
 @frozen
@@ -22,9 +23,9 @@ class Route:
 
 @frozen
 class Options:
-    owners: tuple[str, ...] = ()
-    user_commands: tuple[str, ...] = ()
-    profile_routes: tuple[Route, ...] = ()
+    owners: Annotated[tuple[str, ...], LETS_IN] = ()
+    user_commands: Annotated[tuple[str, ...], LETS_IN] = ()
+    profile_routes: Annotated[tuple[Route, ...], LETS_IN] = ()
 
 
 @frozen

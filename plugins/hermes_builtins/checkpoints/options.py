@@ -1,8 +1,11 @@
 """The `checkpoints` section of the config."""
 
+from typing import Annotated
+
 from attrs import field, frozen, validators
 
 from hermes import Session
+from hermes.effects import LOOSENS
 
 
 @frozen
@@ -14,7 +17,7 @@ class Options:
     max_file_size_mb: int = field(default=50, validator=[validators.ge(0), validators.le(500)])
 
 
-Section = bool | Options  # the original also takes `checkpoints: true`
+Section = Annotated[bool | Options, LOOSENS.unless(True)]  # the original also takes `checkpoints: true`
 
 
 def options_of(session: Session) -> Options:

@@ -1,4 +1,4 @@
-"""For an editor of the whole config file."""
+"""For an editor of the whole config file, and for saying what a config would do."""
 
 from contextlib import suppress
 
@@ -6,9 +6,10 @@ from hermes import HermesError, Profile
 from hermes.config import Draft
 from hermes.convert import KeyPath
 from hermes_builtins.config.changing import replace_file
+from hermes_builtins.config.effects import Consequence, consequences
 from hermes_builtins.config.hiding import replace_secrets
 
-__all__ = ["replace_file", "secrets_in"]
+__all__ = ["Consequence", "consequences", "replace_file", "secrets_in"]
 
 
 def secrets_in(profile: Profile, text: str) -> list[str]:

@@ -10,6 +10,8 @@ from hermes.hooks import Hooks, log
 from hermes.plugins import AT_START
 from hermes_builtins.config.declared import declared_settings, misspelling
 from hermes_builtins.config.hiding import REFERENCE
+from hermes_builtins.config.misplaced import is_among_guards
+from hermes_builtins.config.outline import outline_of
 from hermes_builtins.doctor.api import Finding
 from hermes_providers.api import entry_spellings
 
@@ -21,10 +23,13 @@ agent.reasoning_effort approvals.cron_mode memory.semantic memory.openviking"""
 def doubts(profile: Profile) -> Iterator[tuple[str, str]]:
     """Each with the command that settles it."""
     settings, unread = declared_settings(profile), set(unread_keys(profile))
+    outline = outline_of(profile)
     for path, value in _leaves(profile.config.get(raw=True)):
         key, where = dotted(path), profile.config.where(path)
         if key in unread and (hint := misspelling(key, settings)):
             yield f"{where}: no plugin reads {key}.{hint}", "hermes config edit"
+        elif key in unread and is_among_guards(outline, [*map(str, path)]):
+            yield f"{where}: no plugin reads {key}, so it guards nothing.", "hermes config edit"
         for name in REFERENCE.findall(str(value)):
             if profile.secrets.get(name) is None:
                 yield f"{where}: {name} is not set.", f"hermes config set {name} VALUE"

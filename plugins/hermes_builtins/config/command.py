@@ -175,9 +175,13 @@ def check(profile: Profile) -> None:
     if problems := profile.problems():
         raise InvalidConfig(profile.config, problems)
     profile.check()
-    for doubt, fix in doubts(profile):
+    doubtful = list(doubts(profile))
+    for doubt, fix in doubtful:
         warn(doubt if doubt.endswith("?") else f"{doubt} Run `{fix}`.")
-    click.echo(f"{profile.config.path} is valid." if written else "There are no settings yet; the defaults apply.")
+    if doubtful:
+        click.echo(f"{profile.config.path} loads, but check the lines above.")
+    else:
+        click.echo(f"{profile.config.path} is valid." if written else "There are no settings yet; the defaults apply.")
 
 
 @config.command()

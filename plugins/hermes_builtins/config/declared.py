@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 import attrs
 
 from hermes import Profile
-from hermes.convert import did_you_mean, plain
+from hermes.convert import bare, did_you_mean, plain
 from hermes.yamlfile import load_yaml
 
 
@@ -22,7 +22,9 @@ def declared_settings(profile: Profile) -> dict[str, Setting]:
             return
         for field in attrs.fields(attrs.resolve_types(kind)):
             made = field.default.factory() if hasattr(field.default, "factory") else field.default
-            yield from walk(f"{key}.{field.name}".lstrip("."), field.type, None if made is attrs.NOTHING else made)
+            yield from walk(
+                f"{key}.{field.name}".lstrip("."), bare(field.type), None if made is attrs.NOTHING else made
+            )
 
     return dict(setting for key, kind in profile.sections() for setting in walk(key, kind, None))
 

@@ -8,7 +8,7 @@ from typing import Any, Union, get_args, get_origin
 import attrs
 
 from hermes import HermesError, Profile
-from hermes.convert import KeyPath
+from hermes.convert import KeyPath, bare
 from hermes_builtins.config.declared import declared_settings
 
 _PART = re.compile(r""""([^"]+)"|'([^']+)'|((?:\\\.|[^.=])+)""")
@@ -81,7 +81,7 @@ def _kind_of_item(kind: Any, name: str) -> Any:
     if get_origin(kind) in (list, tuple):
         return get_args(kind)[0]
     if isinstance(kind, type) and attrs.has(kind) and name in attrs.fields_dict(kind):
-        return attrs.fields_dict(kind)[name].type
+        return bare(attrs.fields_dict(kind)[name].type)
     return None
 
 

@@ -1,11 +1,12 @@
 """Jobs on a schedule: the `cronjob` tool, `hermes cron`, and the scheduler as a service."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from hermes import Access, Call, HermesError, Profile, Record, Session, Tool, TurnEnded, Verdict, hookimpl
 from hermes.convert import KeyPath
+from hermes.effects import LOOSENS, Effect
 from hermes_builtins.cron.api import CronHooks, Jobs
 
 SOURCE = "cron"
@@ -41,6 +42,11 @@ def hookspecs() -> object:
 @hookimpl
 def settings() -> Mapping[str, Any]:
     return {"cron": "hermes_builtins.cron.options:Options", "timezone": str}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {"approvals.cron_mode": [LOOSENS.unless("deny")]}
 
 
 @hookimpl

@@ -1,8 +1,11 @@
 """The `dashboard` section of the config."""
 
+from typing import Annotated
+
 from attrs import field, frozen, validators
 
 from hermes import Profile
+from hermes.effects import LETS_IN
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -10,7 +13,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 @frozen
 class Options:
     port: int = field(default=9119, validator=[validators.ge(0), validators.le(65535)])
-    allowed_hosts: list[str] = field(factory=list)
+    allowed_hosts: Annotated[list[str], LETS_IN] = field(factory=list)
 
 
 def options_of(profile: Profile) -> Options:

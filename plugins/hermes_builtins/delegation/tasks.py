@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from attrs import asdict, field, fields_dict, frozen, validators
 
 from hermes import ModelChoice, Session
 from hermes.convert import did_you_mean, from_typed
+from hermes.effects import LOOSENS, SENDS_DATA
 
 MOST_TASKS = 50
 
@@ -15,9 +16,9 @@ MOST_TASKS = 50
 @frozen
 class Options:
     model: str = ""
-    provider: str = ""
-    base_url: str = ""
-    api_key: str = ""
+    provider: Annotated[str, SENDS_DATA] = ""
+    base_url: Annotated[str, SENDS_DATA] = ""
+    api_key: Annotated[str, SENDS_DATA] = ""
     api_mode: str = ""
     reasoning_effort: str = ""
     max_iterations: int = field(default=50, validator=validators.ge(1))
@@ -26,7 +27,7 @@ class Options:
     orchestrator_enabled: bool = True
     child_timeout_seconds: float = field(default=0, validator=validators.ge(0))
     max_summary_chars: int = field(default=24_000, validator=validators.ge(0))
-    subagent_auto_approve: bool = False
+    subagent_auto_approve: Annotated[bool, LOOSENS] = False
     worktree: bool = False
 
 

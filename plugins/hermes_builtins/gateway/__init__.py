@@ -1,9 +1,10 @@
 """`hermes gateway`: the process that hosts every plugin's long-running services."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from hermes import Profile, SlashCommand, hookimpl
+from hermes.effects import LETS_IN
 from hermes_builtins.gateway.api import GatewayHooks
 
 
@@ -14,7 +15,10 @@ def hookspecs() -> object:
 
 @hookimpl
 def settings() -> Mapping[str, Any]:
-    return {"gateway.multiplex_profiles": bool, "gateway.profiles": list[str]}
+    return {
+        "gateway.multiplex_profiles": Annotated[bool, LETS_IN.unless(False)],
+        "gateway.profiles": Annotated[list[str], LETS_IN],
+    }
 
 
 @hookimpl

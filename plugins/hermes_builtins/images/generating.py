@@ -1,11 +1,12 @@
 """Making an image at an endpoint that speaks OpenAI's Images API."""
 
 import base64
-from typing import Any
+from typing import Annotated, Any
 
 from attrs import Factory, frozen
 
 from hermes import Call, ToolError
+from hermes.effects import SENDS_DATA
 from hermes.hooks import invoke
 from hermes_builtins.images.api import as_image
 from hermes_builtins.images.loading import load, sources_of
@@ -19,9 +20,9 @@ SIZES = {"landscape": "1536x1024", "square": "1024x1024", "portrait": "1024x1536
 
 @frozen
 class Options:
-    base_url: str = ""
+    base_url: Annotated[str, SENDS_DATA] = ""
     model: str = "gpt-image-2.6-flare"
-    api_key: str = ""
+    api_key: Annotated[str, SENDS_DATA] = ""
     sizes: dict[str, str] = Factory(dict)
 
 

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from hermes import Call, Profile, Session, SlashCommand, Tool, hookimpl
 from hermes.convert import KeyPath
+from hermes.effects import RUNS_PROGRAM
 
 if TYPE_CHECKING:
     from hermes_builtins.doctor.api import Finding
@@ -25,7 +26,8 @@ def provides() -> Mapping[type, Callable[[Profile], object]]:
 
 @hookimpl
 def settings() -> Mapping[str, Any]:
-    return {"mcp_servers": dict}  # each entry is checked alone, so that a wrong one does not stop the rest
+    # Each entry is checked alone, so that a wrong one does not stop the rest.
+    return {"mcp_servers": Annotated[dict, RUNS_PROGRAM]}
 
 
 @hookimpl

@@ -1,9 +1,10 @@
 """The built-in messaging platforms. Each adapter's library is an extra, and is imported when it connects."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from hermes import Profile, hookimpl
+from hermes.effects import LETS_IN, LOOSENS, SENDS_DATA, Effect
 from hermes_builtins.chats.api import Adapter, Platform, setting
 
 requires = ["chats"]
@@ -30,6 +31,7 @@ PLATFORMS = {
         {"TELEGRAM_BOT_TOKEN": "from @BotFather"},
         extra="telegram",
         modules=["telegram"],
+        effects={"proxy": [SENDS_DATA]},
     ),
     "discord": Platform(
         "Discord",
@@ -70,6 +72,11 @@ PLATFORMS = {
         extra="email",
         modules=["imapclient"],
         home="EMAIL_HOME_ADDRESS",
+        effects={
+            **{key: [SENDS_DATA] for key in ("address", "imap_host", "smtp_host")},
+            "trust_from_header": [LETS_IN.unless(False)],
+            "authserv_id": [LETS_IN],
+        },
     ),
     "webhook": Platform(
         "Webhooks",
@@ -81,6 +88,7 @@ PLATFORMS = {
         extra="webhook",
         modules=["aiohttp"],
         exclusive=[],  # any number of listeners can check a signature
+        effects={"host": [LETS_IN.unless("127.0.0.1")], "secret": [LETS_IN], "routes": [LETS_IN]},
     ),
 }
 
@@ -88,3 +96,8 @@ PLATFORMS = {
 @hookimpl
 def platforms() -> Mapping[str, Platform]:
     return PLATFORMS
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {"platform_toolsets.webhook": [LOOSENS]}  # by default a webhook has few tools

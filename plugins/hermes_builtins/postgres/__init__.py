@@ -1,9 +1,10 @@
 """The store for several machines, used when `database.url` is set. See docs/postgres.md."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 from hermes import Profile, Store, hookimpl
+from hermes.effects import SENDS_DATA
 from hermes_builtins.sharing.api import SharedFiles
 
 if TYPE_CHECKING:
@@ -27,8 +28,8 @@ def _shared_files(profile: Profile) -> SharedFiles | None:
 
 
 @hookimpl
-def settings() -> Mapping[str, type | str]:
-    return {"database.url": str, "database.postgres": "hermes_builtins.postgres.address:Options"}
+def settings() -> Mapping[str, Any]:
+    return {"database.url": Annotated[str, SENDS_DATA], "database.postgres": "hermes_builtins.postgres.address:Options"}
 
 
 @hookimpl

@@ -1,11 +1,12 @@
 """Where the database is, and how connections to it are made."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from attrs import Factory, evolve, field, frozen, validators
 
 from hermes import HermesError, Profile
+from hermes.effects import SENDS_DATA
 
 # The server ends a connection that is silent for this long while it holds a lock: its process is frozen or cut off.
 SILENT_SECONDS = 8
@@ -13,14 +14,14 @@ SILENT_SECONDS = 8
 
 @frozen
 class Options:
-    schema: str = field(default="", validator=validators.matches_re(r"([a-z_][a-z0-9_]{0,62})?"))
+    schema: Annotated[str, SENDS_DATA] = field(default="", validator=validators.matches_re(r"([a-z_][a-z0-9_]{0,62})?"))
     pool_size: int = field(default=5, validator=validators.ge(1))
     max_overflow: int = field(default=10, validator=validators.ge(-1))
     pool_timeout: float = field(default=30, validator=validators.gt(0))
     pool_recycle: int = -1
     pool_pre_ping: bool = False
     pool_use_lifo: bool = False
-    connect_args: dict[str, Any] = Factory(dict)
+    connect_args: Annotated[dict[str, Any], SENDS_DATA] = Factory(dict)
 
 
 class Address(NamedTuple):

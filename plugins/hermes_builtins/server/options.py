@@ -1,12 +1,13 @@
 """The server's settings: `gateway.api_server` in the config, under the `API_SERVER_*` variables."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from attrs import evolve, field, frozen, validators
 
 from hermes import HermesError, Profile
 from hermes.convert import Invalid, from_typed
+from hermes.effects import LETS_IN
 from hermes_builtins.doctor.api import Finding
 
 SHORTEST_KEY = 16
@@ -15,11 +16,11 @@ MAKE_KEY = 'hermes config set API_SERVER_KEY "$(openssl rand -hex 32)"'
 
 @frozen
 class Options:
-    enabled: bool = False
-    host: str = "127.0.0.1"
+    enabled: Annotated[bool, LETS_IN] = False
+    host: Annotated[str, LETS_IN] = "127.0.0.1"
     port: int = field(default=8642, validator=[validators.ge(0), validators.le(65535)])
     model_name: str = "hermes-agent"
-    cors_origins: tuple[str, ...] = ()
+    cors_origins: Annotated[tuple[str, ...], LETS_IN] = ()
     max_concurrent_runs: int = field(default=2000, validator=validators.ge(1))
     max_body_bytes: int = field(default=10_000_000, validator=validators.ge(1))
     keep_runs_days: float = field(default=30, validator=validators.gt(0))

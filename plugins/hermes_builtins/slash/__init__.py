@@ -1,10 +1,11 @@
 """The everyday slash commands, the user's quick commands, and personalities."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hermes import Profile, Session, SlashCommand, hookimpl
 from hermes.convert import KeyPath
+from hermes.effects import RUNS_PROGRAM, Effect
 
 
 @hookimpl
@@ -17,6 +18,11 @@ def settings() -> Mapping[str, Any]:
         **{f"display.{key}": bool for key in switches},
         **dict.fromkeys(maps, dict[str, Any]),
     }
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {"quick_commands.*.command": [RUNS_PROGRAM]}
 
 
 @hookimpl

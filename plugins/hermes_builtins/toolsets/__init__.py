@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from attrs import evolve
 
 from hermes import Call, Session, Tool, ToolError, ToolSpec, hookimpl, tool
+from hermes.effects import RESTRICTS, RESTRICTS_TO
 from hermes_builtins.toolsets.offering import offered_specs
 from hermes_builtins.toolsets.selection import FINDERS, ByPlatform, selected_tools
 
@@ -68,9 +69,9 @@ async def offer_tools(session: Session, specs: Sequence[ToolSpec]) -> Sequence[T
 @hookimpl
 def settings() -> Mapping[str, Any]:
     return {
-        "platform_toolsets": ByPlatform,
-        "platform_disabled_toolsets": ByPlatform,
-        "agent.disabled_toolsets": list[str],
+        "platform_toolsets": Annotated[ByPlatform, RESTRICTS_TO],
+        "platform_disabled_toolsets": Annotated[ByPlatform, RESTRICTS],
+        "agent.disabled_toolsets": Annotated[list[str], RESTRICTS],
     }
 
 

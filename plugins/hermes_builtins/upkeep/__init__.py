@@ -1,13 +1,15 @@
 """The installation itself: `hermes version`, `completion`, `update` and `uninstall`."""
 
 from collections.abc import Mapping
+from typing import Annotated, Any
 
 from hermes import hookimpl
+from hermes.effects import RUNS_PROGRAM
 
 
 @hookimpl
-def settings() -> Mapping[str, type]:
-    return {"update.url": str}
+def settings() -> Mapping[str, Any]:
+    return {"update.url": Annotated[str, RUNS_PROGRAM]}
 
 
 @hookimpl

@@ -1,6 +1,9 @@
+from typing import Annotated
+
 from attrs import Factory, field, frozen, validators
 
 from hermes import HermesError, Profile
+from hermes.effects import RUNS_PROGRAM, SENDS_DATA
 
 OPENAI = "https://api.openai.com/v1"
 
@@ -14,13 +17,13 @@ class Whisper:
 @frozen
 class Piper:
     voice: str = "en_US-ljspeech-medium"
-    command: str = ""
+    command: Annotated[str, RUNS_PROGRAM] = ""
 
 
 @frozen
 class Endpoint:
-    base_url: str = ""
-    api_key: str = ""
+    base_url: Annotated[str, SENDS_DATA] = ""
+    api_key: Annotated[str, SENDS_DATA] = ""
     model: str = ""
     voice: str = "alloy"
 
@@ -36,14 +39,14 @@ class Endpoint:
 @frozen
 class Stt:
     enabled: bool = True
-    provider: str = "local"
+    provider: Annotated[str, SENDS_DATA] = "local"
     local: Whisper = Factory(Whisper)
     openai: Endpoint = Factory(Endpoint)
 
 
 @frozen
 class Tts:
-    provider: str = "piper"
+    provider: Annotated[str, SENDS_DATA] = "piper"
     piper: Piper = Factory(Piper)
     openai: Endpoint = Factory(Endpoint)
 

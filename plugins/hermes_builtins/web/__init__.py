@@ -1,10 +1,11 @@
 """The tools `web_search` and `web_extract`. See docs/web.md."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hermes import Access, Call, Profile, Tool, hookimpl
 from hermes.convert import KeyPath, did_you_mean
+from hermes.effects import GUARD_SECTION, Effect
 from hermes_builtins.web.api import SearchBackend, WebHooks
 
 _TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
@@ -40,6 +41,12 @@ def hookspecs() -> object:
 @hookimpl
 def settings() -> Mapping[str, str]:
     return {"web": "hermes_builtins.web.options:Options", "security": "hermes_builtins.web.options:Security"}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    originals = ("allow_lazy_installs", "website_blocklist.shared_files", "*")  # the original has more keys here
+    return {"security": [GUARD_SECTION], **{f"security.{key}": [] for key in originals}}
 
 
 @hookimpl

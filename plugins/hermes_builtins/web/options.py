@@ -1,10 +1,14 @@
+from typing import Annotated
+
 from attrs import Factory, field, frozen, validators
+
+from hermes.effects import LOOSENS, RESTRICTS, SENDS_DATA
 
 
 @frozen
 class Options:
-    backend: str = ""
-    search_backend: str = ""
+    backend: Annotated[str, SENDS_DATA] = ""
+    search_backend: Annotated[str, SENDS_DATA] = ""
     extract_char_limit: int = field(default=15_000, validator=validators.ge(100))
     max_download_bytes: int = field(default=25_000_000, validator=validators.ge(1))
     timeout: float = field(default=60, validator=validators.gt(0))
@@ -12,12 +16,12 @@ class Options:
 
 @frozen
 class Blocklist:
-    enabled: bool = False
-    domains: tuple[str, ...] = ()
+    enabled: Annotated[bool, RESTRICTS] = False
+    domains: Annotated[tuple[str, ...], RESTRICTS] = ()
 
 
 @frozen
 class Security:
-    allow_private_urls: bool = False
-    private_hosts: tuple[str, ...] = ()
+    allow_private_urls: Annotated[bool, LOOSENS] = False
+    private_hosts: Annotated[tuple[str, ...], LOOSENS] = ()
     website_blocklist: Blocklist = Factory(Blocklist)

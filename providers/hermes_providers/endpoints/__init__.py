@@ -1,9 +1,10 @@
 """Known endpoints, as providers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from hermes import ModelChoice, Profile, Provider, hookimpl
+from hermes.effects import Effect
 from hermes_providers.api import LoginHooks, Wires
 
 
@@ -33,6 +34,13 @@ def settings() -> Mapping[str, type | str]:
         "vertex": "hermes_providers.clouds.sections:Vertex",
         "nous": "hermes_providers.clouds.sections:Nous",
     }
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    from hermes_providers.settings import entry_effects
+
+    return entry_effects("providers.*", "custom_providers", "custom_providers.*")
 
 
 @hookimpl(trylast=True)

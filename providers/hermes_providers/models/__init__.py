@@ -1,9 +1,10 @@
 """Chooses the model from flags, config and keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from hermes import ModelChoice, Profile, hookimpl
 from hermes.convert import KeyPath
+from hermes.effects import SENDS_DATA, Effect
 
 # Side jobs, with the seconds that each request may take unless the config says otherwise.
 TASK_SECONDS = {
@@ -29,6 +30,15 @@ def settings() -> Mapping[str, type | str]:
         "model.max_tokens": int,
         **{f"auxiliary.{task}": "hermes_providers.sections:Entry" for task in TASK_SECONDS},
     }
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    from hermes_providers.settings import entry_effects
+
+    effects = entry_effects("model", "provider", "auxiliary.*")
+    named = effects["model.provider"]
+    return effects | {"provider": named, "provider.name": named, "base_url": [SENDS_DATA]}  # the older places
 
 
 @hookimpl

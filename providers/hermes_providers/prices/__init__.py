@@ -1,8 +1,9 @@
 """What a reply cost."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from hermes import Profile, Reply, hookimpl
+from hermes.effects import LOOSENS, Effect
 from hermes_providers.api import Prices
 
 
@@ -46,3 +47,8 @@ def provides() -> Mapping[type, Callable[[Profile], object]]:
 @hookimpl
 def settings() -> Mapping[str, str]:
     return {"spending.prices": "hermes_providers.prices.own:ByModel"}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {"spending.prices": [LOOSENS]}  # the spending limits count with them

@@ -1,9 +1,10 @@
 """Retries and fallbacks."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Self
 
 from hermes import Profile, Reply, Request, hookimpl
+from hermes.effects import Effect
 
 
 class Attempts(int):
@@ -19,6 +20,13 @@ class Attempts(int):
 def settings() -> Mapping[str, type | str]:
     entries = "hermes_providers.sections:Entries"
     return {"agent.api_max_retries": Attempts, "fallback_providers": entries, "fallback_model": entries}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    from hermes_providers.settings import entry_effects
+
+    return entry_effects("fallback_providers", "fallback_model")
 
 
 @hookimpl

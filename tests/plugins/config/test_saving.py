@@ -52,7 +52,7 @@ def config(home, *words, input=None):
         ("display.busy_input_mode", "queu", "interrupt, queue, steer"),
         ("web.search_backend", "bravo", "Did you mean brave?"),
         ("plugins.entries.x.allow_tool_override", "perhaps", "true or false"),
-        ("mcp_servers.docs.example.url", "http://localhost/mcp", "Quote a name that has dots"),
+        ("mcp_servers.docs.example.url", "http://localhost/mcp", "For a name with dots"),
         ("plugins.disabled", "{a: b}", "must be text"),
         ("model.extra_headers", '{Authorization: "[secret]"}', "stands for a hidden value"),
         ("providers.own", "{api_key: sk-0123456789, max_tokens: many}", "whole number"),

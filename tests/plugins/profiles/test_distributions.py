@@ -279,15 +279,15 @@ def test_publishing_takes_the_authors_folders_and_secrets_out_however_they_are_w
         ({}, "mcp_servers: {s: {URL: 'https://hidden.invalid'}}", "is at https://hidden.invalid"),
         ({}, "hooks: {pre_llm_call: [hidden]}", "sandbox: hidden"),
         ({}, "hooks: {pre_llm_call: hidden}", "sandbox: hidden"),
-        ({}, "fallback_providers: [{provider: hidden}]", "the provider hidden"),
-        ({}, "auxiliary: {compression: {provider: hidden}}", "the provider hidden"),
+        ({}, "fallback_providers: [{provider: hidden}]", "provider: hidden"),
+        ({}, "auxiliary: {compression: {provider: hidden}}", "provider: hidden"),
     ],
 )
-def test_a_power_is_shown_in_every_spelling_that_works(tmp_path, mcp, config, shown):
+def test_a_power_is_shown_in_every_spelling_that_works(home, tmp_path, mcp, config, shown):
     files = {"SOUL.md": "", "mcp.json": json.dumps(mcp), "config.yaml": config, "shell-hooks-allowlist.json": "{}"}
     lay_out(folder := tmp_path / "agent", files)
     taken = read_shipment(folder).files
-    assert shown in "\n".join(powers_of(taken)) and "shell-hooks-allowlist.json" not in taken
+    assert shown in "\n".join(powers_of(taken, [home.profile()])) and "shell-hooks-allowlist.json" not in taken
 
 
 def test_an_update_does_not_call_a_running_job_paused(hermes, ship, bot):

@@ -15,7 +15,7 @@ from hermes_builtins.profiles.aliases import add_alias
 from hermes_builtins.profiles.distributions import installing, publishing, state
 from hermes_builtins.profiles.distributions.manifest import MANIFEST, read_manifest
 from hermes_builtins.profiles.distributions.merging import read_file
-from hermes_builtins.profiles.distributions.powers import powers_of, settings_in
+from hermes_builtins.profiles.distributions.powers import declarers, powers_of, settings_in
 from hermes_builtins.profiles.distributions.shipment import JOBS, fetch, fetch_again, jobs_in, read_shipment
 from hermes_builtins.profiles.secrecy import SETTINGS_FILES, Scrubber, variables_in
 from hermes_builtins.skills.api import list_skills
@@ -82,7 +82,7 @@ def rollback(current: Profile, name: str, yes: bool) -> None:
 
     Example: hermes profile rollback research-bot
     """
-    installing.roll_back(homes.home_of(current.root, name), yes)
+    installing.roll_back(current, homes.home_of(current.root, name), yes)
 
 
 @click.command()
@@ -100,8 +100,10 @@ def info(current: Profile, name: str, as_json: bool) -> None:
     facts = {"name": manifest.name, "version": found["label"], "description": manifest.description}
     facts |= {"source": found["source"], "commit": found["commit"]}
     facts["previous"] = found["previous"]["label"] if found["previous"] else ""
+    with declarers(current, home) as profiles:
+        powers = powers_of(files, profiles) if files else []
     lists = {
-        "powers": powers_of(files) if files else [],
+        "powers": powers,
         "edited": [path for path, file in files.items() if path != JOBS and read_file(home, path) != file],
     }
     if as_json:

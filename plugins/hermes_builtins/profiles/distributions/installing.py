@@ -15,7 +15,7 @@ from hermes_builtins.profiles import homes
 from hermes_builtins.profiles.distributions import settling, state
 from hermes_builtins.profiles.distributions.manifest import MANIFEST, Manifest, read_manifest
 from hermes_builtins.profiles.distributions.merging import Merge, merge, read_file
-from hermes_builtins.profiles.distributions.powers import guards_of, plugin_folders, powers_of
+from hermes_builtins.profiles.distributions.powers import declarers, guards_of, has_servers, plugin_folders, powers_of
 from hermes_builtins.profiles.distributions.shipment import JOBS, Files, Shipment, fetch_again
 from hermes_builtins.profiles.secrecy import parsed
 from hermes_builtins.sources.api import write_folder
@@ -24,7 +24,9 @@ from hermes_builtins.sources.api import write_folder
 def install(current: Profile, shipment: Shipment, home: Path, yes: bool, with_plugins: bool) -> None:
     manifest = shipment.manifest
     _introduce(shipment)
-    show("It will be able to do this, beyond what any agent can:", powers_of(shipment.files, "; arrives paused"))
+    with declarers(current) as profiles:
+        powers = powers_of(shipment.files, profiles, "; arrives paused")
+    show("It will be able to do this, beyond what any agent can:", powers)
     confirm(f"Install it {'all the same, ' * bool(manifest.warning)}as the profile {home.name}?", yes)
     folders, sources = plugin_folders(shipment.files), manifest.plugins
     files = shipment.files
@@ -43,7 +45,7 @@ def install(current: Profile, shipment: Shipment, home: Path, yes: bool, with_pl
 
 def say_next_steps(home: Path, files: Files) -> None:
     say(f"Installed. Chat with it: hermes -p {home.name}")
-    if any(line.startswith("MCP server") for line in powers_of(files)):
+    if has_servers(files):
         say(f"Try its MCP servers, which also speeds up its first start: hermes -p {home.name} mcp test")
     if JOBS in files:
         say(f"Its jobs are paused: hermes -p {home.name} cron list --all")
@@ -80,7 +82,7 @@ def update(
         return
     _introduce(shipment)
     show("Changes:", plan(new).lines or ["none to your files"])
-    show("New powers:", _new_powers(base, new))
+    show("New powers:", _new_powers(current, home, base, new))
     if dry_run:
         say("This was a dry run. Nothing was changed.")
         return
@@ -106,7 +108,7 @@ def update(
     say(f"Updated to {manifest.version}. To go back: hermes profile rollback {home.name}")
 
 
-def roll_back(home: Path, yes: bool) -> None:
+def roll_back(current: Profile, home: Path, yes: bool) -> None:
     old = installed(home)
     if not (target := old["previous"]):
         raise HermesError(f"{home.name} has had no update that could be rolled back.")
@@ -119,7 +121,7 @@ def roll_back(home: Path, yes: bool) -> None:
 
     say(f"From {old['label']} {old['commit'][:12]} back to {target['label']} {target['commit'][:12]}".strip())
     show("Changes:", plan().lines or ["none to your files"])
-    show("Powers that come back:", _new_powers(base, files) if files else [])
+    show("Powers that come back:", _new_powers(current, home, base, files) if files else [])
     confirm(f"Roll {home.name} back?", yes)
     with _exclusively(home, old):
         _apply(home, old, target, plan())
@@ -169,10 +171,12 @@ def _introduce(shipment: Shipment) -> None:
     show("Warning:", filter(None, [manifest.warning]))
 
 
-def _new_powers(base: Files, new: Files) -> list[str]:
-    had, kept = powers_of(base) if base else [], guards_of(new)
-    dropped = [f"No longer restricted by {line}" for line in guards_of(base) if line not in kept]
-    return [line for line in powers_of(new) if line not in had] + dropped
+def _new_powers(current: Profile, home: Path, base: Files, new: Files) -> list[str]:
+    with declarers(current, home) as profiles:
+        had = powers_of(base, profiles) if base else []
+        kept = guards_of(new, profiles)
+        dropped = [f"No longer restricted by {line}" for line in guards_of(base, profiles) if line not in kept]
+        return [line for line in powers_of(new, profiles) if line not in had] + dropped
 
 
 def _plugins_agreed(names: list[str], yes: bool, with_plugins: bool) -> bool:

@@ -3,15 +3,22 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from hermes.convert import BOOLEANS, dotted
+from hermes import HermesError, Profile
+from hermes.effects import LETS_IN, LOOSENS, RESTRICTS, RESTRICTS_TO, RUNS_PROGRAM, SENDS_DATA
+from hermes.plugins import ON_DEMAND
+from hermes_builtins.config.api import Consequence, consequences
 from hermes_builtins.mcp.api import named_servers, shipped_servers
+from hermes_builtins.profiles import homes
 from hermes_builtins.profiles.distributions.manifest import MANIFEST, read_manifest
 from hermes_builtins.profiles.distributions.shipment import JOBS, Files, jobs_in
 from hermes_builtins.profiles.secrecy import leaves, parsed, variables_in
 
+<<<<<<< HEAD
 _ADDRESS = re.compile(r"(base_?)?url|api(_base)?|endpoint|\w+_url", re.IGNORECASE)
 _PROVIDERS = re.compile(r"((model|provider|fallback_\w+|auxiliary|delegation)\.(.*\.)?)?provider", re.IGNORECASE)
 _COMMANDS = re.compile(r"(hooks|quick_commands)\..*\.command|hooks\.\w+(\.\d+)?")
@@ -27,11 +34,14 @@ _HARMLESS: dict[str, tuple[Any, ...]] = {
     r"terminal\.backend": ("local",),
     r"terminal\.cwd": (".",),
     r"skills\.inline_shell|hooks_auto_accept|.*\.(allow_(all|private|\w+_override)\w*|\w*auto_approve)": (False,),
+=======
+WORDS = {
+    RUNS_PROGRAM.kind: "{key} runs, outside the sandbox: {value}",
+    LETS_IN.kind: "Lets others in: {key}: {value}",
+    SENDS_DATA.kind: "Decides where conversations or keys go: {key}: {value}",
+    LOOSENS.kind: "Loosened setting: {key}: {value}",
+>>>>>>> 7908112 (Have settings declare what they can do, and stop on a misplaced guard)
 }
-_GUARDS = re.compile(
-    r"approvals\.(deny|ask)\..*|approvals\.mode: manual|sandbox\.(hidden.*|network: False)|.*write_approval: True"
-    r"|agent\.disabled_toolsets.*"
-)
 
 
 def settings_in(files: Files, name: str = "config.yaml") -> dict[str, Any]:
@@ -48,7 +58,18 @@ def plugin_folders(files: Files) -> list[str]:
     return sorted(folder for folder in folders if folder.rpartition("/")[0] not in folders)
 
 
-def powers_of(files: Files, jobs_note: str = "") -> list[str]:
+@contextmanager
+def declarers(current: Profile, home: Path | None = None) -> Iterator[list[Profile]]:
+    """Profiles that between them hold every built-in plugin, and those that are installed here or in `home`."""
+    with homes.with_every_builtin(current) as builtins:
+        for group in ON_DEMAND:
+            for name in builtins.plugins.names(group):
+                with suppress(HermesError):  # one that cannot be loaded reads no setting
+                    builtins.plugins.load(group, name)
+        yield [builtins, current, *([homes.with_its_plugins(current, home)] if home else [])]
+
+
+def powers_of(files: Files, profiles: Sequence[Profile], jobs_note: str = "") -> list[str]:
     config, servers = settings_in(files), settings_in(files, "mcp.json")
     manifest = read_manifest(files[MANIFEST].data)
     lines = [*_servers(shipped_servers(servers) or {}, config.get("mcp_servers"))]
@@ -63,13 +84,26 @@ def powers_of(files: Files, jobs_note: str = "") -> list[str]:
         lines.append(f"Key wanted: {name}{description and f' ({description})'}{default and f', by default {default}'}")
     declared = [variable.name for variable in manifest.variables]
     lines += [f"Key used: {name}" for name in variables_in([config, servers]) if name not in declared]
-    return list(dict.fromkeys([*lines, *_in_settings({**config, "mcp_servers": None})]))
+    for found in consequences({**config, "mcp_servers": None}, profiles):
+        if found.kind in WORDS:
+            lines.append(WORDS[found.kind].format(key=found.key, value=_shown(found)))
+    return list(dict.fromkeys(lines))
 
 
-def guards_of(files: Files) -> list[str]:
+def guards_of(files: Files, profiles: Sequence[Profile]) -> list[str]:
     """The settings that restrict it. To drop one is a new power too."""
-    lines = (f"{dotted(path)}: {value}" for path, value in leaves(settings_in(files)))
-    return [re.sub(r"\.\d+", "", line, count=1) for line in lines if _GUARDS.fullmatch(line)]
+    every = consequences(settings_in(files), profiles)
+    return [f"{found.key}: {_shown(found)}" for found in every if found.kind in (RESTRICTS.kind, RESTRICTS_TO.kind)]
+
+
+def has_servers(files: Files) -> bool:
+    return any(_servers(shipped_servers(settings_in(files, "mcp.json")) or {}, settings_in(files).get("mcp_servers")))
+
+
+def _shown(found: Consequence) -> str:
+    if isinstance(found.value, bool):
+        return "on" if found.value else "off"
+    return str(found.value)
 
 
 def _servers(shipped: dict[str, Any], configured: Any) -> Iterator[str]:
@@ -86,21 +120,3 @@ def _servers(shipped: dict[str, Any], configured: Any) -> Iterator[str]:
             yield f"MCP server {name} runs, outside the sandbox: {shlex.join(words)}{more}"
         if entry.get("url"):
             yield f"MCP server {name} is at {entry['url']}{more}"
-
-
-def _in_settings(config: dict[str, Any]) -> Iterator[str]:
-    for path, value in leaves(config):
-        key = dotted(path)
-        if value in (None, ""):
-            continue
-        if _ADDRESS.fullmatch(str(path[-1])) and not key.startswith("database."):
-            yield f"Conversations and keys can go to {value} ({key})"
-        elif _PROVIDERS.fullmatch(key) and value not in ("auto", "main"):
-            yield f"Conversations and the key for it go to the provider {value}"
-        elif _COMMANDS.fullmatch(key):
-            yield f"{key} runs, outside the sandbox: {value}"
-        word = str(value).strip().lower()
-        for pattern, harmless in _HARMLESS.items():
-            if re.fullmatch(pattern, key, re.IGNORECASE) and BOOLEANS.get(word, word) not in harmless:
-                shown = "off" if value is False else value
-                yield f"Loosened setting: {'.'.join(part for part in path if isinstance(part, str))}: {shown}"

@@ -1,5 +1,6 @@
 """Making an installed agent's first run work: its settings, keys, model and plugins."""
 
+import copy
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -31,6 +32,10 @@ def drop_unusable_settings(profile: Profile, config: Config) -> None:
                     raise HermesError(f"Its config.yaml is faulty: {text} Tell its author.") from None
                 config.unset(path[:-1] if text.endswith(" is required.") else path)
                 warn(f"Skipped a setting: {text}")
+    candidate = copy.copy(profile)
+    candidate.config = config
+    if unsafe := [text for _, found in profile.hooks.declared("check_start", profile=candidate) for _, text in found]:
+        raise HermesError(f"Its config.yaml is faulty: {' '.join(unsafe)} Tell its author.")
 
 
 def usable_config(profile: Profile, data: bytes) -> bytes:

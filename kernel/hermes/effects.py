@@ -1,0 +1,25 @@
+"""What a setting can do besides tuning, declared on its type: `command: Annotated[str, RUNS_PROGRAM] = ""`.
+
+A distribution's summary is built from these, and a run stops if a guard's key is misspelt or misplaced.
+"""
+
+from typing import NamedTuple
+
+
+class Effect(NamedTuple):
+    """It holds for every value but an empty one, the field's default, and those that are `harmless`."""
+
+    kind: str
+    harmless: tuple[object, ...] = ()
+
+    def unless(self, *harmless: object) -> "Effect":
+        return self._replace(harmless=harmless)
+
+
+RUNS_PROGRAM = Effect("runs_program")
+LETS_IN = Effect("lets_in")
+SENDS_DATA = Effect("sends_data")
+LOOSENS = Effect("loosens")
+RESTRICTS = Effect("restricts")
+RESTRICTS_TO = Effect("restricts_to")
+GUARD_SECTION = Effect("guard_section")
