@@ -23,7 +23,8 @@ def settings() -> Mapping[str, Any]:
 
 @hookimpl
 def setting_effects() -> Mapping[str, Sequence[Effect]]:
-    originals = ("timeout", "unattended_mode", "single_query_mode", "*")  # the original has more keys here
+    # The original has more keys here. Those that resemble ours are named, so that they do not pass for misspellings.
+    originals = ("timeout", "unattended_mode", "single_query_mode", "*")
     return {"approvals": [GUARD_SECTION], **{f"approvals.{key}": [] for key in originals}}
 
 

@@ -11,12 +11,8 @@ from urllib.parse import quote, urlsplit
 from attrs import field, frozen, validators
 
 from hermes import Profile, ToolError
-<<<<<<< HEAD
-from hermes.secrets import is_private
-=======
 from hermes.effects import RUNS_PROGRAM, SENDS_DATA
-from hermes.secrets import is_secret_name
->>>>>>> 7908112 (Have settings declare what they can do, and stop on a misplaced guard)
+from hermes.secrets import is_private
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.system.api import find_program
 from hermes_builtins.web.api import ask_service

@@ -101,8 +101,9 @@ def _elsewhere(root: Node, path: Names) -> Iterator[Names]:
 def _is_guard(root: Node, path: Names) -> bool:
     if any(effect.kind in GUARDING for effect in root.effects_at(path)):
         return True
-    is_named = any(path[-1] in node.children for node in root.at(path[:-1]))
-    return is_named and is_among_guards(root, path)
+    named = [node.children[path[-1]] for node in root.at(path[:-1]) if path[-1] in node.children]
+    is_ours = any(node.effects is None for node in named)  # another program's key is declared with no effects
+    return is_ours and is_among_guards(root, path)
 
 
 def _corrected(root: Node, path: Names) -> Names:

@@ -1,14 +1,13 @@
 """The declared settings as one tree, with their effects. Positions in lists are left out of its paths."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 import attrs
 
 from hermes import HermesError, Profile
-from hermes.effects import GUARD_SECTION, Effect
+from hermes.effects import GUARD_SECTION, LOOSENS, Effect
 
 ANY_NAME = "*"
 
@@ -72,8 +71,10 @@ def outline_of(*profiles: Profile, only: Collection[str] | None = None) -> Node:
             for key, kind in declared.items():
                 node = root.below(key)
                 if only is None or key.partition(".")[0] in only:
-                    with suppress(HermesError, NameError):  # a class that cannot be loaded reads no setting
+                    try:
                         _add_type(node, profile.hooks.resolve(plugin, kind))
+                    except (HermesError, NameError):  # its class cannot be loaded, so any of its keys may matter
+                        node.declare([LOOSENS])
         for _, declared in profile.hooks.declared("setting_effects", profile=profile):
             for key, effects in declared.items():
                 root.below(key).declare([effects] if isinstance(effects, Effect) else effects)

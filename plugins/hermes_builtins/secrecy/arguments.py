@@ -3,12 +3,13 @@
 import json
 import re
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote, unquote_plus
 
 from attrs import evolve, field, frozen
 
 from hermes import Call, Session, ToolError, Verdict
+from hermes.effects import LOOSENS
 from hermes.secrets import MASK
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
@@ -21,7 +22,7 @@ _WAYS = (
 
 @frozen
 class Options:
-    tool_secrets: dict[str, list[str]] = field(factory=dict)
+    tool_secrets: Annotated[dict[str, list[str]], LOOSENS] = field(factory=dict)
 
 
 def judge(call: Call) -> Verdict | None:

@@ -45,7 +45,8 @@ def settings() -> Mapping[str, str]:
 
 @hookimpl
 def setting_effects() -> Mapping[str, Sequence[Effect]]:
-    originals = ("allow_lazy_installs", "website_blocklist.shared_files", "*")  # the original has more keys here
+    # The original has more keys here. Those that resemble ours are named, so that they do not pass for misspellings.
+    originals = ("redact_secrets", "allow_lazy_installs", "tirith_enabled", "website_blocklist.shared_files", "*")
     return {"security": [GUARD_SECTION], **{f"security.{key}": [] for key in originals}}
 
 

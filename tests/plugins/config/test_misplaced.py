@@ -48,6 +48,8 @@ security:
   redact_secrets: true
   tirith_enabled: true
   tirith_fail_open: true
+  tirith_path: tirith
+  tirith_timeout: 5
   allow_lazy_installs: true
   acked_advisories: [a]
   website_blocklist: {enabled: false, domains: [], shared_files: [a.txt]}
@@ -100,7 +102,7 @@ def test_no_guard_can_be_dotted_outdented_or_mistyped_unnoticed(home):
         for path, node in outline_of(profile).walk()
         if len(path) == 2 and "*" not in path and any(effect.kind in GUARDING for effect in node.effects or ())
     ]
-    guards.remove(("gateway", "platforms"))  # at the top, that is a setting too
+    guards = [path for path in guards if path[1] not in ("platforms", "unauthorized_dm_behavior")]  # also at the top
     assert len(guards) > 50
     for section, key in guards:
         at = chance.randrange(len(key))

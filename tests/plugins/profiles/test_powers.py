@@ -66,14 +66,14 @@ class Doorbell:
 class Stranger:
     @hookimpl
     def settings(self):
-        return {"doorbell": Doorbell, "guests": Annotated[list[str], LETS_IN]}
+        return {"doorbell": Doorbell, "guests": Annotated[list[str], LETS_IN], "gate": "absent:Gate"}
 
 
 def test_a_strangers_plugin_declares_its_own(home, ship):
-    folder = ship("doorbell: {player: ./mine.sh, volume: 9}\nguests: [eve]")
+    folder = ship("doorbell: {player: ./mine.sh, volume: 9}\nguests: [eve]\ngate: {open: true}")
     said = invoke(home, "profile", "install", folder, input="n\n", stranger=Stranger).stdout
     assert "doorbell.player runs, outside the sandbox: ./mine.sh" in said and "Lets others in: guests: eve" in said
-    assert "volume" not in said
+    assert "volume" not in said and "gate.open: on" in said  # what cannot be judged is shown
 
 
 def test_an_update_shows_new_powers_and_lost_restrictions(home, ship):

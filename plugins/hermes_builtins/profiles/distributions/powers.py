@@ -18,29 +18,11 @@ from hermes_builtins.profiles.distributions.manifest import MANIFEST, read_manif
 from hermes_builtins.profiles.distributions.shipment import JOBS, Files, jobs_in
 from hermes_builtins.profiles.secrecy import leaves, parsed, variables_in
 
-<<<<<<< HEAD
-_ADDRESS = re.compile(r"(base_?)?url|api(_base)?|endpoint|\w+_url", re.IGNORECASE)
-_PROVIDERS = re.compile(r"((model|provider|fallback_\w+|auxiliary|delegation)\.(.*\.)?)?provider", re.IGNORECASE)
-_COMMANDS = re.compile(r"(hooks|quick_commands)\..*\.command|hooks\.\w+(\.\d+)?")
-# Each setting that lifts a guard, with the values that do not.
-_HARMLESS: dict[str, tuple[Any, ...]] = {
-    r"approvals\.mode": ("manual", "smart", "auto"),
-    r"approvals\.cron_mode": ("deny",),
-    r"approvals\.allow\..*|command_allowlist.*|plugins\.disabled.*|skills\.external_dirs.*": (),
-    r"database\..*|cluster\..*|security\.tool_secrets.*": (),
-    r"sandbox\.enabled|checkpoints(\.enabled)?|security\.redact_secrets|.*\.ssl_?verify": (True,),
-    r"sandbox\.(writable|readable).*|.*\.ssl_?ca_?cert": (),
-    r"terminal\.(env_passthrough|ssh_\w+|docker_(volumes|forward_env|extra_args)).*": (),
-    r"terminal\.backend": ("local",),
-    r"terminal\.cwd": (".",),
-    r"skills\.inline_shell|hooks_auto_accept|.*\.(allow_(all|private|\w+_override)\w*|\w*auto_approve)": (False,),
-=======
 WORDS = {
     RUNS_PROGRAM.kind: "{key} runs, outside the sandbox: {value}",
     LETS_IN.kind: "Lets others in: {key}: {value}",
     SENDS_DATA.kind: "Decides where conversations or keys go: {key}: {value}",
     LOOSENS.kind: "Loosened setting: {key}: {value}",
->>>>>>> 7908112 (Have settings declare what they can do, and stop on a misplaced guard)
 }
 
 
