@@ -85,12 +85,16 @@ def _with_masked_fields(secrets: Secrets, value: Any) -> Any:
 def masked_request(secrets: Secrets, request: Request) -> Request:
     """What came from the log was masked on its way in. It goes as it is, so that a request starts with the last one."""
     setup = request.session.history.setup if request.session else Setup()
-    logged = set(map(id, request.session.history.messages)) if request.session else set()
+    logged = request.session.history.messages if request.session else []
+    messages = request.messages
+    if list(messages) != logged:
+        ids = set(map(id, logged))
+        messages = tuple(each if id(each) in ids else masked(secrets, each) for each in messages)
     return evolve(
         request,
         prompt=request.prompt if request.prompt is setup.prompt else secrets.mask_output(request.prompt),
         tools=request.tools if request.tools is setup.tools else masked(secrets, request.tools),
-        messages=tuple(each if id(each) in logged else masked(secrets, each) for each in request.messages),
+        messages=messages,
         options=masked(secrets, request.options),
     )
 

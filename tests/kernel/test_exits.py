@@ -50,7 +50,8 @@ class Careless:
                 call.output(piece)
             call.session.emit(Delta("progress", KEY, call.id))
             await call.ask(KEY, [KEY])
-            await call.nested("leak", {"a": KEY})
+            if not call.parent:
+                await call.nested("leak", {"a": KEY})
             raise RuntimeError(KEY)
 
         return [Tool("leak", KEY, {"type": "object", "properties": {"a": {"description": KEY}}}, run, reentrant=True)]

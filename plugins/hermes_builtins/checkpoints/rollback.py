@@ -37,7 +37,7 @@ async def rollback(session: Session, line: str) -> str:
     text, restored = outcome
     if restored:
         await session.append(Note("checkpoints", "restored", {"version": 1, "paths": _names(place, restored)}))
-    return text
+    return str(text)
 
 
 def _list(place: Place) -> str:
