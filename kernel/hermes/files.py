@@ -30,9 +30,9 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise HermesError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def write_atomic(path: Path, data: str | bytes, mode: int | None = None) -> None:
-    """Replace a file whole or not at all. A link is followed, and without `mode` the file keeps its own."""
-    path = path.resolve()
+def write_atomic(path: Path, data: str | bytes, mode: int | None = None, follow: bool = True) -> None:
+    """Replace a file whole or not at all. Without `mode` it keeps its own. Without `follow`, a link is replaced."""
+    path = path.resolve() if follow else path
     path.parent.mkdir(parents=True, exist_ok=True)
     old = path.stat() if path.exists() else None
     if mode is None and old:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from hermes import HermesError, Profile, Session
 from hermes.hooks import invoke
 from hermes_builtins.chats.api import MAX_FILE_BYTES, File, blocks
-from hermes_builtins.sandbox.api import check_readable
+from hermes_builtins.sandbox.api import check_opened
 from hermes_builtins.terminal.api import workplace
 
 MOST_FILES = 10
@@ -44,10 +44,9 @@ def read_local(profile: Profile, path: str, session: Session | None = None) -> F
     real = Path(os.path.realpath((session.workspace if session else Path()) / os.path.expanduser(path)))
     if session:
         _check_place(profile, real, session.workspace.resolve())
-        check_readable(session, real)
     if not real.is_file():
         raise HermesError("there is no such file.")
-    return _read(profile, real.name, real.open("rb"))
+    return _read(profile, real.name, real.open("rb"), session)
 
 
 async def from_session(session: Session, text: str) -> tuple[str, list[File], list[str]]:
@@ -61,11 +60,9 @@ async def from_session(session: Session, text: str) -> tuple[str, list[File], li
         place = workplace(session)
         path = PurePath(place.resolve(written))
         _check_place(session.profile, path, PurePath(place.backend.resolve(place.start_directory)), hidden)
-        if place.backend_name == "local":
-            check_readable(session, path)
         if place.backend.stat(str(path)).kind != "file":
             raise HermesError("it is not a file.")
-        return _read(session.profile, path.name, place.backend.open(str(path)))
+        return _read(session.profile, path.name, place.backend.open(str(path)), session)
 
     taken: tuple[str, list[File], list[str]] = await invoke(take_files, text, read)
     return taken
@@ -87,8 +84,10 @@ def _check_place(
         raise HermesError("it is hidden.")
 
 
-def _read(profile: Profile, name: str, opened: BinaryIO) -> File:
+def _read(profile: Profile, name: str, opened: BinaryIO, session: Session | None) -> File:
     with opened:
+        if session:
+            check_opened(session, opened)
         data = opened.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise HermesError(f"it is over the limit of {MAX_FILE_BYTES // 10**6} MB.")

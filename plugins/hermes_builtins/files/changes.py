@@ -3,11 +3,13 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
 from hermes import Session, ToolError
 from hermes_builtins.files import journal
 from hermes_builtins.files.locking import turn_to_write
 from hermes_builtins.files.opening import Content, explained, find, read_whole
+from hermes_builtins.sandbox.api import Sandbox, check_opened
 from hermes_builtins.terminal.api import workplace
 
 
@@ -24,7 +26,9 @@ class Changes:
     def get(self, path: str) -> Content | None:
         if path not in self.before:
             with explained("read", path):
-                self.before[path] = self.after[path] = read_whole(self._backend, path)
+                self.before[path] = self.after[path] = read_whole(
+                    self._backend, path, partial(check_opened, self._session)
+                )
         return self.after[path]
 
     @property
@@ -35,6 +39,7 @@ class Changes:
         before = {path: self.before[path] for path in self.changed}
         for path in before:
             with explained("write", path):
+                self._check_allowed(path)
                 self._check_unchanged(path)
                 self._note_new_folders(path)
         is_atomic = len(before) <= 1
@@ -42,6 +47,14 @@ class Changes:
             failure = self._write_all()
         if failure:
             raise ToolError(f"{failure} Nothing was changed.")
+
+    def _check_allowed(self, path: str) -> None:
+        """A running command may have put a link in the way since the call was judged."""
+        sandbox = self._session.profile.find(Sandbox)
+        if not sandbox or workplace(self._session).backend_name != "local":
+            return
+        if verdict := sandbox.judge_path(self._session, path, writing=True):
+            raise ToolError(f"Nothing was changed: the path leads elsewhere than it did. {verdict.reason}")
 
     def _check_unchanged(self, path: str) -> None:
         """An editor or a command takes no lock, and working out an edit can take a while."""
@@ -81,10 +94,11 @@ class Changes:
         return stuck
 
     def _put(self, path: str, content: Content | None) -> None:
-        if content:
-            self._backend.write(path, *content)
-        else:
-            self._backend.remove(path)
+        with workplace(self._session).without_links(path) as fixed:
+            if content:
+                self._backend.write(fixed, *content)
+            else:
+                self._backend.remove(fixed)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ import json
 import posixpath
 import re
 import unicodedata
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from hermes import ToolError
 from hermes_builtins.files.matching import plain
@@ -49,13 +49,15 @@ def find_file(backend: Backend, path: str) -> FileInfo | None:
     return info
 
 
-def read_whole(backend: Backend, path: str) -> Content | None:
+def read_whole(backend: Backend, path: str, check: Callable[[BinaryIO], None] | None = None) -> Content | None:
     """A file to be changed, or None if there is none."""
     if not (info := find_file(backend, path)):
         return None
     if info.size > EDIT_BYTES:
         raise ToolError(f"{path} is over the limit of {EDIT_BYTES:,} bytes. Change it with the terminal.")
     with backend.open(path) as file:
+        if check:
+            check(file)
         return Content(file.read(), info.mode)
 
 

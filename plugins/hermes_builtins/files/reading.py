@@ -18,6 +18,7 @@ from hermes_builtins.files.opening import (
 )
 from hermes_builtins.files.seen import Seen, digest_of
 from hermes_builtins.overflow.api import Limits, json_size, limits_of
+from hermes_builtins.sandbox.api import check_opened
 from hermes_builtins.terminal.api import workplace
 
 CHUNK = 2**18
@@ -35,6 +36,7 @@ def read(session: Session, seen: Seen, name: str, offset: int, limit: int, colum
         if not (info := find_file(backend, path)):
             raise missing(backend, path)
         with backend.open(path) as file:
+            check_opened(session, file)
             # Before the page, so that a change in between makes the file count as changed since.
             digest = digest_of(file.read()) if info.size <= EDIT_BYTES else ""
             file.seek(0)

@@ -14,6 +14,7 @@ from hermes_builtins.files.opening import explained, find, find_file, missing
 from hermes_builtins.files.scanning import Row, Scanner
 from hermes_builtins.files.walking import Walk
 from hermes_builtins.overflow.api import json_size, limits_of
+from hermes_builtins.sandbox.api import place_of
 from hermes_builtins.terminal.api import workplace
 
 SEARCH_SECONDS = 30
@@ -129,6 +130,8 @@ class _Search:
         for path in self._files(query.file_glob, links=False):
             try:
                 with self._backend.open(path) as file:
+                    if (real := place_of(file)) not in ("", path) and real in self._hidden:  # it became a link
+                        continue
                     rows = scanner.rows(file, query.context if query.output_mode == "content" else 0)
                     if query.output_mode == "content":
                         self._add_lines(self._shown(path), rows)

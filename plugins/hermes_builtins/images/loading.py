@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 from hermes import Call, Image, Session, ToolError
 from hermes.hooks import invoke
 from hermes_builtins.images.api import as_image
+from hermes_builtins.sandbox.api import check_opened
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.web.api import fetch
 
@@ -41,6 +42,7 @@ def _read(session: Session, path: str) -> bytes:
         if place.backend.stat(path := place.resolve(path)).kind != "file":
             raise ToolError(f"{path} is not a file.")
         with place.backend.open(path) as file:
+            check_opened(session, file)
             return file.read(LARGEST_BYTES + 1)
     except OSError as error:
         raise ToolError(f"{path} cannot be read: {error.strerror}.") from None

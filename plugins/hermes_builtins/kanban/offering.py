@@ -15,7 +15,7 @@ from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import LARGEST_ATTACHMENT_BYTES, Board
 from hermes_builtins.kanban.supervising import own_run, unread_comments
 from hermes_builtins.kanban.tasks import Status, Task, WorkspaceKind
-from hermes_builtins.sandbox.api import Sandbox, check_readable
+from hermes_builtins.sandbox.api import Sandbox, check_opened
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.web.api import fetch
 
@@ -266,7 +266,6 @@ def _artifact(session: Session, path: str) -> bytes:
     resolved, inside = Path(place.resolve(path)), Path(place.resolve(place.start_directory))
     if not resolved.is_relative_to(inside) or place.backend.stat(str(resolved)).kind != "file":
         raise ToolError(f"The artifact {path} is not a file in the workspace.")
-    if place.backend_name == "local":
-        check_readable(session, resolved)
     with place.backend.open(str(resolved)) as file:
+        check_opened(session, file)
         return file.read(LARGEST_ATTACHMENT_BYTES + 1)

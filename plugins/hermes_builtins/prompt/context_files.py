@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermes import Call, HermesError, Note, Session
 from hermes.files import read_text
-from hermes_builtins.sandbox.api import check_readable
+from hermes_builtins.sandbox.api import read_checked
 
 OWN_NAMES = (".hermes.md", "hermes.md")
 SHARED_NAMES = ("agents.md", "claude.md", ".cursorrules")
@@ -22,10 +22,7 @@ _OVERRIDE = r"(?im)^\W*(ignore|disregard|forget) (all |any |your )*(previous|pri
 def read_instructions(session: Session, path: Path) -> str:
     """A file's text, cut to fit the model. One that cannot be used is named to the user and left out."""
     try:
-        if path != session.profile.home / "SOUL.md":
-            _check_link(session, path)
-            check_readable(session, path)
-        text = "\n".join(read_text(path, MAX_FILE_BYTES).splitlines()).strip()
+        text = "\n".join(_read(session, path).splitlines()).strip()
     except HermesError as error:
         session.notify(f"{error} It is left out of the prompt.")
         return ""
@@ -40,6 +37,13 @@ def read_instructions(session: Session, path: Path) -> str:
         return text
     session.notify(f"{path} has {len(text):,} characters, and this model gets {cap:,}. Its middle is left out.")
     return f"{text[: cap * 7 // 10]}\n[... cut; the whole text is in {path} ...]\n{text[-(cap // 5) :]}"
+
+
+def _read(session: Session, path: Path) -> str:
+    if path == session.profile.home / "SOUL.md":
+        return read_text(path, MAX_FILE_BYTES)
+    _check_link(session, path)
+    return read_checked(session, path, MAX_FILE_BYTES)
 
 
 def _check_link(session: Session, path: Path) -> None:

@@ -44,7 +44,9 @@ class _Sandbox:
     def judge_path(self, session: Session, path: PurePath | str, writing: bool = False) -> Verdict | None:
         real = _files(session).real(str(path))
         verdict = _files(session).judge_path(real, writing)
-        return verdict or (_guard(session).judge_git_file(real) if writing else None)
+        if verdict or not writing or _files(session).is_agreed(real, writing):
+            return verdict
+        return _guard(session).judge_git_file(real)
 
     def hide_archive(self, path: Path) -> None:
         from hermes_builtins.sandbox.archives import record

@@ -1,10 +1,14 @@
 """What other plugins may ask of the sandbox (`profile.find(Sandbox)`), and what it asks of them."""
 
 # mypy: disable-error-code="empty-body"
+import io
+import os
+import sys
 from pathlib import Path, PurePath
-from typing import NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from hermes import Call, Session, ToolError, Verdict, hookspec
+from hermes.files import read_text
 
 
 class Connection(NamedTuple):
@@ -47,6 +51,37 @@ def check_readable(session: Session, path: PurePath | str) -> None:
     sandbox = session.profile.find(Sandbox)
     if sandbox and (verdict := sandbox.judge_path(session, path)):
         raise ToolError(verdict.reason)
+
+
+def check_opened(session: Session, file: BinaryIO) -> None:
+    """As `check_readable`, for what was really opened: a running command may have put a link in a judged path's way.
+
+    A file of another machine passes.
+    """
+    if path := place_of(file):
+        check_readable(session, path)
+
+
+def place_of(file: BinaryIO) -> str:
+    """The path of an open file of this machine. On Linux it is the real one, whatever links led to it."""
+    if not isinstance(raw := getattr(file, "raw", None), io.FileIO) or not isinstance(raw.name, str | PurePath):
+        return ""
+    return os.readlink(f"/proc/self/fd/{raw.fileno()}") if sys.platform == "linux" else str(raw.name)
+
+
+def read_checked(session: Session, path: Path, limit: int) -> str:
+    """As `hermes.files.read_text`, for a file that goes to the model."""
+    check_readable(session, path)
+    try:
+        with path.open("rb") as file:
+            check_opened(session, file)
+            data = file.read(limit + 1)
+        if len(data) <= limit:
+            return data.decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError):
+        pass
+    read_text(path, limit)  # for its message, which names the cause
+    raise ToolError(f"{path} changed while it was read. Try again.")
 
 
 class SandboxHooks:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import PurePath
 
-from hermes import Call, HermesError, Session, Verdict
+from hermes import Access, Call, HermesError, Session, Verdict
 from hermes_builtins.sandbox.boundary import Boundary, Level, lineage, within
 from hermes_builtins.sandbox.declared import declared, in_home
 from hermes_builtins.sandbox.options import SandboxSettings
@@ -21,7 +22,7 @@ class FileGuard:
         self._last: tuple[SandboxSettings, Boundary] | None = None
         self._survey = Survey()
         self._told: set[str] = set()
-        self._agreed: dict[str, list[str]] = {}  # by the id of the running call for which the user said yes
+        self._agreed: dict[str, Access] = {}  # by the id of the running call for which the user said yes
 
     @property
     def settings(self) -> SandboxSettings:
@@ -62,11 +63,17 @@ class FileGuard:
         if not self.settings.enabled:
             return None
         verdict = self._judge([real], [real] if writing else [])
-        is_agreed = not writing and any(within(real, folder) for folder in self._agreed_paths())
-        return None if verdict and verdict.action == "ask" and is_agreed else verdict
+        return None if verdict and verdict.action == "ask" and self.is_agreed(real, writing) else verdict
 
-    def _agreed_paths(self) -> list[str]:
-        return [path for paths in list(self._agreed.values()) for path in paths]
+    def is_agreed(self, real: str, writing: bool) -> bool:
+        """Whether the user has said yes to this, for a call that is running."""
+        return any(within(real, path) for path in self._agreed_paths(writing))
+
+    def _agreed_paths(self, writing: bool = False) -> list[str]:
+        accesses = list(self._agreed.values())
+        return [
+            str(path) for access in accesses for path in (access.writes if writing else (*access.reads, *access.writes))
+        ]
 
     def _judge(self, read: Sequence[str], written: Sequence[str], whole_folders: bool = False) -> Verdict | None:
         boundary = self.boundary()
@@ -91,9 +98,16 @@ class FileGuard:
 
     @contextmanager
     def running(self, call: Call) -> Iterator[None]:
-        """While a call runs, what the user let it read is open to it."""
-        if any(verdict.plugin == "sandbox" for verdict in call.approved):
-            self._agreed[call.id] = [path for path in declared(call, call.access.reads) if path != "/"]
+        """While a call runs, what the user was asked about is open to it, and not what its paths have come to name."""
+        scopes = [f", {verdict.detail.get('scope')}, " for verdict in call.approved if verdict.plugin == "sandbox"]
+
+        def asked_about(entries: Sequence[PurePath | str]) -> list[str]:
+            paths = [path for path in declared(call, entries) if path != "/"]
+            return [path for path in paths if any(f", {path}, " in scope for scope in scopes)]
+
+        if scopes:
+            access = call.access
+            self._agreed[call.id] = Access(asked_about(access.reads), asked_about(access.writes))
         try:
             yield
         finally:

@@ -11,9 +11,9 @@ from typing import Any
 from attrs import evolve
 
 from hermes import Call, CallFinished, Message, Note, Session, ToolError, UserMessage
-from hermes.files import read_text
+from hermes.files import MAX_TEXT_BYTES, read_text
 from hermes.secrets import is_secret_name
-from hermes_builtins.sandbox.api import check_readable
+from hermes_builtins.sandbox.api import check_readable, read_checked
 from hermes_builtins.skills import noted_names
 from hermes_builtins.skills.api import Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, command_name, find, in_use, search
@@ -50,9 +50,11 @@ def listing(session: Session, category: str, query: str, offset: int) -> dict[st
     }
 
 
-def read(skill: Skill) -> Document:
+def read(skill: Skill, session: Session | None = None) -> Document:
     if not skill.description:
         raise ToolError(f"The skill {skill.name} is broken. {skill.problem}")
+    if session and skill.origin == "project":
+        return parse(read_checked(session, Path(skill.path), MAX_TEXT_BYTES), skill.path)
     return parse(read_text(Path(skill.path)), skill.path)
 
 
@@ -88,15 +90,14 @@ def view_file(session: Session, name: str, file_path: str) -> dict[str, Any]:
     check_readable(session, path)
     with path.open("rb") as file:
         is_binary = b"\0" in file.read(8000)
-    content = f"[A binary file, at {path}]" if is_binary else read_text(path, MAX_FILE_BYTES).replace("\r\n", "\n")
+    text = f"[A binary file, at {path}]" if is_binary else read_checked(session, path, MAX_FILE_BYTES)
+    content = text.replace("\r\n", "\n")
     return {"success": True, "name": skill.name, "file": file_path, "content": content, "file_type": path.suffix}
 
 
 async def view(session: Session, name: str, call: Call | None = None) -> dict[str, Any]:
     skill, *others = find(session, name)
-    document, profile = read(skill), session.profile
-    if skill.origin == "project":
-        check_readable(session, skill.path)
+    document, profile = read(skill, session), session.profile
     variables = document.variables
     missing = [item["name"] for item in variables if not item.get("optional") and not profile.secrets.get(item["name"])]
     await _pass_on(session, [item["name"] for item in variables])

@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -230,6 +231,12 @@ class Workplace:
         if not path.strip() or "\0" in path:
             raise ToolError("The path is empty or holds a NUL character. Give a file's path.")
         return self.backend.resolve(_join(self.directory, path))
+
+    def without_links(self, path: str) -> AbstractContextManager[str]:
+        """For a resolved path that is about to be changed: a name for it that no link made meanwhile can divert."""
+        from hermes_builtins.terminal.local import pinned
+
+        return pinned(path) if self.backend_name == "local" else nullcontext(path)
 
     def save_new(self, folder: str, name: str, data: bytes) -> str:
         """Write a new file in a folder of the workspace, under a safe form of `name`. It blocks. Returns its path."""

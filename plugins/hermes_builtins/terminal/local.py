@@ -4,7 +4,8 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     else:
         from hermes_builtins.terminal.spawning import Spawner
 
+PINNED = "/proc/self/fd/"
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
 
 
@@ -65,15 +67,15 @@ class LocalBackend:
         return open(path, "rb")
 
     def write(self, path: str, data: bytes, mode: int | None = None) -> None:
-        target = Path(path)
+        target, follow = Path(path), not path.startswith(PINNED)
         if not target.exists():
-            write_atomic(target, data, mode)
+            write_atomic(target, data, mode, follow)
         elif not os.access(path, os.W_OK):  # a rename would get past a read-only file
             raise PermissionError(errno.EACCES, "The file is read-only", path)
         elif target.stat().st_nlink > 1 or not os.access(target.parent, os.W_OK):
-            _overwrite(target, data)
+            _overwrite(target, data, follow)
         else:
-            write_atomic(target, data, mode)
+            write_atomic(target, data, mode, follow)
 
     def remove(self, path: str) -> None:
         os.rmdir(path) if stat.S_ISDIR(os.lstat(path).st_mode) else os.unlink(path)
@@ -83,13 +85,34 @@ class LocalBackend:
             await self._spawner.aclose()
 
 
+@contextmanager
+def pinned(path: str) -> Iterator[str]:
+    """A real path, by way of its open folder, which is made if need be. Only Linux has such names."""
+    if sys.platform != "linux":
+        yield path
+        return
+    *folders, name = path.split("/")
+    folder = os.open("/", os.O_PATH)
+    try:
+        for part in filter(None, folders):
+            if not os.access(part, os.F_OK, dir_fd=folder, follow_symlinks=False):
+                os.mkdir(part, dir_fd=folder)
+            inner = os.open(part, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield f"{PINNED}{folder}/{name}"
+    finally:
+        os.close(folder)
+
+
 def _kind(entry: os.DirEntry[str]) -> Kind:
     return "link" if entry.is_symlink() else "file" if entry.is_file() else "folder" if entry.is_dir() else "special"
 
 
-def _overwrite(path: Path, data: bytes) -> None:
+def _overwrite(path: Path, data: bytes, follow: bool) -> None:
     """Write in place, where a rename would part a file from its hard links or is not allowed."""
-    with path.open("r+b", buffering=0) as file:
+    strictness = 0 if follow or sys.platform == "win32" else os.O_NOFOLLOW
+    with open(path, "r+b", buffering=0, opener=lambda name, flags: os.open(name, flags | strictness)) as file:
         size = file.seek(0, os.SEEK_END)
         try:  # grow it first, so that a full disk leaves the old text whole
             if file.write(data[size:]) < len(data) - size:

@@ -19,7 +19,7 @@ steps = iter(range(1, 1000))
 
 def deadly(real):
     def step(*arguments, **keywords):
-        if "workspace" in str(arguments[0]) and next(steps) == kill_at:
+        if "workspace" in os.path.realpath(arguments[0]) and next(steps) == kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
         return real(*arguments, **keywords)
     return step
