@@ -118,7 +118,7 @@ def test_the_set_outlives_its_source_and_sync_restores_the_pinned_commit(home, e
 
 
 def test_a_provider_says_how_it_is_chosen(home, index):
-    source = "from hermes import hookimpl\n@hookimpl\ndef providers():\n    return {'acme': None}"
+    source = "from hermes import hookimpl\n@hookimpl\ndef providers():\n    return {'acme': lambda choice: None}"
     wheel = make_wheel(index, "acme", source=source, group="hermes.providers")
     assert "--provider acme" in plugins(home, "install", wheel, "-y")
 
