@@ -7,7 +7,7 @@ from typing import Annotated, get_origin
 from attrs import evolve, field, fields, frozen
 
 from hermes import HermesError, Profile, Session
-from hermes.convert import Invalid, from_typed
+from hermes.convert import Invalid, bare, from_typed
 from hermes.effects import LOOSENS, RESTRICTS, SENDS_DATA
 from hermes_builtins.terminal.api import workplace
 
@@ -75,8 +75,8 @@ def settings_of(profile: Profile) -> BackendSettings:
         variable = f"TERMINAL_{key.name.upper()}"
         if profile.config.get(("terminal", key.name)) in (None, "") and (text := profile.secrets.get(variable)):
             try:
-                value = json.loads(text) if get_origin(key.type) in (list, dict) else text
-                settings = evolve(settings, **{key.name: from_typed(value, key.type)})
+                value = json.loads(text) if get_origin(bare(key.type)) in (list, dict) else text
+                settings = evolve(settings, **{key.name: from_typed(value, bare(key.type))})
             except json.JSONDecodeError:
                 raise HermesError(f'{variable} must be JSON, such as ["a", "b"] or {{"A": "1"}}.') from None
             except (Invalid, ValueError) as error:

@@ -111,13 +111,19 @@ def _corrected(root: Node, path: Names) -> Names:
     meant: Names = ()
     for name in (part for key in path for part in key.split(".")):
         known = tuple(each for node in (root.at(meant) if meant else [root]) for each in node.children)
-        cutoff = NEAR_AMONG_GUARDS if is_among_guards(root, meant) else NEAR
-        meant += (name if name in known or not known else _nearest(name, known, cutoff),)
+        if is_among_guards(root, meant):
+            meant += (_nearest(name, known, NEAR_AMONG_GUARDS),)
+        elif ANY_NAME in known:  # the names are the user's, or their plugin checks them
+            meant += (name,)
+        else:
+            meant += (_nearest(name, known, NEAR),)
     return meant
 
 
 @lru_cache(maxsize=1024)
 def _nearest(name: str, known: Names, cutoff: float) -> str:
+    if name in known or not known:
+        return name
     from difflib import get_close_matches
 
     by_letters = {_letters(each): each for each in known if each != ANY_NAME}

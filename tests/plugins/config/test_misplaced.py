@@ -103,6 +103,7 @@ def test_no_guard_can_be_dotted_outdented_or_mistyped_unnoticed(home):
         if len(path) == 2 and "*" not in path and any(effect.kind in GUARDING for effect in node.effects or ())
     ]
     guards = [path for path in guards if path[1] not in ("platforms", "unauthorized_dm_behavior")]  # also at the top
+    guards = [path for path in guards if path[0] not in ("custom_providers", "hooks")]  # any name may stand there
     assert len(guards) > 50
     for section, key in guards:
         at = chance.randrange(len(key))
