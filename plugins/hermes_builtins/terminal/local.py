@@ -111,7 +111,7 @@ def _kind(entry: os.DirEntry[str]) -> Kind:
 
 def _overwrite(path: Path, data: bytes, follow: bool) -> None:
     """Write in place, where a rename would part a file from its hard links or is not allowed."""
-    strictness = 0 if follow or sys.platform == "win32" else os.O_NOFOLLOW
+    strictness = 0 if follow else getattr(os, "O_NOFOLLOW", 0)
     with open(path, "r+b", buffering=0, opener=lambda name, flags: os.open(name, flags | strictness)) as file:
         size = file.seek(0, os.SEEK_END)
         try:  # grow it first, so that a full disk leaves the old text whole
