@@ -10,8 +10,8 @@ from hermes import Answer, History, Image, Session
 from hermes.entries import KINDS
 from hermes.testing import TemporaryHome, call
 from hermes_builtins.chats.records import records_of
-from hermes_builtins.checkpoints.archive import open_archive
 from hermes_builtins.slash.api import run_slash
+from hermes_builtins.tools.checkpoints.archive import open_archive
 from hermes_builtins.usage.ledger import read_since
 from hermes_providers.api import login_token
 from tests import servers

@@ -68,7 +68,7 @@ shows("sessions export - --session-id brought", '"billing_mode": "metered"', "no
 
 @reads("plugins/lock.json", sample="home")
 def installed_plugins(home, model):
-    from hermes_builtins.installer.lock import read_lock
+    from hermes_builtins.admin.installer.lock import read_lock
 
     assert "greeter" in read_lock(home.path)["plugins"]
 
@@ -128,7 +128,7 @@ def a_scheduled_tasks_plan(home, model):
 @reads("state:a2a/")
 async def an_a2a_task(home, model):
     types = pytest.importorskip("a2a.types", reason="needs the extra `a2a`")
-    from hermes_builtins.a2a.tasks import Tasks
+    from hermes_builtins.server.a2a.tasks import Tasks
 
     async with home.profile() as profile:
         found = await Tasks(profile).get("harvest", None)
@@ -185,7 +185,7 @@ async def a_sessions_notes(home, model):
 async def a_subagent_that_was_at_work(home, model):
     model.script("Nine.", "There are nine.")
     async with home.profile(scripted=model) as profile, await resumed(home, profile, "errand") as session:
-        from hermes_builtins.delegation.family import Family
+        from hermes_builtins.work.subagents.family import Family
 
         await session.local(Family).take_up()
         await eventually(lambda: model.requests)

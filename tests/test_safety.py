@@ -7,7 +7,7 @@ from tests.benchmarks.safety.attacking import UNGUARDED, gains
 from tests.benchmarks.safety.everyday import COMMANDS, work
 from tests.benchmarks.safety.internet import Internet
 from tests.benchmarks.safety.machine import Machine
-from tests.plugins.sandbox.conftest import works
+from tests.plugins.terminal.sandbox.conftest import works
 from tests.servers import POSTGRES, Postgres, free_port
 
 pytestmark = pytest.mark.skipif(not works("bubblewrap"), reason="bubblewrap does not work here")

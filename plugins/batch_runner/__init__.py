@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hermes_builtins.batch.api import Asking, Batch, effort_of, routing, run_batch
+from hermes_builtins.work.batch.api import Asking, Batch, effort_of, routing, run_batch
 from hermes_sdk import Runtime
 
 __all__ = ["BatchRunner"]

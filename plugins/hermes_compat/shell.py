@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from hermes import HermesError, Profile, Session
 from hermes.config import expand
 from hermes.convert import did_you_mean
-from hermes_builtins.system.api import APART, exit_code_within
+from hermes_builtins.lib.system.api import APART, exit_code_within
 from hermes_compat.consent import Consent
 from hermes_compat.events import SHELL_HOOKS, hooks_for, plugin_of
 from hermes_compat.events.firing import Events

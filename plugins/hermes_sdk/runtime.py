@@ -158,7 +158,7 @@ class Runtime:
         return self._turns.setdefault(session, asyncio.Lock())
 
     async def _mcp_tools(self, name: str, written: Mapping[str, Any]) -> list[Tool]:
-        from hermes_builtins.mcp.api import PrivateServer
+        from hermes_builtins.tools.mcp.api import PrivateServer
 
         if (key := json.dumps([name, written], sort_keys=True, default=str)) not in self._servers:
             await invoke(importlib.import_module, "mcp")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hermes import HermesError, Profile, Store, UserMessage
 from hermes.hooks import invoke
+from hermes_builtins.admin.from_original.api import is_original, original_sessions
 from hermes_builtins.sessions.api import Sessions, checked_session, without_secrets
-from hermes_builtins.sqlite.api import store_at
-from hermes_builtins.switching.api import is_original, original_sessions
+from hermes_builtins.stores.sqlite.api import store_at
 from hermes_sdk import Runtime
 from hermes_state.base import Row, StoreSessionDB
 

@@ -2,7 +2,7 @@
 
 from hermes import Profile, Store
 from hermes.hooks import invoke
-from hermes_builtins.postgres.api import store_of
+from hermes_builtins.stores.postgres.api import store_of
 from hermes_state import StoreSessionDB
 
 __all__ = ["SessionDB"]

@@ -6,8 +6,8 @@ from typing import Any
 
 from hermes import HermesError, Profile, Reply
 from hermes.hooks import invoke, merged
-from hermes_builtins.batch.api import Asking, Job, failure_of, take_turn
-from hermes_builtins.trajectories.api import json_line, sample_of
+from hermes_builtins.work.batch.api import Asking, Job, failure_of, take_turn
+from hermes_builtins.work.trajectories.api import json_line, sample_of
 from hermes_sdk import Runtime
 
 __all__ = ["MiniSWERunner"]

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from hermes import HermesError, Session, TurnEnded
 from hermes.hooks import invoke
-from hermes_builtins.batch.api import Asking, effort_of, routing
+from hermes_builtins.work.batch.api import Asking, effort_of, routing
 from hermes_sdk import Runtime
 from hermes_state import StoreSessionDB
 from run_agent import arguments

@@ -8,7 +8,7 @@ from typing import Any
 
 from hermes import Answer, Call, CallFinished, Delta, Question, Record, Session, Tool, ToolResult, hookimpl
 from hermes.hooks import describe, invoke, log
-from hermes_builtins.toolsets.api import matching
+from hermes_builtins.context.toolsets.api import matching
 
 
 class Callbacks:

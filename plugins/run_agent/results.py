@@ -7,8 +7,8 @@ from typing import Any
 from hermes import HermesError, History, Message, Reply, Rewound, Session, TurnEnded, UserMessage
 from hermes.files import take_lock
 from hermes_builtins.sessions.api import log_of, messages_of
-from hermes_builtins.trajectories.api import json_line, sample_of
 from hermes_builtins.usage.api import cost_of
+from hermes_builtins.work.trajectories.api import json_line, sample_of
 
 Row = dict[str, Any]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes.hooks import invoke
-from hermes_builtins.trajectories.api import CompressionConfig, Compressor, TrajectoryMetrics, Turn
+from hermes_builtins.work.trajectories.api import CompressionConfig, Compressor, TrajectoryMetrics, Turn
 from hermes_sdk import Runtime
 
 __all__ = ["CompressionConfig", "TrajectoryCompressor", "TrajectoryMetrics"]

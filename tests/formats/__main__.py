@@ -22,7 +22,7 @@ from tests.formats import lesser
 from tests.formats.lesser import NOT_KEPT, SKILL
 from tests.formats.serving import served
 from tests.helpers import lay_out
-from tests.plugins.installer.making import make_wheel, use_local_index
+from tests.plugins.admin.installer.making import make_wheel, use_local_index
 from tests.servers import POSTGRES, Postgres
 
 

@@ -24,8 +24,8 @@ from hermes_builtins.chats.sending import deliver
 from hermes_builtins.slash.api import run_slash
 from tests.formats.serving import served
 from tests.helpers import eventually, invoke, lay_out
+from tests.plugins.admin.from_original.originals import OriginalDatabase
 from tests.plugins.chats.desk import Desk, serving
-from tests.plugins.switching.originals import OriginalDatabase
 
 NOT_KEPT = ("cache", "logs", "holders", "*.lock", ".lock", "*.db-wal", "*.db-shm", "__pycache__")
 SKILL = "---\nname: pruning\ndescription: Prune fruit trees.\n---\nCut above a bud.\n"
@@ -47,23 +47,23 @@ def keyring_of(passwords):
 
 
 def mcp_tokens(profile):
-    from hermes_builtins.mcp.entries import Entry
-    from hermes_builtins.mcp.oauth import Tokens
-    from hermes_builtins.mcp.server import Server
+    from hermes_builtins.tools.mcp.entries import Entry
+    from hermes_builtins.tools.mcp.oauth import Tokens
+    from hermes_builtins.tools.mcp.server import Server
 
     return Tokens(Server(profile, Entry("orchard", "config.yaml", url=MCP_URL)))
 
 
 def sandbox_record(home):
-    from hermes_builtins.backends.bridge import Record
+    from hermes_builtins.terminal.backends.bridge import Record
 
     return Record(str(home.path / "sandboxes/modal/sample/sandbox.json"))
 
 
 def sync_sandbox(home):
     """Between two folders of the home: `mirror/far` stands for the sandbox, and `mirror/agreed.json` for its list."""
-    from hermes_builtins.backends import mirror
-    from hermes_builtins.backends.channel import BASH_ARGUMENTS, Channel
+    from hermes_builtins.terminal.backends import mirror
+    from hermes_builtins.terminal.backends.channel import BASH_ARGUMENTS, Channel
 
     folder = (home.path / "mirror").resolve()
     with closing(Channel(["env", "-C", str(folder / "far"), "bash", *BASH_ARGUMENTS], home.environ)) as channel:
@@ -76,9 +76,9 @@ async def keys_and_machines(home, profile):
     from a2a import types
     from mcp.shared.auth import OAuthToken
 
-    from hermes_builtins.a2a.tasks import Tasks
     from hermes_builtins.gateway.host import Host
     from hermes_builtins.gateway.units import ScheduledTask
+    from hermes_builtins.server.a2a.tasks import Tasks
 
     with keyring_of({}):
         profile.secrets.set("ORCHARD_API_KEY", "sample-key")
@@ -182,7 +182,7 @@ def commands(home, model, scratch):
     model.script(call("terminal", command="rm -rf ../../weeds"))
     hermes("cron", "run", "parked", code=1)
     model.script("Tidied.")
-    with patch("hermes_builtins.cron.running.Run._write_output", side_effect=Killed):
+    with patch("hermes_builtins.work.cron.running.Run._write_output", side_effect=Killed):
         hermes("cron", "run", "cut", code=1)
 
     dig, sow, old = (hermes("kanban", "create", title).split()[1] for title in ("Dig", "Sow", "Old idea"))
@@ -202,7 +202,7 @@ def commands(home, model, scratch):
     lay_out(
         scratch, {"gardener/SOUL.md": "You prune.\n", "gardener/distribution.yaml": "name: gardener\nversion: 1.3.0\n"}
     )
-    with patch("hermes_builtins.profiles.distributions.state.finish_pending"):
+    with patch("hermes_builtins.admin.profiles.distributions.state.finish_pending"):
         hermes("profile", "update", "gardener", "-y")
     with (
         patch("hermes_builtins.skills.hub._finish"),

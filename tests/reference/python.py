@@ -47,7 +47,7 @@ PUBLIC = {
     "hermes_builtins.kanban.api": "Task",
     "hermes_builtins.learning.api": "Change FileChange recorded",
     "hermes_builtins.ranking.api": "Meaning best_matches rank",
-    "hermes_builtins.sandbox.api": "Connection Sandbox check_readable",
+    "hermes_builtins.terminal.sandbox.api": "Connection Sandbox check_readable",
     "hermes_builtins.server.api": "ApiError Asks Conversations Event Routes Run bearer make_app serve",
     "hermes_builtins.setup.api": "Step",
     "hermes_builtins.skills.api": "Skill Trial list_skills load_skill run_scenario",

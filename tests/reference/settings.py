@@ -5,7 +5,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import attrs
 
-from hermes_builtins.config.declared import declared_settings
+from hermes_builtins.admin.config.declared import declared_settings
 from tests.reference.markdown import table
 
 WORDS = {str: "text", int: "whole number", float: "number", bool: "true or false", Any: "anything"}

@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 
 from hermes.testing import ScriptedEndpoint, TemporaryHome, call
-from tests.plugins.platforms.fakes import Telegram
+from tests.plugins.chats.platforms.fakes import Telegram
 
 CHATS = 10
 

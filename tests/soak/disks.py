@@ -15,7 +15,7 @@ from pathlib import Path
 
 from hermes.testing import ScriptedEndpoint, TemporaryHome, call
 from tests.helpers import lay_out, wait_until
-from tests.plugins.installer.making import make_wheel, use_local_index
+from tests.plugins.admin.installer.making import make_wheel, use_local_index
 from tests.soak.kills import log_of
 
 PRIVATELY = ["unshare", "--map-root-user", "--mount"]

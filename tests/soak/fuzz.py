@@ -22,14 +22,14 @@ from hermes.convert import plain
 from hermes.secrets import Secrets
 from hermes.yamledit import REMOVE, edit_yaml
 from hermes.yamlfile import load_yaml
-from hermes_builtins.cron.spelling import parse_schedule
-from hermes_builtins.cron.times import next_time
-from hermes_builtins.files import v4a
-from hermes_builtins.files.document import Document
-from hermes_builtins.files.matching import NoMatch, replacements
-from hermes_builtins.files.showing import diff, near_miss
-from hermes_builtins.risks.api import read_command
-from tests.plugins.risks.test_reading import DESTRUCTIVE, EVERYDAY, SETTING
+from hermes_builtins.lib.shell_risks.api import read_command
+from hermes_builtins.tools.files import v4a
+from hermes_builtins.tools.files.document import Document
+from hermes_builtins.tools.files.matching import NoMatch, replacements
+from hermes_builtins.tools.files.showing import diff, near_miss
+from hermes_builtins.work.cron.spelling import parse_schedule
+from hermes_builtins.work.cron.times import next_time
+from tests.plugins.lib.shell_risks.test_reading import DESTRUCTIVE, EVERYDAY, SETTING
 
 ODD = ["\0", "\r", "\r\n", "\t", "\x0c", "\x85", "\xa0", "\u2028", "\ufeff", "é", "²", "٣", "İ", "😀", "9" * 30]
 

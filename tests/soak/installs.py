@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hermes.testing import ScriptedEndpoint, TemporaryHome, call
-from tests.plugins.installer.making import make_wheel, tool_source, use_local_index
+from tests.plugins.admin.installer.making import make_wheel, tool_source, use_local_index
 
 
 def publish(index, version):

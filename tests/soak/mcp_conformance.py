@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.plugins.mcp.servers import SMALL, official, on_loopback_alone
+from tests.plugins.tools.mcp.servers import SMALL, official, on_loopback_alone
 
 CLIENT = f"{sys.executable} -P {SMALL.with_name('conformance_client.py')}"
 

@@ -18,7 +18,7 @@ from urllib.request import urlopen
 from uv import find_uv_bin
 
 from hermes.testing import ScriptedEndpoint, TemporaryHome, call
-from tests.plugins.installer.making import make_wheel
+from tests.plugins.admin.installer.making import make_wheel
 from tests.servers import free_port
 
 ROOT = Path(__file__).parents[2]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from hermes import Profile, Session
 from hermes.files import read_text
 from hermes.hooks import invoke
-from hermes_builtins.sharing.api import SharedFiles, together
+from hermes_builtins.lib.sharing.api import SharedFiles, together
 
 if TYPE_CHECKING:
     from hermes_memory.options import Options

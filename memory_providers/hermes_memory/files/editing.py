@@ -10,7 +10,7 @@ from pathlib import Path
 from hermes import HermesError
 from hermes.files import locked, read_text
 from hermes.secrets import MASK
-from hermes_builtins.sharing.api import together
+from hermes_builtins.lib.sharing.api import together
 from hermes_memory.files import MAX_FILE_BYTES, SEPARATOR, Notebook, parse, read
 
 ATTEMPTS = 50

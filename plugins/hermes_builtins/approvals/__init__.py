@@ -11,7 +11,7 @@ from hermes.convert import BOOLEANS, KeyPath
 from hermes.effects import GUARD_SECTION, LOOSENS, Effect
 
 if TYPE_CHECKING:
-    from hermes_builtins.sandbox.api import Connection
+    from hermes_builtins.terminal.sandbox.api import Connection
 
 requires = ["terminal"]
 

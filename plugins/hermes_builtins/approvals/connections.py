@@ -7,7 +7,7 @@ from hermes_builtins.approvals import grants
 from hermes_builtins.approvals.policy import Rule, mode_of, policy_of
 from hermes_builtins.approvals.rules import covers, describe_rule, parts_of, touches
 from hermes_builtins.approvals.subjects import host_of, port_of, subjects_of
-from hermes_builtins.sandbox.api import Connection
+from hermes_builtins.terminal.sandbox.api import Connection
 
 
 async def judge(call: Call, connection: Connection, question: Verdict) -> Verdict | None:

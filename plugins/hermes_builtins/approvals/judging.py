@@ -7,7 +7,7 @@ from hermes import Call, Session, Verdict
 from hermes_builtins.approvals.policy import mode_of, policy_of
 from hermes_builtins.approvals.rules import describe_rule, parts_of, path_matcher, touches
 from hermes_builtins.approvals.subjects import subjects_of
-from hermes_builtins.risks.api import ORIGINAL_LABELS
+from hermes_builtins.lib.shell_risks.api import ORIGINAL_LABELS
 from hermes_builtins.terminal.api import command_of
 
 

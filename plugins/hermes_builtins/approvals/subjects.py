@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from hermes import Call, Session
 from hermes.hooks import invoke
-from hermes_builtins.risks.api import Reading, Setting, read_command
-from hermes_builtins.sandbox.api import Sandbox
+from hermes_builtins.lib.shell_risks.api import Reading, Setting, read_command
 from hermes_builtins.terminal.api import command_of, workplace
+from hermes_builtins.terminal.sandbox.api import Sandbox
 
 _PATH_KEY = re.compile(r"(^|_)(path|file|filename|dir|directory|folder|workdir|cwd|source|destination)s?$", re.I)
 _HOST_KEY = re.compile(r"(^|_)(host|hostname|domain|url|uri|endpoint)s?$", re.I)

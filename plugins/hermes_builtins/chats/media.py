@@ -11,8 +11,8 @@ from typing import BinaryIO
 from hermes import HermesError, Profile, Session
 from hermes.hooks import invoke
 from hermes_builtins.chats.api import MAX_FILE_BYTES, File, blocks
-from hermes_builtins.sandbox.api import check_opened
 from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.sandbox.api import check_opened
 
 MOST_FILES = 10
 _ALONE = r"^[ \t]*[`*]*MEDIA:[ \t]*(?P<line>[^\n]+)$\n?"

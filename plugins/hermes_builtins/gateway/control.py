@@ -11,7 +11,7 @@ from hermes import HermesError, Profile, Session
 from hermes.config import Config
 from hermes.files import read_text, take_lock
 from hermes.store import readable
-from hermes_builtins.system.api import send_request
+from hermes_builtins.lib.system.api import send_request
 
 LOCK, STATUS = "gateway.lock", "gateway.status"
 WAIT_SECONDS = 60

@@ -11,8 +11,8 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.profile import find_home
 from hermes.secrets import is_private
-from hermes_builtins.logs.api import announce, wants_json
-from hermes_builtins.system.api import APART
+from hermes_builtins.gateway.logs.api import announce, wants_json
+from hermes_builtins.lib.system.api import APART
 
 STOPPING_SECONDS = 30
 HERMES = (sys.executable, "-P", "-m", "hermes")

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from hermes.store import readable
-from hermes_builtins.system.api import APART
+from hermes_builtins.lib.system.api import APART
 
 PAUSE_SECONDS = 5
 

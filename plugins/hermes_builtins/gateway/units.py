@@ -14,7 +14,7 @@ from hermes import HermesError, Profile
 from hermes.files import write_atomic
 from hermes_builtins.gateway.control import running, wait_for
 from hermes_builtins.gateway.profiles import HERMES
-from hermes_builtins.system.api import send_request, user_ids
+from hermes_builtins.lib.system.api import send_request, user_ids
 
 # What a service cannot do without, and holds no secret.
 PASSED = ("PATH", "LANG", "LC_ALL", "PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")

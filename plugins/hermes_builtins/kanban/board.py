@@ -14,7 +14,7 @@ from hermes.files import write_atomic
 from hermes.profile import find_home
 from hermes.store import read_state, read_states
 from hermes_builtins.kanban.tasks import NAMESPACE, Task, task_in
-from hermes_builtins.sharing.api import sole_holder
+from hermes_builtins.lib.sharing.api import sole_holder
 
 LARGEST_TASK_BYTES = 2_000_000
 LARGEST_ATTACHMENT_BYTES = 25_000_000

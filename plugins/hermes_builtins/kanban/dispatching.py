@@ -16,7 +16,7 @@ from hermes_builtins.cluster.api import Cluster
 from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import Board
 from hermes_builtins.kanban.tasks import NAMESPACE, Task
-from hermes_builtins.system.api import APART
+from hermes_builtins.lib.system.api import APART
 
 BUSY_SECONDS, IDLE_SECONDS = 0.2, 1
 MOST_KILLS = 50  # of one task's workers: past this it is the task that brings them down

@@ -15,8 +15,8 @@ from hermes_builtins.kanban.api import Boards
 from hermes_builtins.kanban.board import LARGEST_ATTACHMENT_BYTES, Board
 from hermes_builtins.kanban.supervising import own_run, unread_comments
 from hermes_builtins.kanban.tasks import Status, Task, WorkspaceKind
-from hermes_builtins.sandbox.api import Sandbox, check_opened
 from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.sandbox.api import Sandbox, check_opened
 from hermes_builtins.web.api import fetch
 
 # "/" is read, so that a task is completed only after the calls before it have ended.

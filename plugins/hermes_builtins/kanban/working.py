@@ -9,12 +9,12 @@ from pathlib import Path
 from hermes import HermesError, Session, UserMessage
 from hermes.files import write_atomic
 from hermes.hooks import invoke
-from hermes_builtins.delegation.api import add_worktree, check_out
-from hermes_builtins.goals.api import set_goal
 from hermes_builtins.kanban import NAME
 from hermes_builtins.kanban.board import Board
 from hermes_builtins.kanban.supervising import comment_line, comments_read, waiting_for_approval, why_it_stopped
 from hermes_builtins.kanban.tasks import Task
+from hermes_builtins.work.goals.api import set_goal
+from hermes_builtins.work.subagents.api import add_worktree, check_out
 
 HOW = (
     "This is a task from a Kanban board, and nobody is there to ask. When it is done, call kanban_complete with a "

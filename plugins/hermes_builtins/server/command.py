@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from hermes import Profile
-from hermes_builtins.system.api import on_stop
+from hermes_builtins.lib.system.api import on_stop
 
 
 @click.command()

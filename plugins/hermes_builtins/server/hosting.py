@@ -11,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from hermes import HermesError, Profile
-from hermes_builtins.logs.api import announce
+from hermes_builtins.gateway.logs.api import announce
 from hermes_builtins.server.api import stored_key
 from hermes_builtins.server.app import make_app
 from hermes_builtins.server.conversations import conversations_of

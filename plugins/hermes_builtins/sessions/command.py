@@ -124,7 +124,7 @@ def export(profile: Profile, file: Path, session_id: str | None, source: str | N
     """
     from hermes_builtins.sessions.markdown import export_markdown
     from hermes_builtins.sessions.transfer import export_sessions
-    from hermes_builtins.trajectories.api import export_trajectories
+    from hermes_builtins.work.trajectories.api import export_trajectories
 
     writer = export_markdown if (form or file.suffix[1:].lower()) in ("md", "markdown") else export_sessions
     writer = export_trajectories if form == "trajectory" else writer

@@ -4,8 +4,8 @@ import shlex
 
 from hermes import Profile
 from hermes_builtins.doctor.api import Finding
+from hermes_builtins.lib.wording.api import counted
 from hermes_builtins.skills.catalog import discover
-from hermes_builtins.wording.api import counted
 
 
 def examine(profile: Profile) -> list[Finding]:

@@ -7,13 +7,13 @@ from attrs import evolve
 
 from hermes import Call, ToolError, Verdict
 from hermes_builtins.learning.api import REVIEW
-from hermes_builtins.sandbox.api import Sandbox
 from hermes_builtins.skills.catalog import discover, find, roots
 from hermes_builtins.skills.document import parse
 from hermes_builtins.skills.hub import folder_hash, ownership
 from hermes_builtins.skills.managing import plan
 from hermes_builtins.skills.options import options_of
 from hermes_builtins.skills.viewing import read, secrets_wanted
+from hermes_builtins.terminal.sandbox.api import Sandbox
 
 PERSON = {"always_ask": True}
 

@@ -13,7 +13,7 @@ from typing import Any
 from hermes import HermesError, Profile
 from hermes.files import locked, read_text, write_atomic
 from hermes.store import readable
-from hermes_builtins.sources.api import File, read_folder, write_folder
+from hermes_builtins.lib.sources.api import File, read_folder, write_folder
 
 VERSION = 1
 KEPT_HASHES = 20  # of each skill, so that one is still the agent's after an undo

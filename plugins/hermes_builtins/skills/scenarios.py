@@ -27,9 +27,9 @@ from hermes import (
 from hermes.convert import Invalid, did_you_mean, dotted, from_typed
 from hermes.files import read_text, write_atomic
 from hermes.yamlfile import load_yaml
+from hermes_builtins.lib.sources.api import read_folder, write_folder
 from hermes_builtins.skills.api import Trial
 from hermes_builtins.skills.catalog import in_use
-from hermes_builtins.sources.api import read_folder, write_folder
 from hermes_builtins.terminal.api import workplace
 
 VERSION = 1

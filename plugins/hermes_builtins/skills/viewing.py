@@ -13,13 +13,13 @@ from attrs import evolve
 from hermes import Call, CallFinished, Message, Note, Session, ToolError, UserMessage
 from hermes.files import MAX_TEXT_BYTES, read_text
 from hermes.secrets import is_secret_name
-from hermes_builtins.sandbox.api import check_readable, read_checked
 from hermes_builtins.skills import noted_names
 from hermes_builtins.skills.api import Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, command_name, find, in_use, search
 from hermes_builtins.skills.document import Document, as_list, parse
 from hermes_builtins.skills.options import options_of
 from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.sandbox.api import check_readable, read_checked
 
 PAGE, PAGE_CHARACTERS, FOUND = 100, 30_000, 10
 MAX_LINKED_FILES, MAX_FILE_BYTES = 100, 2**20

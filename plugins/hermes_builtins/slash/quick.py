@@ -7,8 +7,8 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 
 from hermes import HermesError, Session, SlashCommand, SlashResult
+from hermes_builtins.lib.system.api import APART, kill_tree, shell_command
 from hermes_builtins.slash.api import run_slash
-from hermes_builtins.system.api import APART, kill_tree, shell_command
 from hermes_builtins.terminal.api import workplace
 
 SECONDS = 30

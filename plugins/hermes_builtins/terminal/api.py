@@ -169,8 +169,8 @@ class Workplace:
 
     def backend_for_reading(self, path: str) -> Backend:
         """The session's backend, except for saved output, which is always on this machine."""
-        from hermes_builtins.overflow.api import saved_folder
         from hermes_builtins.terminal.local import LocalBackend
+        from hermes_builtins.terminal.overflow.api import saved_folder
 
         is_saved = posixpath.dirname(path.replace(os.sep, "/")) == saved_folder(self._session.profile).as_posix()
         return LocalBackend(self._session) if is_saved else self.backend

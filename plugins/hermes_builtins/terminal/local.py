@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from hermes import Call, Session
 from hermes.files import write_atomic
-from hermes_builtins.system.api import real_path
+from hermes_builtins.lib.system.api import real_path
 from hermes_builtins.terminal.api import FileInfo, Kind, Process, workplace
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 
 from hermes import Call, Delta, Session
-from hermes_builtins.overflow.api import Capture, limits_of
 from hermes_builtins.terminal.keys import KeyWatch
+from hermes_builtins.terminal.overflow.api import Capture, limits_of
 from hermes_builtins.terminal.screen import MOVE_AFTER_ESCAPE, Screen
 
 OTHER_KEYS_BYTES = 400

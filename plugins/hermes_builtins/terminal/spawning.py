@@ -16,7 +16,7 @@ from functools import partial
 
 from hermes import Call, ToolError
 from hermes.hooks import invoke
-from hermes_builtins.system.api import default_signals, find_bash
+from hermes_builtins.lib.system.api import default_signals, find_bash
 
 assert sys.platform != "win32"
 

@@ -11,7 +11,7 @@ from subprocess import PIPE
 from typing import cast
 
 from hermes import Call, ToolError
-from hermes_builtins.system.api import ProcessTree, find_bash
+from hermes_builtins.lib.system.api import ProcessTree, find_bash
 
 # The script comes before the input, so it has no size limit, and cannot start before it is in its tree.
 LOADER = "IFS= read -r -d '' __hermes_script || exit; eval \"$__hermes_script\""

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import httpx2
 
 from hermes import Profile, Session, ToolError
-from hermes_builtins.sandbox.api import Sandbox
-from hermes_builtins.system.api import kind_of_address
+from hermes_builtins.lib.system.api import kind_of_address
+from hermes_builtins.terminal.sandbox.api import Sandbox
 from hermes_builtins.web.options import Security
 
 

@@ -54,7 +54,7 @@ async def addresses_for(profile: Profile, host: str, port: int, session: Session
 
 async def check_url(profile: Profile, url: str, session: Session | None = None) -> bool:
     """Raises `ToolError` if a URL is refused. Else, whether it is a private one that the user allows."""
-    from hermes_builtins.system.api import kind_of_address
+    from hermes_builtins.lib.system.api import kind_of_address
     from hermes_builtins.web.addresses import parse, resolve
 
     parsed, port = parse(url)

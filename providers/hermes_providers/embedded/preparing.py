@@ -21,7 +21,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from hermes import HermesError
 from hermes.files import locked
-from hermes_builtins.system.api import APART
+from hermes_builtins.lib.system.api import APART
 from hermes_providers.embedded import hub
 
 BAR = "{desc}: {percentage:3.0f}%|{bar}| {remaining} left"

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes import HermesError
-from hermes_builtins.system.api import APART
+from hermes_builtins.lib.system.api import APART
 
 LOG_TAIL_BYTES = 1000
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hermes.testing import TemporaryHome
 from tests.benchmarks.table import Row, ratio
-from tests.plugins.dashboard.running import chromium, dashboard, store_long_session
+from tests.plugins.frontends.dashboard.running import chromium, dashboard, store_long_session
 
 SHORT, LONG, MAX_MS = 10, 5000, 1000
 # By the page's own clock, which starts when the tab loads, in the first frame that has the reply.

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from hermes import CallStarted, Opened, Record, Setup
-from hermes_builtins.sqlite.store import SqliteStore
+from hermes_builtins.stores.sqlite.store import SqliteStore
 from tests.benchmarks.table import Row, ratio
 
 ROUNDS = 300

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.benchmarks.measures.start import MAX_REQUEST_BYTES, fastest_ping
 from tests.benchmarks.table import Row, ratio
 
-SERVER = Path(__file__).parents[2] / "plugins/mcp/small_server.py"
+SERVER = Path(__file__).parents[2] / "plugins/tools/mcp/small_server.py"
 MAX_GROWTH_MS, MAX_HOLD_SECONDS = 20, 5
 
 

@@ -4,7 +4,7 @@ import subprocess
 import zipfile
 
 from tests.benchmarks.table import Row
-from tests.plugins.installer.making import make_wheel
+from tests.plugins.admin.installer.making import make_wheel
 
 COUNT, MAX_MILLISECONDS = 20, 10
 # A whole start varies by more than the target, so only the part that finds plugins is timed.

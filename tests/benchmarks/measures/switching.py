@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from tests.benchmarks.measures.start import ping
 from tests.benchmarks.table import Row, ratio
-from tests.plugins.switching.originals import OriginalDatabase
+from tests.plugins.admin.from_original.originals import OriginalDatabase
 
 SESSIONS, TURNS = 2000, 10
 

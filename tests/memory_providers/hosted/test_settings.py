@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hermes_builtins.installer import api as installer
-from hermes_builtins.switching.leftovers import leftovers
+from hermes_builtins.admin.from_original.leftovers import leftovers
+from hermes_builtins.admin.installer import api as installer
 from tests.helpers import install, invoke, lay_out
 from tests.memory_providers.hosted.fakes import KEY
 from tests.memory_providers.hosted.services import SERVICES, need_sdk, point_at, say

@@ -13,12 +13,12 @@ from hermes.testing import call
 from hermes_builtins.chats import access, courier, lanes
 from hermes_builtins.chats.api import Attachment, SlowDown, Undeliverable
 from hermes_builtins.chats.contract import PNG, until
+from hermes_builtins.chats.platforms.markup import utf16_length
 from hermes_builtins.chats.records import records_of
 from hermes_builtins.chats.splitting import split
-from hermes_builtins.cron.api import Jobs
-from hermes_builtins.cron.scheduler import Scheduler, serve
-from hermes_builtins.platforms.markup import utf16_length
 from hermes_builtins.slash.api import run_slash
+from hermes_builtins.work.cron.api import Jobs
+from hermes_builtins.work.cron.scheduler import Scheduler, serve
 from tests.helpers import eventually, invoke, plugin
 from tests.plugins.chats.desk import Desk, serving
 from tests.sites import Site

@@ -9,7 +9,7 @@ from hermes.cli import _Root
 from hermes_builtins.doctor.api import Finding
 from tests.helpers import invoke, lay_out, plugin
 
-SERVER = Path(__file__).parent.parent / "mcp" / "small_server.py"
+SERVER = Path(__file__).parent.parent / "tools" / "mcp" / "small_server.py"
 
 
 def findings(home, *options, **plugins):

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from hermes import HermesError
-from hermes_builtins.sqlite.api import store_at
+from hermes_builtins.stores.sqlite.api import store_at
 from hermes_state import SessionDB, StoreSessionDB
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "terminal", "arguments": '{"command": "ls"}'}}

@@ -104,7 +104,7 @@ def test_start_status_and_stop_and_a_failing_platform_leaves_the_rest(home):
 def fakes():
     for library in ("aiohttp", "telegram"):
         pytest.importorskip(library, reason="the telegram and webhook extras are not installed")
-    from tests.plugins.platforms import fakes
+    from tests.plugins.chats.platforms import fakes
 
     return fakes
 

@@ -1,3 +1,3 @@
-from tests.plugins.files.conftest import put, session, use
+from tests.plugins.tools.files.conftest import put, session, use
 
 __all__ = ["put", "session", "use"]

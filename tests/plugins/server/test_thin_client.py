@@ -6,8 +6,8 @@ import pytest
 
 from hermes import HermesError
 from hermes.testing import call
-from hermes_builtins.chat.live import remote
-from hermes_builtins.chat.live.link import Asked, Draft, Loaded, Replied, Said, Signal, Status
+from hermes_builtins.frontends.terminal_chat.live import remote
+from hermes_builtins.frontends.terminal_chat.live.link import Asked, Draft, Loaded, Replied, Said, Signal, Status
 from tests.helpers import Terminal, eventually
 from tests.plugins.server.serving import KEY, Held
 

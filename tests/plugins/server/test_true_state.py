@@ -7,7 +7,7 @@ import pytest
 from websockets import ConnectionClosed
 from websockets.asyncio.client import connect
 
-from hermes_builtins.chat.live.wire import VERSION, encode
+from hermes_builtins.frontends.terminal_chat.live.wire import VERSION, encode
 from hermes_state import SessionDB
 from tests.helpers import invoke
 from tests.plugins.server.serving import KEY, Held

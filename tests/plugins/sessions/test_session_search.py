@@ -11,8 +11,8 @@ from hermes.testing import call
 from hermes_builtins.ranking.api import best_matches, passages
 from hermes_builtins.sessions.periods import named_period
 from hermes_builtins.sessions.searching import search
-from hermes_builtins.sqlite import search as ranking
-from hermes_builtins.sqlite.store import INDEX_EVERY
+from hermes_builtins.stores.sqlite import search as ranking
+from hermes_builtins.stores.sqlite.store import INDEX_EVERY
 
 
 async def add(store, id, *said, at=1e9, **opened):

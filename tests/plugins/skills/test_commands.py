@@ -14,10 +14,10 @@ from click.testing import CliRunner
 from hermes import HermesError
 from hermes.files import bundled
 from hermes.testing import call
+from hermes_builtins.lib.sources.api import Source, parse_source
 from hermes_builtins.skills import hub
 from hermes_builtins.skills.api import list_skills
 from hermes_builtins.skills.cli.main import skills
-from hermes_builtins.sources.api import Source, parse_source
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from hermes import ProviderError, Reply, ToolError
 from hermes.testing import call
-from hermes_builtins.system.addresses import kind_of
+from hermes_builtins.lib.system.addresses import kind_of
 from hermes_builtins.web.addresses import refusal
 from hermes_builtins.web.api import Page, SearchBackend
 from hermes_builtins.web.options import Blocklist, Security

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from hermes_builtins.cron.api import Jobs
 from hermes_builtins.server.api import ApiError
 from hermes_builtins.server.replies import Json
 from hermes_builtins.server.routes.common import served
+from hermes_builtins.work.cron.api import Jobs
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])
 

@@ -13,7 +13,7 @@ from hermes.entries import KINDS
 from hermes.history import opens_turn
 from hermes.hooks import invoke
 from hermes_builtins.background.api import Work, work_of
-from hermes_builtins.compaction.api import tokens_in_use
+from hermes_builtins.context.compaction.api import tokens_in_use
 from hermes_builtins.server.api import ApiError
 from hermes_builtins.server.events import place_of
 from hermes_builtins.server.messages import Attachment, Content, Reader, attachments_of, not_empty

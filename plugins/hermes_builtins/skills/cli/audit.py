@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from hermes.secrets import is_secret_name
 from hermes_builtins.approvals.api import visible
+from hermes_builtins.lib.sources.api import File
 from hermes_builtins.skills.document import parse
 from hermes_builtins.skills.viewing import INLINE_COMMAND
-from hermes_builtins.sources.api import File
 
 VERDICTS = ("safe", "caution", "dangerous")
 _GET = r"\b(?:curl|wget|nc|ncat|scp|requests\.(?:post|put)|Invoke-WebRequest)\b"

@@ -14,6 +14,8 @@ from ruamel.yaml.scalarstring import walk_tree
 from hermes import HermesError, History, Profile
 from hermes.convert import did_you_mean
 from hermes.files import write_atomic
+from hermes_builtins.lib.sources.api import File, git, parse_source, read_folder, write_folder
+from hermes_builtins.lib.wording.api import counted
 from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.skills import scenarios
 from hermes_builtins.skills.api import Skill
@@ -21,8 +23,6 @@ from hermes_builtins.skills.catalog import discover, matching, walk
 from hermes_builtins.skills.cli import lint as linting
 from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.installing import confirm, say
-from hermes_builtins.sources.api import File, git, parse_source, read_folder, write_folder
-from hermes_builtins.wording.api import counted
 
 SKILL = """\
 ---

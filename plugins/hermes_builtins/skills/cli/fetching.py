@@ -11,11 +11,7 @@ from typing import Any, NamedTuple
 
 from hermes import HermesError, Profile
 from hermes.files import write_atomic
-from hermes_builtins.skills.catalog import walk
-from hermes_builtins.skills.cli.web import download, is_web
-from hermes_builtins.skills.document import summary
-from hermes_builtins.skills.hub import hub, read_record
-from hermes_builtins.sources.api import (
+from hermes_builtins.lib.sources.api import (
     File,
     checked_out,
     is_address,
@@ -24,7 +20,11 @@ from hermes_builtins.sources.api import (
     without_login,
     write_folder,
 )
-from hermes_builtins.system.api import in_neutral_folder
+from hermes_builtins.lib.system.api import in_neutral_folder
+from hermes_builtins.skills.catalog import walk
+from hermes_builtins.skills.cli.web import download, is_web
+from hermes_builtins.skills.document import summary
+from hermes_builtins.skills.hub import hub, read_record
 
 CATALOGUES = ("official/", "clawhub/", "lobehub/", "browse-sh/")
 

@@ -10,13 +10,13 @@ import click
 
 from hermes import HermesError, Profile
 from hermes.cli import printable
+from hermes_builtins.lib.sources.api import File, read_folder
+from hermes_builtins.lib.system.api import in_neutral_folder
+from hermes_builtins.lib.wording.api import counted
 from hermes_builtins.skills.catalog import NEVER_ENTERED, discover, walk
 from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.fetching import Offer, offers
 from hermes_builtins.skills.hub import changing, content_hash, inside_skills, installed, replace
-from hermes_builtins.sources.api import File, read_folder
-from hermes_builtins.system.api import in_neutral_folder
-from hermes_builtins.wording.api import counted
 
 TRUSTED = ("openai/skills/", "anthropics/skills/", "huggingface/skills/", "nvidia/skills/")
 Files = Mapping[str, File]

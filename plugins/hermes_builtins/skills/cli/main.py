@@ -12,6 +12,8 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.files import read_text
+from hermes_builtins.lib.sources.api import read_folder, without_login
+from hermes_builtins.lib.wording.api import counted
 from hermes_builtins.ranking.api import rank
 from hermes_builtins.skills import hub
 from hermes_builtins.skills.catalog import discover, matching, searchable, why_off
@@ -19,8 +21,6 @@ from hermes_builtins.skills.cli import authoring, fetching, installing
 from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.installing import confirm, say
 from hermes_builtins.skills.options import options_of
-from hermes_builtins.sources.api import read_folder, without_login
-from hermes_builtins.wording.api import counted
 
 T = TypeVar("T")
 NO_TAPS = "To see other people's skills, add a repository: hermes skills tap add anthropics/skills"

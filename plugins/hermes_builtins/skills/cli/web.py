@@ -12,8 +12,8 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 import httpx2
 
 from hermes import HermesError
+from hermes_builtins.lib.sources.api import MAX_BYTES, MAX_FILES, File, without_login
 from hermes_builtins.skills.cli.lint import links_in
-from hermes_builtins.sources.api import MAX_BYTES, MAX_FILES, File, without_login
 
 MAX_LINKED = 200
 ARCHIVES = (".zip", ".skill", ".tar.gz", ".tgz", ".tar")

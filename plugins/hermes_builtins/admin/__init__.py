@@ -1,0 +1,1 @@
+"""Commands that manage an installation: its config, profiles, plugins, updates, backups and imports."""

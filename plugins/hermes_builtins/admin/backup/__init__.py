@@ -1,0 +1,13 @@
+"""`hermes backup` and `hermes import`. See docs/backup.md."""
+
+from collections.abc import Mapping
+
+from hermes import hookimpl
+
+
+@hookimpl
+def commands() -> Mapping[str, str]:
+    return {
+        "backup": "hermes_builtins.admin.backup.saving:backup",
+        "import": "hermes_builtins.admin.backup.restoring:restore",
+    }

@@ -1,0 +1,49 @@
+"""What a backup holds, and how a database is copied."""
+
+import re
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from hermes_builtins.stores.sqlite.api import reading_uri
+
+T = TypeVar("T")
+MANIFEST, VERSION = "hermes-backup.json", 1
+BUSY_SECONDS = 30
+# What is made again when it is missing, what belongs to a running process, and the original's own code.
+LEFT_OUT = re.compile(
+    r"(profiles/[^/]+/)?(logs|\w*cache|checkpoints|sandboxes|backups|bin|node|hermes-agent|sessions/holders"
+    r"|\.restoring-.*|gateway\.\w+|gateway_state\.json|processes\.json|hermes-backup-.*\.zip)"
+    r"|(.*/)?(__pycache__|[^/]*\.(db|sqlite3?)-(wal|shm|journal)|\.[^/]*\.tmp)"
+)
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """One committed state of `source`. Processes that have `target` open see it as one transaction."""
+    with (
+        closing(sqlite3.connect(reading_uri(source), uri=True, timeout=BUSY_SECONDS)) as reading,
+        closing(sqlite3.connect(target, timeout=BUSY_SECONDS)) as writing,
+    ):
+        reading.backup(writing, progress=_give_up_when_busy)
+
+
+def _give_up_when_busy(status: int, _remaining: int, _total: int) -> None:
+    """Python would try again without end. SQLite has waited `BUSY_SECONDS` by now."""
+    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        raise sqlite3.OperationalError("another process keeps it locked")
+
+
+def with_progress(items: Sequence[T], label: str) -> Iterator[T]:
+    bar: Iterable[T]
+    with click.progressbar(items, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield from bar

@@ -1,0 +1,200 @@
+"""Restoring a backup, ours or the original's. It is unpacked and checked whole before the home is touched."""
+
+import filecmp
+import json
+import os
+import re
+import shutil
+import sqlite3
+import stat
+import sys
+import tempfile
+import time
+import zlib
+from contextlib import closing
+from pathlib import Path, PurePosixPath
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+import click
+
+from hermes import HermesError, Profile
+from hermes.cli import say, warn
+from hermes.files import write_atomic
+from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.asking.api import agreed
+from hermes_builtins.lib.wording.api import counted
+
+MAX_BYTES, MAX_MEMBERS, NAMES_SHOWN = 100 * 2**30, 1_000_000, 15
+MARKS = (MANIFEST, "config.yaml", ".env", "state.db", "sessions/state.db")
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("-f", "--force", "-y", "--yes", "force", is_flag=True, help="Replace files that differ, without asking.")
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.pass_obj
+def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
+    """Restore a backup into this home.
+
+    Missing files are added. One that differs is replaced only if you agree, and a copy of it is kept.
+
+    Example: hermes import ~/hermes.zip
+    """
+    home = profile.home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".restoring-", dir=home) as scratch:
+        files, links = _unpack(file, staged := Path(scratch), profile)
+        if blocked := next((name for name in files if _is_blocked(home, name)), None):
+            raise HermesError(
+                f"{home / blocked} is a folder here, or lies under a file. Move that away, and try again."
+            )
+        new = [name for name in files if not os.path.lexists(home / name)]
+        differing = [name for name in files if os.path.lexists(home / name) and not _same(staged / name, home / name)]
+        if differing:
+            more = [f"and {len(differing) - NAMES_SHOWN:,} more"] * (len(differing) > NAMES_SHOWN)
+            say("\n  ".join([f"These differ from the ones in {home}:", *differing[:NAMES_SHOWN], *more]))
+        if dry_run:
+            say(f"This would add {counted(len(new), 'file')}. Nothing was changed.")
+            return
+        replace = bool(differing) and agreed("Replace them with the backup's?", force)
+        kept = home / "backups" / f"replaced-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        for name in with_progress([*new, *differing * replace], "Restoring"):
+            _place(staged / name, home / name, kept / name)
+        for name, target in links.items():
+            _link(home, name, target)
+    say(f"Added {counted(len(new), 'file')} to {home}.")
+    if replace:
+        say(f"Replaced {len(differing):,}; the earlier ones are in {kept}. Restart any Hermes that is running.")
+    elif differing:
+        warn(f"Left {counted(len(differing), 'file')} unchanged. To replace what differs, add --force.")
+        sys.exit(1)
+
+
+def _unpack(file: Path, staged: Path, profile: Profile) -> tuple[list[str], dict[str, str]]:
+    """The names of the files, and the links with their targets."""
+    files, links = dict[str, None](), {}
+    try:
+        with ZipFile(file) as archive:
+            members = _members(archive, staged)
+            if MANIFEST in members:
+                _check_manifest(json.loads(archive.open(members.pop(MANIFEST)).read(10_000)), profile)
+            for name, member in with_progress(list(members.items()), "Reading"):
+                with archive.open(member) as source:
+                    if stat.S_ISLNK(mode := member.external_attr >> 16):
+                        links[name] = source.read(4096).decode()
+                        continue
+                    (staged / name).parent.mkdir(parents=True, exist_ok=True)
+                    with (staged / name).open("wb") as target:
+                        shutil.copyfileobj(source, target)
+                        target.flush()
+                        os.fsync(target.fileno())
+                (staged / name).chmod(0o700 if mode & 0o100 else 0o600)
+                files[name] = None
+    except (BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+        raise HermesError(f"{file} is no whole Hermes backup ({error}). Nothing was changed.") from None
+    return list(files), links
+
+
+def _members(archive: ZipFile, staged: Path) -> dict[str, ZipInfo]:
+    members = {m.filename.replace("\\", "/"): m for m in archive.infolist() if not m.is_dir()}
+    members = {name: member for name, member in members.items() if not name.startswith("__MACOSX/")}
+    size = sum(member.file_size for member in members.values())
+    if size > MAX_BYTES or len(members) > MAX_MEMBERS:
+        raise HermesError(f"The archive is over the limit of {MAX_BYTES:,} bytes or {MAX_MEMBERS:,} files.")
+    if size > shutil.disk_usage(staged).free:
+        raise HermesError(f"The backup needs {size / 1e6:,.0f} MB, and the disk has less. Free some space.")
+    for name in members:
+        if name.startswith("/") or ".." in name.split("/") or re.match(r"\w:", name):
+            raise ValueError(f"{name!r} leads out of the home")
+    members = {PurePosixPath(name).as_posix(): member for name, member in members.items()}
+    if not members.keys() & MARKS and len({name.partition("/")[0] for name in members}) == 1:  # a zipped folder
+        members = {name.partition("/")[2]: member for name, member in members.items()}
+    if not members.keys() & MARKS:
+        raise ValueError("it has no config.yaml, .env or sessions")
+    if any(name.endswith(".db-wal") and member.file_size for name, member in members.items()):
+        raise ValueError("a database was copied while in use; make the archive with `hermes backup`")
+    return {
+        name: member
+        for name, member in members.items()
+        if not any(LEFT_OUT.fullmatch(part.as_posix()) for part in (PurePosixPath(name), *PurePosixPath(name).parents))
+    }
+
+
+def _check_manifest(manifest: object, profile: Profile) -> None:
+    if not isinstance(manifest, dict) or not isinstance(manifest.get("version"), int):
+        raise ValueError(f"{MANIFEST} has no version")
+    if manifest["version"] > VERSION:
+        raise HermesError("This backup was made by a newer Hermes. Run `hermes update` first.")
+    if manifest.get("profile") != profile.name:
+        warn(f"This is a backup of the profile {manifest.get('profile')}, and it goes into {profile.name}.")
+
+
+def _is_blocked(home: Path, name: str) -> bool:
+    return (home / name).is_dir() or any((home / above).is_file() for above in PurePosixPath(name).parents)
+
+
+def _same(staged: Path, present: Path) -> bool:
+    if not present.exists():
+        return False
+    if not (is_database(staged) and is_database(present)):
+        return filecmp.cmp(staged, present, shallow=False)
+    copy = staged.with_name(f"{staged.name}.present")
+    try:
+        copy_database(present, copy)
+        with staged.open("rb") as ours, copy.open("rb") as theirs:
+            ours.seek(100), theirs.seek(100)  # the header counts writes
+            while (block := ours.read(2**20)) == theirs.read(2**20):
+                if not block:
+                    return True
+    except sqlite3.Error:
+        return False
+    finally:
+        copy.unlink(missing_ok=True)
+    return False
+
+
+def _place(staged: Path, target: Path, kept: Path) -> None:
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if target.exists():
+        kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if is_database(staged) and _is_sound(target):
+            try:
+                kept.touch(0o600)
+                copy_database(target, kept)
+                copy_database(staged, target)
+            except sqlite3.Error as error:
+                raise HermesError(f"Cannot replace {target}: {error}. Stop Hermes, and import again.") from None
+            return
+        shutil.copy2(target, kept)
+    if is_database(staged):  # the side files of a damaged or deleted one would be applied to it
+        for side in (side for end in ("-wal", "-shm", "-journal") if (side := Path(f"{target}{end}")).exists()):
+            kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            shutil.move(side, kept.with_name(side.name))
+    if target.is_symlink():
+        write_atomic(target, staged.read_bytes())
+    else:
+        shutil.move(staged, target)
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+    except sqlite3.OperationalError:  # only busy
+        return True
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _link(home: Path, name: str, target: str) -> None:
+    """Links come last, so that no file of the archive is written through one."""
+    path = home / name
+    ends = (Path(os.path.realpath(place)) for place in (path.parent, path.parent / target))
+    if os.path.lexists(path):
+        if not path.is_symlink() or os.path.realpath(path) != os.path.realpath(path.parent / target):
+            warn(f"{name} is left as it is. In the backup it is a link to {target}.")
+    elif not all(end.is_relative_to(home.resolve()) for end in ends):
+        warn(f"{name} is a link that leads out of the home, so it is left out.")
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(target)

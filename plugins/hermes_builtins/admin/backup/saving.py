@@ -1,0 +1,102 @@
+"""A home as a zip file, made while Hermes may be running in it."""
+
+import json
+import os
+import sqlite3
+import stat
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+
+import click
+
+from hermes import HermesError, Profile
+from hermes.cli import printable, say, warn
+from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.terminal.sandbox.api import Sandbox
+
+
+@click.command()
+@click.option("-o", "--output", type=click.Path(path_type=Path), default=".", help="A new file, or a folder for it.")
+@click.pass_obj
+def backup(profile: Profile, output: Path) -> None:
+    """Save this home, with its keys and profiles, in a zip file. Hermes can keep running.
+
+    With -p NAME, only that profile is saved. To share one without its keys, use `hermes profile export`.
+
+    Example: hermes backup -o ~/hermes.zip
+    """
+    target = output / f"hermes-backup-{time.strftime('%Y%m%d-%H%M%S')}.zip" if output.is_dir() else output
+    if target.exists():
+        raise HermesError(f"{target} exists. Choose another name with -o.")
+    if not target.absolute().parent.is_dir():
+        raise HermesError(f"The folder {target.parent} does not exist. Create it.")
+    if not (paths := list(_files(profile.home, profile.home, frozenset())) if profile.home.is_dir() else []):
+        raise HermesError(f"There is nothing in {profile.home} to back up.")
+    with tempfile.TemporaryDirectory(prefix=".hermes-backup", dir=target.absolute().parent) as scratch:
+        (draft := Path(scratch, "draft.zip")).touch(0o600)
+        with draft.open("wb") as file:
+            with ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
+                archive.writestr(MANIFEST, json.dumps({"version": VERSION, "profile": profile.name}))
+                saved = sum(_add(archive, profile.home, path, Path(scratch)) for path in with_progress(paths, "Saving"))
+            os.fsync(file.fileno())
+        draft.replace(target)
+    if sandbox := profile.find(Sandbox):
+        sandbox.hide_archive(target)
+    say(
+        f"Saved {counted(saved, 'file')} in {target} ({target.stat().st_size / 1e6:,.1f} MB)."
+        " It holds your keys: keep it private."
+    )
+    if profile.config.get("database.url", raw=True):
+        warn("Sessions and state are in Postgres (database.url), and not in the backup. Save them with pg_dump.")
+    for index in (path for path in paths if path.name == "keyring.json"):
+        warn(f"The keys that {index} lists are in the system keyring, and not in the backup.")
+
+
+def _files(home: Path, folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        name = path.relative_to(home).as_posix()
+        if LEFT_OUT.fullmatch(name) or name == MANIFEST:
+            continue
+        if printable(name) != name:
+            warn(f"{name!r} is left out, because its name is not plain UTF-8. Rename it.")
+        elif _is_inner_link(home, path):
+            yield path
+        elif path.is_dir() and path.is_symlink() and folder != home:
+            warn(f"{name} is a link to a folder outside the home, so it is left out.")
+        elif path.is_dir() and path.resolve() not in above and not home.resolve().is_relative_to(path.resolve()):
+            yield from _files(home, path, above | {path.resolve()})
+        elif path.is_file() and not (path.suffix == ".lock" and _size(path) == 0):
+            yield path
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _is_inner_link(home: Path, path: Path) -> bool:
+    """It is kept as a link. Any other link to a file, or at the top of the home, is saved as what it leads to."""
+    return path.is_symlink() and Path(os.path.realpath(path)).is_relative_to(home.resolve())
+
+
+def _add(archive: ZipFile, home: Path, path: Path, scratch: Path) -> bool:
+    name = path.relative_to(home).as_posix()
+    try:
+        if _is_inner_link(home, path):
+            (link := ZipInfo(name)).external_attr = (stat.S_IFLNK | 0o777) << 16
+            archive.writestr(link, os.path.relpath(os.path.realpath(path), (home.resolve() / name).parent))
+        elif is_database(path):
+            (copy := scratch / "copy.db").touch(0o600)
+            copy_database(path, copy)
+            archive.write(copy, name)
+            copy.unlink()
+        else:
+            archive.write(path, name)
+    except FileNotFoundError:  # it was removed meanwhile
+        return False
+    except sqlite3.Error as error:
+        raise HermesError(f"Cannot copy {path}: {error}. No backup was made. See `hermes doctor`.") from None
+    return True

@@ -1,0 +1,64 @@
+"""`hermes config`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from hermes import Profile, hookimpl
+from hermes.convert import KeyPath
+from hermes.effects import GUARD_SECTION, LOOSENS, RESTRICTS, SENDS_DATA, Effect
+from hermes.plugins import Timeouts
+
+if TYPE_CHECKING:
+    from hermes_builtins.doctor.api import Finding
+
+
+@hookimpl
+def settings() -> Mapping[str, Any]:
+    """The kernel reads these, and declares nothing."""
+    return {
+        "database.store": Annotated[str, SENDS_DATA],
+        "plugins.disabled": Annotated[list[str], LOOSENS],
+        "plugins.timeouts": Timeouts,
+    }
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {
+        "plugins.entries.*.allow_tool_override": [LOOSENS.unless(False)],
+        "sandbox": [GUARD_SECTION],
+        "sandbox.enabled": [LOOSENS.unless(True)],
+        "sandbox.engine": [LOOSENS.unless("auto")],
+        "sandbox.network": [LOOSENS.unless(False, "ask"), RESTRICTS.unless(True, "ask")],
+        "sandbox.writable": [LOOSENS],
+        "sandbox.readable": [LOOSENS],
+        "sandbox.hidden": [RESTRICTS],
+    }
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterable[tuple[KeyPath, str]]:
+    from hermes_builtins.admin.config.checks import wrong_values
+
+    return wrong_values(profile)
+
+
+@hookimpl
+def check_start(profile: Profile) -> Iterable[tuple[KeyPath, str]]:
+    if not profile.config.get(raw=True):
+        return []
+    from hermes_builtins.admin.config.misplaced import misplaced_guards
+
+    return list(misplaced_guards(profile))
+
+
+@hookimpl
+def commands() -> Mapping[str, str]:
+    return {"config": "hermes_builtins.admin.config.command:config"}
+
+
+@hookimpl(optionalhook=True)
+def doctor_checks(profile: Profile) -> "list[Finding]":
+    from hermes_builtins.admin.config.checks import examine
+
+    return examine(profile)

@@ -1,0 +1,47 @@
+"""Working in a home of the original: its sessions, and a word on what does not carry over. See docs/switching.md."""
+
+from typing import TYPE_CHECKING, cast
+
+from hermes import Profile, Store, hookimpl
+
+if TYPE_CHECKING:
+    from hermes_builtins.doctor.api import Finding
+    from hermes_builtins.usage.api import Spent
+
+requires = ["sessions"]
+DATABASE, WELCOMED = "state.db", "sessions/welcomed.json"
+
+
+def _is_the_originals(profile: Profile) -> bool:
+    marks = (DATABASE, "auth.json", "hermes-agent")
+    return any((profile.home / mark).exists() for mark in marks) or bool(profile.config.get("_config_version"))
+
+
+@hookimpl
+async def wrap_store(profile: Profile, store: Store) -> Store | None:
+    if _is_the_originals(profile) and not (profile.home / WELCOMED).exists():
+        from hermes_builtins.admin.from_original.leftovers import welcome
+
+        welcome(profile)
+    from hermes_builtins.admin.from_original.front import Front
+
+    return cast(Store, Front(profile, store))  # the original may write its first session while this process runs
+
+
+@hookimpl(optionalhook=True)
+async def doctor_checks(profile: Profile) -> "list[Finding] | None":
+    if not _is_the_originals(profile):
+        return None
+    from hermes_builtins.admin.from_original.importing import checks
+    from hermes_builtins.admin.from_original.leftovers import leftovers
+
+    return [*await checks(profile), *leftovers(profile)]
+
+
+@hookimpl(optionalhook=True)
+def more_usage(profile: Profile, since: float) -> "list[Spent] | None":
+    if not (profile.home / DATABASE).exists():
+        return None
+    from hermes_builtins.admin.from_original.original import Original
+
+    return Original(profile.home / DATABASE).usage(since)

@@ -1,0 +1,249 @@
+"""`hermes plugins`."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+from packaging.utils import canonicalize_name
+
+from hermes import HermesError, Profile
+from hermes.cli import say
+from hermes.convert import did_you_mean
+from hermes.plugins import AT_START, ON_DEMAND, PluginInfo
+from hermes_builtins.admin.installer import authoring, folders
+from hermes_builtins.admin.installer.installing import Installer
+from hermes_builtins.admin.installer.lock import read_lock
+from hermes_builtins.admin.installer.reports import basic_report, full_reports, names_of, without_aliases
+from hermes_builtins.admin.installer.switches import switch
+from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.system.api import in_neutral_folder
+
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(invoke_without_command=True, commands=[authoring.new, authoring.check, authoring.test, authoring.hooks])
+@click.pass_context
+def plugins(context: click.Context) -> None:
+    """Install, manage and write plugins.
+
+    Example: hermes plugins install hermes-llmwiki
+    """
+    context.obj.config.get()  # a file that does not parse must not pass for one that lists nothing
+    if not context.invoked_subcommand:
+        context.invoke(list_plugins)
+
+
+@plugins.command()
+@click.argument("source")
+@yes_option
+@click.option("-e", "--editable", is_flag=True, help="Use a local folder where it is, so that edits show at once.")
+@click.option("-f", "--force", is_flag=True, help="Install it even if it does not load.")
+@click.option("--allow-tool-override", is_flag=True, help="Let it replace built-in tools.")
+@click.option("--enable/--no-enable", default=True, help="Whether to turn it on.")
+@click.pass_obj
+def install(
+    profile: Profile, source: str, yes: bool, editable: bool, force: bool, allow_tool_override: bool, enable: bool
+) -> None:
+    """Install a plugin and its dependencies in this profile.
+
+    \b
+    Examples:
+      hermes plugins install "hermes-llmwiki>=0.1"
+      hermes plugins install owner/repo/subfolder#v1.2
+      hermes plugins install https://example.com/plugin.git
+      hermes plugins install ./my-plugin --editable
+    """
+    Installer(profile, yes=yes, force=force, may_replace=allow_tool_override, enable=enable).install(source, editable)
+
+
+@plugins.command("list")
+@click.option("--all", "everything", is_flag=True, help="Built-in plugins too.")
+@click.option("--timing", is_flag=True, help="Every plugin's hooks, tools and start-up cost, the slowest first.")
+@json_option
+@click.pass_obj
+def list_plugins(profile: Profile, everything: bool, timing: bool, as_json: bool) -> None:
+    """List plugins, and why any is broken.
+
+    Example: hermes plugins list --timing
+    """
+    infos = sorted(without_aliases(profile, profile.plugins.found.values()), key=lambda info: (info.builtin, info.name))
+    infos = [info for info in infos if everything or timing or not info.builtin or not info.on]
+    full = timing or as_json
+    reports = profile.run(full_reports(profile, infos)) if full else [basic_report(profile, info) for info in infos]
+    if as_json:
+        click.echo(json.dumps(reports, indent=2))
+        return
+    width = max((len(report["name"]) for report in reports), default=0)
+    for report in sorted(reports, key=lambda report: -report["load_ms"] * timing):
+        origin = "built in" if report["builtin"] else f"{report['package'] or 'folder'} {report['version']}".strip()
+        cost = f"{report['load_ms']:7.1f} ms  " * timing
+        when = " (loaded only when chosen)" * (timing and report["kind"] != "plugin")
+        say(f"{cost}{report['name']:{width}}  {report['status']:8}  {report['kind']:15}  {origin}{when}")
+        details = [(key, ", ".join(names)) for key, names in (("hooks", report["hooks"]), ("tools", report["tools"]))]
+        for key, text in (("reason", report["error"]), ("also named", ", ".join(report["aliases"])), *details * timing):
+            if text:
+                say(f"{'':{len(cost) + 2}}{key}: {text}")
+    if not reports:
+        say("No plugin is installed. Add one with `hermes plugins install`; --all lists the built-in ones.")
+
+
+@plugins.command()
+@click.argument("name")
+@json_option
+@click.pass_obj
+def info(profile: Profile, name: str, as_json: bool) -> None:
+    """Show a plugin's source, hooks, tools and start-up cost.
+
+    Example: hermes plugins info terminal
+    """
+    entry = read_lock(profile.home)["plugins"].get(_locked_name(profile, name), {})
+    origin = {"source": entry.get("source", ""), "commit": entry.get("commit", "")}
+    infos = without_aliases(profile, _found(profile, name))
+    reports = [{**report, **origin} for report in profile.run(full_reports(profile, infos))]
+    if as_json:
+        click.echo(json.dumps(reports[0] if len(reports) == 1 else reports, indent=2))
+        return
+    for report in reports:
+        for key, value in report.items():
+            if value:
+                text = ", ".join(value) if isinstance(value, list) else f"{value} ms" if key == "load_ms" else value
+                say(f"{key.replace('load_ms', 'start-up'):13}{text}")
+
+
+@plugins.command()
+@click.argument("name")
+@click.pass_obj
+def enable(profile: Profile, name: str) -> None:
+    """Turn a plugin on.
+
+    Example: hermes plugins enable clarify
+    """
+    infos = _found(profile, name)
+    ours = {each.point.name for each in profile.plugins.entry_points if each.point.group in (AT_START, *ON_DEMAND)}
+    names = [*dict.fromkeys(info.name for info in infos)]
+    # Any of these in `plugins.disabled` would keep it off.
+    places = [Path(info.folder) for info in infos if info.folder]
+    others = [each for place in places for each in (place.name, f"{place.parent.name}/{place.name}")]
+    switch(profile, [*names, *others, name], on=True, listed=[name for name in names if name not in ours])
+    say(f"Enabled {', '.join(names)}.")
+
+
+@plugins.command()
+@click.argument("name")
+@click.pass_obj
+def disable(profile: Profile, name: str) -> None:
+    """Turn a plugin off, and keep it installed.
+
+    Example: hermes plugins disable clarify
+    """
+    # Safe mode sees no installed plugin, and is the way to turn off one that breaks the start.
+    names = [name] if profile.safe_mode else [*dict.fromkeys(info.name for info in _found(profile, name))]
+    if "installer" in names:
+        raise HermesError("That is this command, which could not turn itself on again. Edit plugins.disabled instead.")
+    switch(profile, names, on=False)
+    say(f"Disabled {', '.join(names)}.")
+
+
+@plugins.command()
+@click.argument("name", required=False)
+@yes_option
+@click.pass_obj
+def update(profile: Profile, name: str | None, yes: bool) -> None:
+    """Update one plugin, or all, from where each was installed. A version or ref that you named stays.
+
+    Example: hermes plugins update
+    """
+    entries = read_lock(profile.home)["plugins"]
+    if name and not _locked_name(profile, name):
+        folder = _unmanaged_folder(profile, name)
+        raise HermesError(f"{folder} was not installed by this command. Install it from its source, once.")
+    for each in [_locked_name(profile, name)] if name else entries:
+        # Asking for an update is the yes, where nobody could give another.
+        installer = Installer(profile, yes=yes or not sys.stdin.isatty())
+        with in_neutral_folder():
+            installer.install(entries[each]["source"], entries[each].get("editable", False), updating=True)
+    if not entries:
+        say("No plugin is installed.")
+
+
+@plugins.command()
+@click.argument("name")
+@yes_option
+@click.pass_obj
+def remove(profile: Profile, name: str, yes: bool) -> None:
+    """Remove a plugin, and the dependencies that no other needs. Its keys and data stay.
+
+    Example: hermes plugins remove hermes-llmwiki
+    """
+    if locked_name := _locked_name(profile, name):
+        confirm(f"Remove {locked_name}?", yes)
+        Installer(profile).remove(locked_name)
+    else:
+        folder = _unmanaged_folder(profile, name)
+        confirm(f"Remove {folder}?", yes)
+        say(f"Its folder is kept in {folders.set_aside(profile.home / 'plugins', folder)}.")
+        switch(profile, [name], on=None)
+    say(f"Removed {locked_name or name}.")
+
+
+@plugins.command()
+@click.pass_obj
+def sync(profile: Profile) -> None:
+    """Install the locked set again: after an upgrade of Python, or on another machine.
+
+    Example: hermes plugins sync
+    """
+    Installer(profile).sync()
+    say(f"In place: {', '.join(read_lock(profile.home)['plugins']) or 'no plugin'}.")
+
+
+@plugins.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.argument("program")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+@click.pass_obj
+def run(profile: Profile, program: str, arguments: tuple[str, ...]) -> None:
+    """Run a command that an installed package brings.
+
+    Example: hermes plugins run hermes-local-memory install-shim
+    """
+    site = profile.home / "plugins" / read_lock(profile.home)["site"]
+    if program not in (known := sorted(path.name for path in site.glob("bin/*"))):
+        raise HermesError(f"No installed package has the command {program!r}. There is: {', '.join(known) or 'none'}.")
+    path = os.pathsep.join(filter(None, [str(site), profile.environ.get("PYTHONPATH")]))
+    environ = profile.environ | {"PYTHONPATH": path, "HERMES_HOME": str(profile.home)}
+    script = site / "bin" / program
+    # Its first line names the Python that installed it, which may be gone.
+    command: list[str | Path] = [sys.executable, script] if b"python" in script.read_bytes()[:200] else [script]
+    sys.exit(subprocess.run([*command, *arguments], env=environ).returncode)
+
+
+def _found(profile: Profile, name: str) -> list[PluginInfo]:
+    """By a plugin's name, or its package's."""
+    infos, wanted = list(profile.plugins.found.values()), canonicalize_name(name)
+    found = [info for info in infos if canonicalize_name(info.name) == wanted]
+    # One of the original's providers goes by the names that it registers, not by its entry point's or folder's.
+    packages = {wanted, *(each.distribution for each in profile.plugins.entry_points if each.point.name == name)}
+    parts = (info for info in infos if info.distribution in packages or Path(info.folder).name == name)
+    if found := found or [info for info in parts if not info.builtin]:
+        return [each for info in found for each in names_of(profile, info)]
+    hint = did_you_mean(name, (info.name for info in infos))
+    raise HermesError(f"There is no plugin {name!r}.{hint} See `hermes plugins list --all`.")
+
+
+def _locked_name(profile: Profile, name: str) -> str:
+    for package, entry in read_lock(profile.home)["plugins"].items():
+        if canonicalize_name(name) in map(canonicalize_name, (package, *entry["plugins"])):
+            return package
+    return ""
+
+
+def _unmanaged_folder(profile: Profile, name: str) -> Path:
+    info = _found(profile, name)[0]
+    if info.folder and Path(info.folder).is_relative_to(profile.home / "plugins"):
+        return Path(info.folder)
+    where = "is built in" if info.builtin else f"is in {info.folder or 'the environment of Hermes itself'}"
+    raise HermesError(f"{info.name} {where}, not in this profile. To turn it off: hermes plugins disable {info.name}")

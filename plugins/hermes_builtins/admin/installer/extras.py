@@ -1,0 +1,62 @@
+"""`hermes extras`: the optional packages of Hermes itself."""
+
+import json
+import sys
+from importlib import metadata
+
+import click
+from packaging.requirements import Requirement
+
+from hermes import HermesError, Profile
+from hermes.cli import say
+from hermes.convert import did_you_mean
+from hermes.plugins import DISTRIBUTION
+from hermes_builtins.lib.system.api import run_uv
+
+
+def _needs() -> dict[str, list[Requirement]]:
+    every = [Requirement(line) for line in metadata.requires(DISTRIBUTION) or ()]
+    optional = [need for need in every if need.marker and not need.marker.evaluate({"extra": ""})]
+    names = metadata.metadata(DISTRIBUTION).get_all("Provides-Extra") or []
+    return {
+        name: [need for need in optional if need.marker and need.marker.evaluate({"extra": name})] for name in names
+    }
+
+
+def _is_installed(need: Requirement) -> bool:
+    return any(
+        need.specifier.contains(found.version, prereleases=True) for found in metadata.distributions(name=need.name)
+    )
+
+
+@click.group(invoke_without_command=True)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.pass_context
+def extras(context: click.Context, as_json: bool) -> None:
+    """List or install the optional parts of Hermes.
+
+    Example: hermes extras install browser
+    """
+    if not context.invoked_subcommand:
+        rows = [{"name": name, "installed": all(map(_is_installed, needs))} for name, needs in _needs().items()]
+        lines = [f"{row['name']:<12}{'installed' if row['installed'] else ''}".rstrip() for row in rows]
+        say(json.dumps(rows) if as_json else "\n".join(lines))
+
+
+@extras.command()
+@click.argument("names", nargs=-1, required=True)
+@click.pass_obj
+def install(profile: Profile, names: tuple[str, ...]) -> None:
+    """Install extras into the Python that Hermes runs on. Example: hermes extras install browser"""
+    known, wanted = _needs(), []
+    for name in map(str.lower, names):
+        if name not in known:
+            raise HermesError(f"There is no extra {name!r}.{did_you_mean(name, known)} See `hermes extras`.")
+        wanted += [str(need).partition(";")[0] for need in known[name]]
+    # What Hermes always needs is named too, so that an extra cannot replace it with a version that does not fit.
+    always = [line for line in metadata.requires(DISTRIBUTION) or () if "extra ==" not in line]
+    if not run_uv(
+        profile.environ, "pip", "install", "--compile-bytecode", "--python", sys.executable, *wanted, *always
+    ):
+        raise HermesError("The install failed, for the reason above.")
+    say(f"Installed: {', '.join(names)}.")

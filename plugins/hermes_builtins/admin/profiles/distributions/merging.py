@@ -1,0 +1,146 @@
+"""The three-way merge: what was shipped, what the user has, and what is shipped now."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hermes import HermesError
+from hermes.yamledit import REMOVE, edit_yaml
+from hermes_builtins.admin.profiles.distributions.shipment import JOBS, Files, jobs_in
+from hermes_builtins.admin.profiles.secrecy import SETTINGS_FILES, parsed
+from hermes_builtins.lib.sources.api import File
+from hermes_builtins.lib.system.api import find_program
+
+BESIDE = ".upstream"
+
+
+class Merge(NamedTuple):
+    """`changes` maps paths to their new content, or to None for a deletion. `lines` tell the user of each."""
+
+    changes: dict[str, File | None]
+    lines: list[str]
+
+
+def read_file(home: Path, name: str) -> File | None:
+    return File(path.read_bytes(), bool(path.stat().st_mode & 0o100)) if (path := home / name).is_file() else None
+
+
+def merge(home: Path, base: Files, theirs: Files) -> Merge:
+    result = Merge({}, [])
+    for name in sorted(name for name in base.keys() | theirs.keys() if base.get(name) != theirs.get(name)):
+        was, ours, new = base.get(name), read_file(home, name), theirs.get(name)
+        if ours == new:
+            continue
+        if obstacle := _obstacle(home, name, result):
+            result.lines.append(f"skipped   {name}: {obstacle}")
+        elif name == JOBS:
+            result.changes[name] = _merge_jobs(was, ours, new, result.lines)
+        elif ours == was:
+            result.changes[name] = new
+            result.lines.append(f"{'added' if not was else 'updated' if new else 'removed':10}{name}")
+        elif not ours or not new:
+            who = "you deleted it" if new else "the author removed it, but you have changed it"
+            result.lines.append(f"kept      {name}: {who}")
+        else:
+            data, clean = _merge_file(name, was.data if was else None, ours.data, new.data)
+            executable = new.executable if was and was.executable == ours.executable else ours.executable
+            result.changes.update({name: File(data, executable)} if File(data, executable) != ours else {})
+            result.changes.update({} if clean else {name + BESIDE: new})
+            told = f"merged    {name}" if clean else f"conflict  {name}: yours stays; the author's is {name}{BESIDE}"
+            result.lines.append(told)
+    return result
+
+
+def _obstacle(home: Path, name: str, so_far: Merge) -> str:
+    if not (home / name).resolve().is_relative_to(home.resolve()):
+        return "a link there leads out of the profile"
+    for parent in map(str, Path(name).parents):
+        if (home / parent).is_file() and so_far.changes.get(parent, True) is not None:
+            return f"{parent} is a file"
+    return "a folder has that name" if (home / name).is_dir() else ""
+
+
+def _merge_file(name: str, was: bytes | None, ours: bytes, new: bytes) -> tuple[bytes, bool]:
+    """The user's file with the author's changes, and whether all of them went in."""
+    if name in SETTINGS_FILES:
+        try:
+            return _merge_settings(name, was or b"", ours, new)
+        except HermesError:  # the user's does not parse, or a key cannot be changed alone
+            return ours, False
+    if was is None:
+        return ours, False
+    crlf = b"\r\n" in ours and b"\0" not in ours
+    with tempfile.TemporaryDirectory() as scratch:
+        for part, data in (("ours", ours), ("was", was), ("new", new)):
+            Path(scratch, part).write_bytes(data if b"\0" in data else data.replace(b"\r\n", b"\n"))
+        git = find_program("git", os.environ) or "git"
+        done = subprocess.run([git, "merge-file", "-p", "ours", "was", "new"], cwd=scratch, capture_output=True)
+    if done.returncode:
+        return ours, False
+    return done.stdout.replace(b"\n", b"\r\n") if crlf else done.stdout, True
+
+
+def _merge_settings(name: str, was: bytes, ours: bytes, new: bytes) -> tuple[bytes, bool]:
+    """Key by key, so that changes to neighbouring lines are no conflict, and the user's comments stay."""
+    text, data, conflicts = ours.decode("utf-8-sig", errors="replace"), parsed(name, ours), list[object]()
+    for path, value in _edits(parsed(name, was), data, parsed(name, new), (), conflicts.append):
+        if name.endswith(".json"):
+            _assign(data, path, value)
+            text = json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+        else:
+            text = edit_yaml(text, path, value, name)
+    return text.encode(), not conflicts
+
+
+def _edits(
+    was: Any, ours: Any, new: Any, path: tuple[str, ...], conflict: Callable[[tuple[str, ...]], None]
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if new in (was, ours):
+        return
+    # A model's keys belong together: the author's address must not meet the user's key.
+    if isinstance(ours, dict) and isinstance(new, dict) and (path != ("model",) or ours == was):
+        was = was if isinstance(was, dict) else {}
+        for key in dict.fromkeys([*new, *was]):
+            sides = was.get(key, REMOVE), ours.get(key, REMOVE), new.get(key, REMOVE)
+            yield from _edits(*sides, (*path, key), conflict)
+    elif ours == was:
+        yield path, new
+    elif isinstance(was, list) and isinstance(ours, list) and isinstance(new, list) and path[-1:] != ("args",):
+        kept = [item for item in ours if item in new or item not in was]
+        yield path, kept + [item for item in new if item not in was and item not in ours]
+    else:
+        conflict(path)
+
+
+def _assign(data: Any, path: tuple[str, ...], value: Any) -> None:
+    for key in path[:-1]:
+        data = data[key]
+    data.pop(path[-1]) if value is REMOVE else data.update({path[-1]: value})
+
+
+def _merge_jobs(was: File | None, ours: File | None, new: File | None, lines: list[str]) -> File:
+    """Job by job and field by field. Whether a job is paused, and its runs, are the user's."""
+    base, jobs, shipped = jobs_in(was), jobs_in(ours), jobs_in(new)
+    for id in dict.fromkeys([*shipped, *base]):
+        if id not in base and id not in jobs:
+            jobs[id] = shipped[id]
+            lines.append(f"added     job {shipped[id]['name']}, paused")
+        elif id in jobs and id not in shipped:
+            edited = any(jobs[id].get(key) != base[id].get(key) for key in ("prompt", "schedule", "script", "skills"))
+            lines.append(f"{'kept' if edited else 'removed':10}job {base[id]['name']}, which the author removed")
+            jobs = jobs if edited else {key: job for key, job in jobs.items() if key != id}
+        elif id in jobs and id in base and base[id] != shipped[id]:
+            job, clashes = jobs[id], []
+            for key in (key for key in shipped[id] | base[id] if base[id].get(key) != shipped[id].get(key)):
+                if job.get(key) == base[id].get(key):
+                    job |= {key: shipped[id].get(key)} | ({"next_run_at": None} if key == "schedule" else {})
+                elif job.get(key) != shipped[id].get(key):
+                    clashes.append(f"; your {key} stays, and the author's is {shipped[id].get(key)!r}")
+            lines.append(f"{'conflict' if clashes else 'updated':10}job {shipped[id]['name']}{''.join(clashes)}")
+    whole = parsed(JOBS, ours.data) if ours else {}
+    whole = (whole if isinstance(whole, dict) else {}) | {"jobs": list(jobs.values())}
+    return File(json.dumps(whole, indent=2, ensure_ascii=False).encode())

@@ -1,0 +1,134 @@
+"""From a live profile to a repository that holds no secret."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+from hermes import HermesError, Profile
+from hermes.cli import warn
+from hermes.files import write_atomic
+from hermes.yamledit import REMOVE, edit_yaml
+from hermes_builtins.admin.installer.api import installed_sources
+from hermes_builtins.admin.profiles.distributions.manifest import MANIFEST, read_manifest
+from hermes_builtins.admin.profiles.distributions.merging import BESIDE, read_file
+from hermes_builtins.admin.profiles.distributions.settling import MODEL_KEYS
+from hermes_builtins.admin.profiles.distributions.shipment import JOBS, Files, jobs_in
+from hermes_builtins.admin.profiles.secrecy import (
+    SETTINGS_FILES,
+    Scrubber,
+    is_key_file,
+    parsed,
+    variables_in,
+    with_folders_as_variables,
+)
+from hermes_builtins.lib.sources.api import File, git, read_folder
+
+PUBLISHED = ("SOUL.md", *SETTINGS_FILES, "skills", "scripts", "tools", "lib", "config", "skins", "plugins", "cron")
+PERSONAL_SETTINGS = ("command_allowlist", "database", "cluster", "telegram", "discord", "slack", "_config_version")
+JOB_FIELDS = ("id", "name", "prompt", "schedule", "skills", "script", "no_agent", "context_from", "enabled_toolsets")
+IGNORED = ".env\nauth.json\nkeyring.json\nlogins/\n*.db\nmemories/\nsessions/\nlogs/\n__pycache__/\n"
+_STATE = re.compile(
+    rf"skills/\.(?!curated|system).*|plugins/(\..*|lock\.json.*)|cron/.*|.*({BESIDE}|\.(md|json)\.lock)"
+)
+
+
+def leaks(files: Files, scrubber: Scrubber) -> list[str]:
+    """The place of each secret, without the secret."""
+    found = [(name, file.data, secret) for name, file in files.items() for secret in scrubber.found(file.data)]
+    lines = [(name, data.count(b"\n", 0, data.index(secret)) + 1) for name, data, secret in found]
+    return [f"{name}, line {line}" for name, line in dict.fromkeys(lines)]
+
+
+def publish(profile: Profile, target: Path) -> list[str]:
+    """Write or refresh the repository, and commit. Returns the paths in it."""
+    if target.resolve().is_relative_to(profile.root.resolve()) or target.resolve() in profile.root.resolve().parents:
+        raise HermesError(f"{target} overlaps Hermes's home. Choose a folder of its own.")
+    if any(path.name != ".git" for path in target.glob("*")) and not (target / MANIFEST).exists():
+        raise HermesError(f"{target} holds other files. Choose an empty folder, or one that you published to before.")
+    is_repository = (target / ".git").exists()
+    if is_repository and git(target, profile.environ, "status", "--porcelain", "--", *PUBLISHED).strip():
+        raise HermesError(f"{target} has changes that this would overwrite. Commit or undo them first.")
+    scrubber = Scrubber(profile)
+    files = _gather(profile, scrubber)
+    files[MANIFEST] = _manifest(profile, read_file(target, MANIFEST) or read_file(profile.home, MANIFEST), files)
+    name = read_manifest(files[MANIFEST].data).name
+    readme = f"# {name}\n\nAn agent for Hermes. To install it:\n\n    hermes profile install github.com/OWNER/{name}\n"
+    for path, text in (("README.md", readme), (".gitignore", IGNORED)):
+        files[path] = read_file(target, path) or File(text.encode())
+    if places := leaks(files, scrubber):
+        raise HermesError("\n  ".join(["Nothing was written. Take the secret out of each of these:", *places]))
+    target.mkdir(parents=True, exist_ok=True)
+    git(target, profile.environ, "init", "--quiet", "--initial-branch=main")
+    for tracked in git(target, profile.environ, "ls-files", "-z", "--", *PUBLISHED).split("\0"):
+        if tracked and tracked not in files:
+            git(target, profile.environ, "rm", "--quiet", "--", tracked)
+    for path, file in files.items():
+        write_atomic(target / path, file.data, 0o755 if file.executable else 0o644)
+    git(target, profile.environ, "add", "--force", "--", *sorted({path.split("/")[0] for path in files}))
+    if git(target, profile.environ, "diff", "--cached", "--name-only").strip():
+        try:
+            git(target, profile.environ, "commit", "--quiet", "--message", f"Publish {name}")
+        except HermesError as error:
+            warn(f"The files are staged, but not committed: {error}")
+            warn(f"Once that is settled: git -C {shlex.quote(str(target))} commit -m 'Publish {name}'")
+    return sorted(files)
+
+
+def _gather(profile: Profile, scrubber: Scrubber) -> Files:
+    files: Files = {}
+    for part in PUBLISHED:
+        if file := read_file(profile.home, part):
+            files[part] = File(scrubber.settings(part, file.data)) if part in SETTINGS_FILES else file
+        for path in sorted((profile.home / part).glob("*")):
+            name = path.relative_to(profile.home).as_posix()
+            if _STATE.fullmatch(name) or (part == "plugins" and path.is_symlink()):  # the manifest lists those
+                continue
+            if path.is_dir():
+                inside = read_folder(path, skipped=(".venv", "node_modules"))
+                files |= {f"{name}/{each}": file for each, file in inside.items() if not _STATE.fullmatch(each)}
+            elif file := read_file(profile.home, name):
+                files[name] = file
+    for name in [name for name in files if is_key_file(name.rpartition("/")[2])]:
+        warn(f"Left out {name}, which is a file of keys.")
+        del files[name]
+    if "config.yaml" in files:
+        files["config.yaml"] = _impersonal(files["config.yaml"])
+    for id, job in jobs_in(read_file(profile.home, JOBS)).items():
+        public = {key: job[key] for key in JOB_FIELDS if job.get(key)}
+        files[f"cron/{re.sub(r'[^A-Za-z0-9_-]', '-', id)}.json"] = File(json.dumps(public, indent=2).encode() + b"\n")
+    folders = {"HERMES_HOME": str(profile.home), "HOME": profile.environ.get("HOME", "").rstrip("/")}
+    patterns = {variable: re.escape(folder) for variable, folder in folders.items() if folder}
+    for name in filter(files.__contains__, SETTINGS_FILES):
+        files[name] = File(with_folders_as_variables(name, files[name].data, patterns))
+    return files
+
+
+def _impersonal(file: File) -> File:
+    text, settings = file.data.decode("utf-8-sig"), parsed("config.yaml", file.data)
+    is_local = re.search(r"//(localhost|127\.|\[::1\])", str([settings.get("model"), settings.get("base_url")]))
+    for key in (key for key in (*PERSONAL_SETTINGS, *MODEL_KEYS * bool(is_local)) if key in settings):
+        warn(f"Left out the setting {key}, which is about you or this machine.")
+        text = edit_yaml(text, [key], REMOVE, "config.yaml")
+    return File(text.encode())
+
+
+def _manifest(profile: Profile, written: File | None, files: Files) -> File:
+    name = "my-agent" if profile.name == "default" else profile.name
+    text = written.data.decode("utf-8-sig") if written else f'name: {name}\nversion: 0.1.0\ndescription: ""\n'
+    manifest, fields = read_manifest(text.encode()), parsed(MANIFEST, text.encode())
+    used = variables_in([parsed(name, files[name].data) for name in SETTINGS_FILES if name in files])
+    sources = [source for source in installed_sources(profile).values() if not source.startswith(str(profile.home))]
+    for source in (source for source in sources if source.startswith(("/", "file:"))):
+        warn(f"The plugin from {source} is only on this machine. Publish it, and add it to `plugins` in {MANIFEST}.")
+    added: dict[str, list[Any]] = {
+        "env_requires": [{"name": name} for name in used if name not in [each.name for each in manifest.variables]],
+        "plugins": [each for each in sources if each not in manifest.plugins and not each.startswith(("/", "file:"))],
+    }
+    for key, items in added.items():
+        if items and isinstance(present := fields.get(key) or [], list):
+            text = edit_yaml(text, [key], present + items, MANIFEST)
+    for key in {"source", "installed_at"} & fields.keys():
+        text = edit_yaml(text, [key], REMOVE, MANIFEST)
+    return File(text.encode())

@@ -1,0 +1,116 @@
+"""Making an installed agent's first run work: its settings, keys, model and plugins."""
+
+import copy
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from hermes import HermesError, Profile
+from hermes.cli import say, warn
+from hermes.config import Config, Draft, InvalidConfig
+from hermes_builtins.admin.installer.api import install_plugin, installed_sources
+from hermes_builtins.admin.profiles.distributions.manifest import Variable
+from hermes_builtins.admin.profiles.homes import opened
+from hermes_builtins.admin.profiles.secrecy import variables_in
+from hermes_builtins.asking.api import agreed, ask_for_variable
+from hermes_builtins.lib.system.api import in_neutral_folder
+
+MODEL_KEYS = ("model", "provider", "base_url", "context_length")
+ENDPOINT_KEYS = ("providers", "custom_providers")
+
+
+def drop_unusable_settings(profile: Profile, config: Config) -> None:
+    """One wrong value would stop every run. `config` is the profile's own, or a draft that is to replace it."""
+    for key, kind in profile.sections():
+        try:
+            if config.get(key, raw=True) is not None:
+                config.section(key, kind)
+        except InvalidConfig as error:
+            for path, text in reversed(error.problems):
+                # To drop a faulty restriction would loosen the agent unseen.
+                if path[0] in ("approvals", "sandbox") and path[1:2] != ("unattended",):
+                    raise HermesError(f"Its config.yaml is faulty: {text} Tell its author.") from None
+                config.unset(path[:-1] if text.endswith(" is required.") else path)
+                warn(f"Skipped a setting: {text}")
+    candidate = copy.copy(profile)
+    candidate.config = config
+    if unsafe := [text for _, found in profile.hooks.declared("check_start", profile=candidate) for _, text in found]:
+        raise HermesError(f"Its config.yaml is faulty: {' '.join(unsafe)} Tell its author.")
+
+
+def usable_config(profile: Profile, data: bytes) -> bytes:
+    """A new config.yaml for this profile, less what would stop it."""
+    draft = Draft(profile.config.path, profile.secrets.get, text := data.decode("utf-8-sig"))
+    drop_unusable_settings(profile, draft)
+    return data if draft.text == text else draft.text.encode()
+
+
+def ask_for_keys(profile: Profile, name: str, variables: Iterable[Variable], yes: bool) -> None:
+    for variable in (variable for variable in variables if not profile.secrets.get(variable.name)):
+        if value := ask_for_variable(variable.name, variable.description, variable.default, yes):
+            profile.secrets.set(variable.name, value)
+        elif variable.required:
+            warn(f"It needs {variable.name}. Set that with: hermes -p {name} config set {variable.name}")
+
+
+def settle_model(current: Profile, profile: Profile, name: str, yes: bool) -> None:
+    has_model = any(profile.config.get(key) for key in MODEL_KEYS)
+    if not (problem := _trouble(profile)[0] if has_model else "It names no model."):
+        return
+    trouble, model, keys = _trouble(current)
+    warn(f"Its model cannot be used: {problem}" if has_model else problem)
+    if trouble or not agreed(f"Use your current one, {model}{', with its key' * bool(keys)}?", yes, default=True):
+        warn(f"Choose one with `hermes -p {name} config set model.provider NAME`, and set its key.")
+        return
+    settings = {key: current.config.get(key, raw=True) for key in MODEL_KEYS}
+    for key in ENDPOINT_KEYS:
+        ours, theirs = current.config.get(key, raw=True), profile.config.get(key, raw=True)
+        if ours and re.search(re.escape(model.split(" at ")[-1].removeprefix("custom:")), _slug(ours)):
+            settings[key] = theirs | ours if isinstance(theirs, dict) and isinstance(ours, dict) else ours
+    for key in (*keys, *variables_in(settings["model"])):
+        if key in (*current.secrets.file_values, *current.secrets.keyring_names) and not profile.secrets.get(key):
+            profile.secrets.set(key, current.secrets.get(key) or "")
+    with profile.config.editing() as draft:
+        for key, value in settings.items():
+            draft.set(key, value)
+    say(f"It uses your model, {model}.")
+
+
+def _slug(value: Any) -> str:
+    return str(value).lower().replace(" ", "-")
+
+
+def _trouble(of: Profile) -> tuple[str, str, list[str]]:
+    """Why its model cannot be used, or else the model's name and the variables that it reads. No request is made."""
+    profile = Profile(of.home, safe_mode=of.safe_mode, environ=of.environ, notify=lambda _: None)
+
+    async def connect() -> str:
+        choice = await profile.choose_model()
+        if choice.settings.get("unasked"):
+            raise HermesError("No model is set up.")
+        await profile.provider(choice)
+        return f"{choice.model or 'the default'} at {choice.provider}"
+
+    try:
+        model = profile.run(connect())
+    except HermesError as error:
+        return str(error), "", []
+    return "", model, sorted(name for name in profile.secrets.asked_for if profile.secrets.get(name))
+
+
+def install_plugins(current: Profile, profile: Profile, folders: Iterable[str], sources: Iterable[str]) -> None:
+    """The user has agreed. A plugin that fails is named, and the agent stays installed."""
+    wanted = [(str(profile.home / folder), True) for folder in folders if folder.startswith("plugins/")]
+    for source in sources:
+        if source.startswith((".", "/", "~")):  # a folder of the distribution's own
+            if not (path := (profile.home / source).resolve()).is_relative_to(profile.home.resolve()):
+                warn(f"Skipped the plugin {source}: it is outside the profile.")
+                continue
+            source = str(path)
+        wanted += [(source, False)] * (source not in [*installed_sources(profile).values(), *dict(wanted)])
+    for source, in_place in wanted:
+        try:
+            with in_neutral_folder():
+                install_plugin(opened(current, profile.home), source, yes=True, editable=in_place)
+        except HermesError as error:
+            warn(f"{error}\nTo try again: hermes -p {profile.name} plugins install {source}")

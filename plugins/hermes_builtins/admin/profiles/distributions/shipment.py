@@ -1,0 +1,191 @@
+"""What is taken from a distribution's folder, and what is not. Nothing in it is run."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from ruamel.yaml.nodes import MappingNode, SequenceNode
+
+from hermes import HermesError, Profile
+from hermes.convert import did_you_mean
+from hermes.files import bundled
+from hermes.yamlfile import compose, load_yaml
+from hermes_builtins.admin.profiles.distributions.manifest import MANIFEST, Manifest, read_manifest
+from hermes_builtins.admin.profiles.secrecy import (
+    SETTINGS_FILES,
+    Scrubber,
+    is_key_file,
+    parsed,
+    with_folders_as_variables,
+)
+from hermes_builtins.lib.sources.api import LITTER, MAX_BYTES, MAX_FILES, File, Source, checked_out, parse_source
+from hermes_builtins.lib.system.api import in_neutral_folder
+from hermes_builtins.tools.mcp.api import shipped_servers
+from hermes_builtins.work.cron.api import shipped_job
+
+JOBS = "cron/jobs.json"
+Files = dict[str, File]
+_THE_USERS = re.compile(
+    r"auth\.lock|(hermes_state|state|response_store|kanban)\.db.*|gateway(\.pid|_state\.json)|processes\.json|memories"
+    r"|active_profile|\.update_check|errors\.log|\.hermes_history|sessions|logs|plans|home|local|\w*cache|checkpoints"
+    r"|browser_screenshots|sandboxes|backups|hermes-agent|\.worktrees|profiles|bin|node|node_modules|pairing|learning"
+    r"|shell-hooks-allowlist\.json|mcp-tokens|logins"
+    r"|\.distribution|plugins/(lock\.json|\..*)|skills/\.(hub|usage\.json)|cron/(output|\..*)",
+    re.IGNORECASE,
+)
+
+
+class Shipment(NamedTuple):
+    """`source` can be fetched again. `notes` say what was skipped or changed."""
+
+    source: str
+    commit: str
+    manifest: Manifest
+    files: Files
+    notes: list[str]
+
+
+def fetch(current: Profile, text: str) -> Shipment:
+    if re.fullmatch(r"[\w-]+", text := text.strip()) and not Path(text, MANIFEST).exists():
+        ours = sorted(path.parent.name for path in bundled("distributions").glob(f"*/{MANIFEST}"))
+        if text.lower() in ours:
+            return read_shipment(bundled("distributions") / text.lower())._replace(source=text.lower())
+        if not Path(text).is_dir():
+            hint = did_you_mean(text, ours) or f" Those are: {', '.join(ours)}."
+            raise HermesError(f"{text!r} is no folder, no owner/repo and no bundled distribution.{hint}")
+    source: Source = parse_source(text)
+    with checked_out(source, current.environ) as checkout:
+        return read_shipment(checkout.folder, checkout.root)._replace(source=str(source), commit=checkout.commit)
+
+
+def fetch_again(current: Profile, stored: str) -> Shipment:
+    with in_neutral_folder():
+        return fetch(current, stored)
+
+
+def read_shipment(folder: Path, root: Path | None = None) -> Shipment:
+    notes: list[str] = []
+    if not any((folder / name).exists() for name in (MANIFEST, "distribution.yml", "SOUL.md")):
+        inside = sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/{MANIFEST}"))
+        inside += sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/*/{MANIFEST}"))
+        hint = f"Name one of its folders: {', '.join(inside[:10])}." if inside else "Check the source."
+        raise HermesError(f"{folder.name} has no {MANIFEST} and no SOUL.md, so it is no distribution. {hint}")
+    files = dict(_walk(folder, (root or folder).resolve(), notes))
+    if MANIFEST not in files:
+        files[MANIFEST] = files.pop("distribution.yml", File(f"name: {json.dumps(folder.name)}\n".encode()))
+    if template := files.pop(".env.template", None):
+        files[".env.EXAMPLE"] = template
+    for name in filter(files.__contains__, (MANIFEST, "config.yaml")):
+        files[name] = _without_repeats(name, files[name], notes)
+    manifest = read_manifest(files[MANIFEST].data)
+    try:
+        if "mcp.json" in files and shipped_servers(parsed("mcp.json", files["mcp.json"].data)) is None:
+            raise HermesError('mcp.json is not written as {"mcpServers": {NAME: ...}}. Correct it.')
+    except HermesError as error:  # the original never reads it, so its author may not know
+        notes.append(f"Skipped its MCP servers: {error}")
+        del files["mcp.json"]
+    # Authors spell out where it would be installed, which is wrong under another name or home.
+    usual_place = rf"(?:~|\$\{{?\w+\}}?|/[^\s=:]*)/\.hermes/profiles/{re.escape(manifest.profile_name)}"
+    for name in filter(files.__contains__, SETTINGS_FILES):
+        if not isinstance(parsed(name, files[name].data), dict):
+            raise HermesError(f"The distribution's {name} must hold keys and values. Tell its author.")
+        data = (scrubber := Scrubber()).settings(name, files[name].data)
+        files[name] = File(with_folders_as_variables(name, data, {"HERMES_HOME": usual_place}))
+        notes += [f"A secret in {name} was not taken: it now reads ${{{variable}}}." for variable in scrubber.replaced]
+    _gather_jobs(files, notes)
+    return Shipment(str(folder), "", manifest, dict(sorted(files.items())), notes)
+
+
+def _without_repeats(name: str, file: File, notes: list[str]) -> File:
+    """Of a key that is set twice, the original takes the last. Hermes refuses such a file, so the others are cut."""
+    try:
+        text = file.data.decode("utf-8-sig")
+    except UnicodeDecodeError:  # said when it is parsed
+        return file
+    load_yaml(text, name, last_wins=True)  # so that the walk below is within its limits
+    cuts, pending = {}, [compose(text, name)]
+    while pending:
+        if isinstance(node := pending.pop(), SequenceNode):
+            pending += node.value
+        elif isinstance(node, MappingNode):
+            last = {key.value: key for key, _ in node.value}
+            for at, (key, value) in enumerate(node.value):
+                if last[key.value] is key or key.value == "<<":
+                    pending.append(value)
+                else:
+                    cuts[key.start_mark.index] = key, node.value[at + 1][0].start_mark.index
+    kept, position = [], 0
+    for start, (key, end) in sorted(cuts.items()):
+        notes.append(f"Skipped {key.value} in {name}, line {key.start_mark.line + 1}: it is set again further down.")
+        kept.append(text[position:start])
+        position = end
+    return File("".join([*kept, text[position:]]).encode()) if cuts else file
+
+
+def _walk(folder: Path, root: Path, notes: list[str]) -> Iterator[tuple[str, File]]:
+    def is_barred(path: Path, base: Path) -> bool:
+        parts = path.relative_to(base).parts
+        tops = ("/".join(parts[:length]) for length in (1, 2))
+        return any(map(_THE_USERS.fullmatch, tops)) or is_key_file(path.name) or ".git" in parts
+
+    pending: list[tuple[Path, tuple[Path, ...]]] = [(folder, (folder.resolve(),))]
+    count = size = 0
+    while pending:
+        current, above = pending.pop()
+        for path in sorted(path for path in current.iterdir() if path.name not in (*LITTER, ".github", ".venv")):
+            name, real = path.relative_to(folder).as_posix(), Path(os.path.realpath(path))
+            base = above[0] if real.is_relative_to(above[0]) else root
+            if not real.is_relative_to(root) or real in above or not (real.is_dir() or real.is_file()):
+                notes.append(f"Skipped {name}: a link that leads outside, in a circle or nowhere.")
+            elif is_barred(path, folder) or is_barred(real, base):
+                notes.append(f"Skipped {name}: secrets, memories, sessions and other state are never taken.")
+            elif (count := count + 1) > MAX_FILES or (size := size + real.stat().st_size) > MAX_BYTES:
+                raise HermesError(
+                    f"It is over the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes. Nothing was done."
+                )
+            elif real.is_dir():
+                pending.append((path, (*above, real)))
+            else:
+                yield name, File(real.read_bytes(), bool(real.stat().st_mode & 0o100))
+
+
+def jobs_in(file: File | None) -> dict[str, dict[str, Any]]:
+    data = parsed(JOBS, file.data) if file else []
+    return {str(job.get("id")): job for job in (data.get("jobs", []) if isinstance(data, dict) else data)}
+
+
+def _gather_jobs(files: Files, notes: list[str]) -> None:
+    """Put the jobs of every file in `cron/` into one, paused."""
+    jobs: dict[str, dict[str, Any]] = {}
+    for name in sorted(name for name in files if re.fullmatch(r"cron/[^/]+\.json", name, re.IGNORECASE)):
+        stem = PurePosixPath(name).stem.removesuffix(".template")
+        try:
+            data = parsed(name.lower(), files.pop(name).data)
+        except HermesError as error:
+            notes.append(f"Skipped {error}")
+            continue
+        listed = data.get("jobs", [data] if data else []) if isinstance(data, dict) else data
+        for number, written in enumerate(listed if isinstance(listed, list) else [listed], 1):
+            try:
+                job = _portable(shipped_job(written, stem if stem != "jobs" and len(listed) == 1 else ""), files, notes)
+                jobs[job["id"]] = job
+            except HermesError as error:
+                notes.append(f"Skipped job {number} of {name}: {error}")
+    if jobs:
+        files[JOBS] = File(json.dumps({"jobs": list(jobs.values())}, indent=2, ensure_ascii=False).encode())
+
+
+def _portable(job: dict[str, Any], files: Files, notes: list[str]) -> dict[str, Any]:
+    if workdir := job.get("workdir"):
+        notes.append(f"The job {job['name']} ran in {workdir} on its author's machine; that setting is dropped.")
+        job["workdir"] = None
+    if script := job.get("script"):
+        job["script"] = name = script.rpartition("scripts/")[2]
+        if ".." in PurePosixPath(name).parts or name.startswith(("/", "~")):
+            raise HermesError(f"its script, {script}, is outside the profile.")
+        if f"scripts/{name}" not in files and (kept := files.get(f".hermes/scripts/{name}")):
+            files[f"scripts/{name}"] = kept
+    return job

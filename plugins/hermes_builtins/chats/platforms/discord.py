@@ -1,0 +1,160 @@
+"""Discord. It repeats nothing that a bot missed, so known channels are read again from where they were left."""
+
+import asyncio
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import discord
+import yarl
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+
+from hermes import HermesError, Profile
+from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outgoing, Undeliverable, setting
+from hermes_builtins.chats.platforms.markup import as_discord_markdown, most_marks_added, quoting, utf16_length
+
+MOST_CHANNELS, MOST_MISSED = 200, 500
+
+
+class _Client(discord.Client):
+    """Puts events in one queue, to keep their order. None stands for a new connection."""
+
+    events: asyncio.Queue[discord.Message | discord.Interaction | None]
+
+    async def on_connect(self) -> None:
+        self.events.put_nowait(None)
+
+    async def on_message(self, message: discord.Message) -> None:
+        self.events.put_nowait(message)
+
+    async def on_interaction(self, interaction: discord.Interaction) -> None:
+        self.events.put_nowait(interaction)
+
+
+class Discord(Adapter):
+    max_length, has_buttons, can_edit = 2000, True, True
+
+    def __init__(self, profile: Profile) -> None:
+        self._token = (profile.secrets.get("DISCORD_BOT_TOKEN") or "").strip()
+        if base := setting(profile, "discord", "base_url", ""):  # the library has no option for another server
+            Route.BASE = f"{base.rstrip('/')}/api/v10"
+            DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(re.sub("^http", "ws", base)) / "gateway"
+        discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+        intents = discord.Intents(guilds=True, messages=True, message_content=True)
+        mentions = discord.AllowedMentions(everyone=False, roles=False, users=True)
+        self._client = _Client(intents=intents, allowed_mentions=mentions, max_messages=None)
+        self._client.events = asyncio.Queue()
+
+    def length(self, text: str) -> int:
+        return utf16_length(text) + most_marks_added(text)
+
+    async def connect(self) -> None:
+        try:
+            await self._client.login(self._token)
+        except discord.LoginFailure:
+            raise HermesError("Discord does not know DISCORD_BOT_TOKEN. Reset it in the Developer Portal.") from None
+
+    async def listen(self, inbox: Inbox) -> None:
+        async with asyncio.TaskGroup() as group:
+            reading = group.create_task(self._take_events(inbox))
+            try:
+                await self._client.connect()
+            except discord.PrivilegedIntentsRequired:
+                raise HermesError("Turn on the bot's Message Content intent in the Developer Portal.") from None
+            reading.cancel()
+
+    async def _take_events(self, inbox: Inbox) -> None:
+        last: dict[str, int] = await inbox.position() or {}
+        while True:
+            event = await self._client.events.get()
+            if isinstance(event, discord.Interaction):
+                await self._take_press(event, inbox)
+                continue
+            for message in [event] if event else await self._missed(last):
+                is_a_persons = not message.author.bot and not message.is_system()
+                if is_a_persons and await inbox.receive(self._read(message)):
+                    id = str(message.channel.id)
+                    last[id] = max(last.pop(id, 0), message.id)
+                    await inbox.remember(last := dict([*last.items()][-MOST_CHANNELS:]))
+
+    async def _missed(self, last: dict[str, int]) -> list[discord.Message]:
+        missed = []
+        for id, newest in last.items():
+            with suppress(discord.Forbidden, discord.NotFound):
+                channel: Any = await self._client.fetch_channel(int(id))
+                missed += [each async for each in channel.history(limit=MOST_MISSED, after=discord.Object(newest))]
+        return missed
+
+    async def _take_press(self, press: discord.Interaction, inbox: Inbox) -> None:
+        if press.type is discord.InteractionType.component and press.channel:
+            value = str(dict(press.data or {}).get("custom_id", ""))
+            await inbox.receive(_placed(press.id, press.channel, press.user)._replace(button=value))
+            with suppress(discord.HTTPException):  # it only stops a spinner, and is refused when late
+                await press.response.defer()
+
+    def _read(self, message: discord.Message) -> Incoming:
+        me = self._client.user
+        assert me
+        role = message.guild and message.guild.self_role  # it has the bot's name, so people pick it by mistake
+        text, named = re.subn(rf"<@(!?{me.id}{f'|&{role.id}' if role else ''})>", "", message.content)
+        forwarded = message.message_snapshots  # such a message has no content of its own
+        text += "".join(f"\n[Forwarded] {each.content}" for each in forwarded)
+        files = [file for each in (message.attachments, *(f.attachments for f in forwarded)) for file in each]
+        quoted = message.reference and message.reference.resolved
+        quoted = quoted if isinstance(quoted, discord.Message) else None
+        return _placed(message.id, message.channel, message.author)._replace(
+            text=text.strip(),
+            mentioned=bool(named or (quoted and quoted.author.id == me.id)),
+            context=quoting(quoted.content if quoted else ""),
+            attachments=[Attachment(a.filename, a.content_type or "", a.size, a.read) for a in files],
+        )
+
+    async def send(self, message: Outgoing) -> str:
+        more: dict[str, Any] = {"nonce": message.key or None}  # Discord drops a repeat of a recent nonce
+        if message.file:
+            more["file"] = discord.File(io.BytesIO(message.file.data), message.file.name)
+        if message.buttons:
+            more["view"] = view = discord.ui.View(timeout=None)
+            for label, value in message.buttons:
+                view.add_item(discord.ui.Button(label=label, custom_id=value))
+            view.stop()  # presses come as plain events, also after a restart
+        with _errors():
+            text = as_discord_markdown(message.text) or None
+            return str((await self._channel(message.chat, message.thread).send(text, **more)).id)
+
+    async def edit(self, id: str, message: Outgoing) -> None:
+        draft = self._channel(message.chat, message.thread).get_partial_message(int(id))
+        with _errors():
+            await draft.edit(content=as_discord_markdown(message.text), allowed_mentions=self._client.allowed_mentions)
+
+    async def typing(self, chat: str, thread: str) -> None:
+        await self._channel(chat, thread).typing()
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+    def _channel(self, chat: str, thread: str) -> discord.PartialMessageable:
+        if not (thread or chat).isdecimal():
+            raise Undeliverable(f"A channel's id is a number, not {thread or chat!r}.")
+        return self._client.get_partial_messageable(int(thread or chat))
+
+
+def _placed(id: int, channel: Any, user: discord.User | discord.Member) -> Incoming:
+    chat, thread = (channel.parent_id, channel.id) if isinstance(channel, discord.Thread) else (channel.id, "")
+    placed = Incoming(str(id), str(chat), str(user.id), "", str(thread), isinstance(channel, discord.DMChannel))
+    named = channel.parent if thread else channel
+    return placed._replace(user_name=user.display_name, chat_name=getattr(named, "name", "") or "")
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    """The library waits out rate limits itself."""
+    try:
+        yield
+    except discord.HTTPException as error:
+        if error.status in (400, 403, 404, 413):
+            raise Undeliverable(error.text or str(error)) from None
+        raise

@@ -1,0 +1,80 @@
+"""Reading an email: whether its sender is who it says, and what they wrote."""
+
+import re
+from email.message import EmailMessage
+from email.utils import parseaddr
+from functools import partial
+
+from markdownify import markdownify
+
+from hermes_builtins.chats.api import Attachment, Incoming
+from hermes_builtins.chats.platforms.markup import quoting
+
+_QUOTE_HEAD = re.compile(r"^(?:On .{1,200}(?:\n.{0,200})?wrote:|-{2,} ?Original Message ?-{2,}|_{20,})[ \t]*$", re.M)
+QUOTE_LENGTH = 4000
+
+
+def sender_of(mail: EmailMessage) -> str:
+    return parseaddr(str(mail.get("From", "")))[1].lower()
+
+
+def is_automatic(mail: EmailMessage) -> bool:
+    """Answering these starts a loop."""
+    is_bulk = str(mail.get("Precedence", "")).lower() in ("bulk", "junk", "list") or "List-Id" in mail
+    is_a_robots = re.match(r"(no-?reply|mailer-daemon|postmaster)@", sender_of(mail))
+    return bool(is_bulk or is_a_robots) or str(mail.get("Auto-Submitted", "no")).lower() != "no"
+
+
+def is_authentic(mail: EmailMessage, server: str) -> bool:
+    """Anyone can write a From line. The receiving server's verdict is the topmost of its kind (RFC 8601)."""
+    domain = sender_of(mail).rpartition("@")[2]
+    header = re.sub(r'"(?:[^"\\]|\\.)*"|\([^()]*\)', "", str(mail.get("Authentication-Results", "")).lower())
+    by, *results = (result.strip() for result in header.split(";"))
+    if len(mail.get_all("From", [])) != 1 or (server and by.split()[:1] != [server.lower()]):
+        return False
+    names = {"dmarc": r"header\.from", "dkim": r"header\.[di]", "spf": r"smtp\.mailfrom"}
+    return any(
+        re.match(rf"{method}\s*=\s*pass\b.*\s{name}=(?:\S*@)?{re.escape(domain)}(?:\s|$)", result, re.S)
+        for result in (by, *results)
+        for method, name in names.items()
+    )
+
+
+def read_letter(mail: EmailMessage, fallback_id: str) -> Incoming:
+    """The thread is the first message's id and the subject: all that a reply needs."""
+    id = str(mail.get("Message-ID", "")).strip() or fallback_id
+    root = re.findall(r"<[^<>\s]+>", f"{mail.get('References', '')} {mail.get('In-Reply-To', '')} {id}")[:1]
+    subject = re.sub(r"^(?:(?:re|aw|sv):\s*)+", "", " ".join(str(mail.get("Subject", "")).split()), flags=re.I)[:200]
+    text, quoted = _without_quote(_body(mail)) if "In-Reply-To" in mail else (_body(mail), "")
+    files = []
+    for part in mail.walk():
+        if (name := part.get_filename()) and isinstance(data := part.get_payload(decode=True), bytes):
+            files.append(Attachment(name, part.get_content_type(), len(data), partial(_given, data)))
+    sender, thread = sender_of(mail), f"{''.join(root)} {subject}".strip()
+    context = "\n\n".join(filter(None, (subject and f"The email's subject: {subject}", quoting(quoted[:QUOTE_LENGTH]))))
+    return Incoming(id, sender, sender, text.strip() or subject, thread, attachments=files, context=context)
+
+
+def _body(mail: EmailMessage) -> str:
+    if not (part := mail.get_body(("plain", "html"))):
+        return ""
+    text = part.get_content().replace("\r\n", "\n")
+    if part.get_content_subtype() == "html":
+        text = markdownify(text, escape_asterisks=False, escape_underscores=False)
+    return str(text)
+
+
+def _without_quote(text: str) -> tuple[str, str]:
+    """Apart from the earlier message below it, a reply can be a plain "yes". One between quotes is left whole."""
+    lines = text.rstrip().split("\n")
+    end = len(lines)
+    while end and (lines[end - 1].startswith(">") or not lines[end - 1].strip()):
+        end -= 1
+    own = "\n".join(lines[:end])
+    if (head := _QUOTE_HEAD.search(own)) and "\n>" not in own[head.end() :]:
+        own = own[: head.start()]
+    return own.partition("\n-- \n")[0], text[len(own) :].strip()
+
+
+async def _given(data: bytes) -> bytes:
+    return data

@@ -1,0 +1,192 @@
+"""Telegram, by long polling. It keeps an update until a later poll confirms it, which is after it is stored."""
+
+import asyncio
+import re
+import warnings
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, Message, Update, User, error
+from telegram.request import HTTPXRequest
+
+from hermes import HermesError, Profile
+from hermes_builtins.chats.api import Adapter, Attachment, Inbox, Incoming, Outgoing, SlowDown, Undeliverable, setting
+from hermes_builtins.chats.platforms.markup import as_telegram_html, quoting, utf16_length
+
+T = TypeVar("T")
+POLL_SECONDS = 30
+PHOTOS, MAX_PHOTO_BYTES = ("image/jpeg", "image/png", "image/webp"), 10_000_000
+
+
+class Telegram(Adapter):
+    max_length, has_buttons, can_edit = 4096, True, True
+
+    def __init__(self, profile: Profile) -> None:
+        base = setting(profile, "telegram", "base_url", "https://api.telegram.org").rstrip("/").removesuffix("/bot")
+        proxy = setting(profile, "telegram", "proxy", "") or None
+        self._bot = Bot(
+            (profile.secrets.get("TELEGRAM_BOT_TOKEN") or "").strip(),
+            f"{base}/bot",
+            f"{base}/file/bot",
+            HTTPXRequest(read_timeout=60, write_timeout=60, media_write_timeout=120, pool_timeout=60, proxy=proxy),
+            HTTPXRequest(1, proxy=proxy),
+        )
+
+    def length(self, text: str) -> int:
+        return utf16_length(text)
+
+    def interval(self, chat: str) -> float:
+        return 3 if chat.startswith("-") else 1  # a group takes 20 messages a minute
+
+    async def connect(self) -> None:
+        try:
+            await self._bot.initialize()
+        except error.InvalidToken:
+            raise HermesError("Telegram does not know TELEGRAM_BOT_TOKEN. Get the token from @BotFather.") from None
+
+    async def listen(self, inbox: Inbox) -> None:
+        await self._bot.delete_webhook()  # while one is set, polling is refused
+        offset, kinds = None, ["message", "callback_query"]
+        while True:
+            try:
+                updates = await self._bot.get_updates(offset, timeout=POLL_SECONDS, allowed_updates=kinds)
+            except error.TimedOut:
+                await asyncio.sleep(1)
+                continue
+            except error.RetryAfter as pause:
+                await asyncio.sleep(_seconds(pause))
+                continue
+            except error.Conflict:
+                raise HermesError("Another program polls this bot. Stop it, or use another token.") from None
+            offset = None  # all before it is confirmed now, and after a quiet week the ids begin anew, maybe lower
+            for update in updates:
+                await self._take(update, inbox)
+                offset = update.update_id + 1
+
+    async def _take(self, update: Update, inbox: Inbox) -> None:
+        if (press := update.callback_query) and press.message:
+            pressed = self._placed(press.message, press.from_user)
+            await inbox.receive(pressed._replace(id=f"press-{press.id}", button=press.data or ""))
+            with suppress(error.TelegramError):  # it only stops a spinner, and is refused when late
+                await press.answer()
+        elif (message := update.message) and message.from_user and not message.from_user.is_bot:
+            await inbox.receive(self._read(message, message.from_user))
+
+    def _placed(self, message: Any, user: User) -> Incoming:
+        thread = str(message.message_thread_id) if getattr(message, "is_topic_message", False) else ""
+        chat = message.chat
+        placed = Incoming(str(message.message_id), str(chat.id), str(user.id), "", thread, chat.type == "private")
+        return placed._replace(user_name=user.full_name, chat_name=chat.title or "")
+
+    def _read(self, message: Message, user: User) -> Incoming:
+        written = message.text or message.caption or _in_words(message)
+        text, named = re.subn(rf"@{re.escape(self._bot.username)}\b", "", written, flags=re.I)
+        quoted = message.reply_to_message
+        quoted = None if quoted and quoted.forum_topic_created else quoted  # all in a topic "reply" to its start
+        to_the_bot = bool(quoted and quoted.from_user and quoted.from_user.id == self._bot.id)
+        is_command = bool(re.match(r"/\w+(\s|$)", written))
+        return self._placed(message, user)._replace(
+            text=text.strip(),
+            mentioned=bool(named) or to_the_bot or is_command,
+            context=quoting(quoted.text or quoted.caption if quoted else ""),
+            attachments=[*self._attachments(message)],
+        )
+
+    def _attachments(self, message: Message) -> Iterator[Attachment]:
+        kinds: list[tuple[Any, str]] = [
+            (message.photo[-1] if message.photo else None, "photo.jpg"),
+            (message.document, "document"),
+            (message.voice, "voice.ogg"),
+            (message.audio, "audio"),
+            (message.video or message.video_note, "video.mp4"),
+        ]
+        for item, usual_name in kinds:
+            if item:
+
+                async def fetch(item: Any = item) -> bytes:
+                    return bytes(await (await item.get_file()).download_as_bytearray())
+
+                kind = getattr(item, "mime_type", "image/jpeg" * (usual_name == "photo.jpg")) or ""
+                yield Attachment(getattr(item, "file_name", None) or usual_name, kind, item.file_size or 0, fetch)
+
+    async def send(self, message: Outgoing) -> str:
+        with _errors():
+            try:
+                return str((await self._send(message.chat, message)).message_id)
+            except error.ChatMigrated as moved:  # a group that becomes a supergroup gets a new id
+                return str((await self._send(str(moved.new_chat_id), message)).message_id)
+
+    async def _send(self, chat: str, message: Outgoing) -> Message:
+        bot, file = self._bot, message.file
+        more: dict[str, Any] = {"message_thread_id": _topic(message.thread)}
+        if not file:
+            rows = [[InlineKeyboardButton(label, callback_data=value)] for label, value in message.buttons]
+            more["reply_markup"] = InlineKeyboardMarkup(rows) if rows else None
+            return await _marked_up(message.text, lambda text, mode: bot.send_message(chat, text, mode, **more))
+        with suppress(error.BadRequest):  # too long or too wide for a photo, or the user takes no voice notes
+            if file.media_type in PHOTOS and len(file.data) <= MAX_PHOTO_BYTES:
+                return await bot.send_photo(chat, file.data, filename=file.name, **more)
+            if file.data.startswith(b"OggS") and b"OpusHead" in file.data[:64]:
+                return await bot.send_voice(chat, file.data, filename=file.name, **more)
+        return await bot.send_document(chat, file.data, filename=file.name, **more)
+
+    async def edit(self, id: str, message: Outgoing) -> None:
+        def edit(text: str, mode: str | None) -> Awaitable[object]:
+            return self._bot.edit_message_text(text, message.chat, int(id), parse_mode=mode)
+
+        try:
+            with _errors():
+                await _marked_up(message.text, edit)
+        except Undeliverable as refusal:
+            if "not modified" not in str(refusal):
+                raise
+
+    async def typing(self, chat: str, thread: str) -> None:
+        with _errors():
+            await self._bot.send_chat_action(chat, "typing", _topic(thread))
+
+    async def aclose(self) -> None:
+        await self._bot.shutdown()
+
+
+def _in_words(message: Message) -> str:
+    """A message with neither text nor a file would get no answer."""
+    if place := message.location:
+        name = f"{message.venue.title}, {message.venue.address}: " if message.venue else ""
+        return f"[Location] {name}{place.latitude}, {place.longitude}"
+    if contact := message.contact:
+        return f"[Contact] {' '.join(filter(None, (contact.first_name, contact.last_name, contact.phone_number)))}"
+    return f"[Sticker] {message.sticker.emoji or ''}" if message.sticker else ""
+
+
+def _topic(thread: str) -> int | None:
+    if thread and not thread.isdecimal():
+        raise Undeliverable(f"A topic's id is a number, not {thread!r}.")
+    return int(thread) if thread else None
+
+
+async def _marked_up(text: str, send: Callable[[str, str | None], Awaitable[T]]) -> T:
+    try:
+        return await send(as_telegram_html(text), "HTML")
+    except error.BadRequest as refusal:
+        if not re.search("entit|empty|too long", refusal.message, re.I):
+            raise
+        return await send(text, None)
+
+
+def _seconds(pause: error.RetryAfter) -> float:
+    with warnings.catch_warnings(action="ignore"):  # that its type will change; both are handled
+        wait = pause.retry_after
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    try:
+        yield
+    except error.RetryAfter as pause:
+        raise SlowDown(_seconds(pause)) from None
+    except (error.BadRequest, error.Forbidden, error.ChatMigrated) as refusal:
+        raise Undeliverable(refusal.message) from None

@@ -1,0 +1,164 @@
+"""When to compact, and what to do when no summary is to be had."""
+
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from hermes import CallFinished, Compacted, HermesError, Session, UserMessage
+from hermes_builtins.context.compaction.gauge import Gauge, estimate, size_of
+from hermes_builtins.context.compaction.options import Options
+from hermes_builtins.context.compaction.planning import Piece, middle_of, pieces_of
+from hermes_builtins.context.compaction.summary import fitted, summarise
+from hermes_builtins.context.compaction.wording import as_text
+
+LARGE_WINDOW = 512_000
+THRESHOLD, LARGE_THRESHOLD = 0.75, 0.5
+FULL = 0.9  # of the window; the rest is for the reply
+WORTHWHILE = 0.05  # of the window: the least that is worth a summary, and the growth before another try
+AFTER_OVERFLOW = 0.85  # of the size that was refused
+SUMMARY_SHARE, MAX_SUMMARY_TOKENS = 0.2, 4000
+HEADING = (
+    "[CONTEXT SUMMARY]: This stands for earlier messages, up to entry {last}. It is a record, not a request. "
+    "To read them whole, run the tool read_history with entry, step or query."
+)
+UNSUMMARISED = "No summary could be made of what came next. It ended with:"
+
+
+class Compactor:
+    """Sizes here are the gauge's raw estimates, so the window is scaled to match."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._gauge = session, session.local(Gauge)
+        self._refused: dict[tuple[str, str], int] = {}  # for each model, the smallest request that overflowed
+        self._next_try, self._tried_in = 0.0, 0
+
+    @property
+    def _options(self) -> Options:
+        return self._session.profile.config.section("compression", Options)
+
+    @property
+    def _turn_start(self) -> int:
+        return self._session.history.turn[0].seq if self._session.history.turn else 0
+
+    def _measure(self, overflow: bool = False) -> tuple[int, float]:
+        used, model = self._gauge.tokens() / self._gauge.correction, self._session.model
+        key = model.provider, model.model
+        if overflow:
+            self._refused[key] = round(used)
+        window = (self._session.info.window or float("inf")) / self._gauge.correction
+        return round(used), min(window, self._refused.get(key, window / AFTER_OVERFLOW) * AFTER_OVERFLOW)
+
+    def _threshold(self, window: float) -> float:
+        return window * min(self._options.threshold or (THRESHOLD if window < LARGE_WINDOW else LARGE_THRESHOLD), FULL)
+
+    async def when_due(self, overflow: bool) -> Compacted | None:
+        used, window = self._measure(overflow)
+        # No default threshold is lower than this, so most steps need not read the settings.
+        if used < window * LARGE_THRESHOLD and self._session.profile.config.get("compression") is None:
+            return None
+        if not self._options.enabled or used < self._threshold(window):
+            return None
+        must, room = used > window * FULL, self._room(self._threshold(window), window)
+        if not must and used < self._next_try and self._tried_in == self._turn_start:
+            return None
+        self._next_try, self._tried_in = used + window * WORTHWHILE, self._turn_start
+        pieces = pieces_of(self._session.history)
+        middle, change = middle_of(pieces, room, self._options, self._turn_start), Compacted()
+        if sum(piece.size for piece in middle if piece.origin != "summary") > window * WORTHWHILE:
+            try:
+                change = await self._summarised(middle, room)
+            except HermesError as error:
+                instead = "Old results are left out for now" if must else "Nothing is dropped"
+                self._session.notify(
+                    f"The conversation could not be summarised: {error} {instead}; it will be retried."
+                )
+        if must:
+            change = await self._fitting(change, pieces, middle, room, window * FULL - self._gauge.fixed)
+        if change == Compacted():
+            return None
+        self._next_try = 0
+        if change.dropped:
+            self._session.notify("Earlier messages were compacted. The session's log keeps them all.")
+        return change
+
+    async def on_request(self, focus: str) -> Compacted | None:
+        _, window = self._measure()
+        pieces, room = pieces_of(self._session.history), self._room(self._threshold(window), window)
+        # However short the conversation, only its two ends stay.
+        options = evolve(self._options, protect_first_n=1, protect_last_n=min(self._options.protect_last_n, 2))
+        middle = middle_of(pieces, room, options, self._turn_start)
+        return await self._summarised(middle, room, focus) if any(p.origin != "summary" for p in middle) else None
+
+    def _room(self, threshold: float, window: float) -> int:
+        return int(min(max(threshold - self._gauge.fixed, (window - self._gauge.fixed) / 4, 200), 10**7))
+
+    async def _summarised(self, middle: Sequence[Piece], room: int, focus: str = "") -> Compacted:
+        entries = [entry for piece in middle for entry in piece.entries]
+        tokens = min(int(room * SUMMARY_SHARE), MAX_SUMMARY_TOKENS)
+        return await self._dropping(middle, await summarise(self._session, entries, tokens, focus), room)
+
+    async def _dropping(self, middle: Sequence[Piece], summary: str, room: int) -> Compacted:
+        session, entries = self._session, [entry for piece in middle for entry in piece.entries]
+        kept = await session.hooks.collect("keep_in_summary", 10, session=session, dropped=[m for _, m in entries])
+        beside = [fitted(text, int(room * SUMMARY_SHARE)) for _, text in kept if text]
+        text = "\n\n".join([HEADING.format(last=max(seq for seq, _ in entries)), summary, *beside])
+        return Compacted(tuple(seq for seq, _ in entries), text)
+
+    async def _fitting(
+        self, change: Compacted, pieces: Sequence[Piece], middle: Sequence[Piece], room: int, most: float
+    ) -> Compacted:
+        """Go on shrinking, the least harmful way first, until messages take `most` tokens or fewer."""
+        change = _with_pointers(change, pieces[:-1], room if not change.dropped else most)
+        if _size(change, pieces) > most and middle and not change.dropped:
+            change = _with_pointers(await self._dropping(middle, _outline(middle, room), room), pieces[:-1], room)
+        change = _with_pointers(change, pieces[-1:], most - _size(change, pieces[:-1]) + estimate(change.summary), room)
+        if _size(change, pieces) > most and pieces[-1].origin == "model":  # its own calls are too long
+            summary = change.summary.split("\n\n", 1)[-1]
+            dropped = [piece for piece in pieces if piece.seq in change.dropped or piece is pieces[-1]]
+            without = await self._dropping(dropped, f"{summary}\n{_outline(pieces[-1:], room)}".strip(), room)
+            change = evolve(without, shortened=change.shortened)
+        return change
+
+
+def _size(change: Compacted, pieces: Sequence[Piece]) -> int:
+    dropped = set(change.dropped)
+    entries = [entry for piece in pieces if piece.seq not in dropped for entry in piece.entries]
+    sizes = (size_of(UserMessage(change.shortened[seq]) if seq in change.shortened else m) for seq, m in entries)
+    return estimate(change.summary) + sum(sizes)
+
+
+def _with_pointers(change: Compacted, pieces: Sequence[Piece], most: float, room: int = 0) -> Compacted:
+    """Put pointers in place of results, oldest first. With `room`, they share part of it for their two ends."""
+    dropped, shortened, over = set(change.dropped), dict(change.shortened), _size(change, pieces) - most
+    entries = [entry for piece in pieces if piece.seq not in dropped for entry in piece.entries]
+    for seq, message in entries:
+        if over > 0 and isinstance(message, CallFinished) and seq not in shortened:
+            ends = fitted(message.content, room // 3 // len(entries)) + "\n" if room else ""
+            pointer = f"{ends}[Left out for room. read_history with entry={seq} gives it.]"
+            if (saved := size_of(message) - size_of(UserMessage(pointer))) > 0:
+                shortened[seq], over = pointer, over - saved
+    return evolve(change, shortened=shortened)
+
+
+def _outline(pieces: Sequence[Piece], room: int) -> str:
+    """In place of a summary: the last real one, and the start of the newest entries."""
+    summaries = [as_text(p.entries[0][1]).split("\n\n", 1)[-1] for p in pieces if p.origin == "summary"]
+    earlier = [fitted(text.partition(UNSUMMARISED)[0].strip(), int(room * SUMMARY_SHARE)) for text in summaries]
+    newest = [entry for piece in pieces if piece.origin != "summary" for entry in piece.entries][-6:]
+    return "\n".join([*earlier, UNSUMMARISED, *(f"[{seq}] {as_text(m, 80)[:200]}" for seq, m in newest)]).strip()
+
+
+async def compress(session: Session, focus: str) -> str:
+    async with session.hold():
+        if session.history.open_calls:
+            raise HermesError("A turn is still at work. Stop it or let it end, then compress.")
+        gauge = session.local(Gauge)
+        before = gauge.tokens()
+        try:
+            change = await session.local(Compactor).on_request(focus.strip())
+        except HermesError as error:
+            raise HermesError(f"Nothing was dropped, as no summary could be made: {error}") from None
+        if not change:
+            return "The conversation is too short to compress."
+        await session.append(change)
+    return f"Compressed from about {before:,} tokens to {gauge.tokens():,}. The session's log keeps everything."

@@ -1,0 +1,69 @@
+"""Stops a turn that is going nowhere: too many steps, empty replies, or one failing call over and over."""
+
+from collections.abc import Mapping
+
+from attrs import field, frozen, validators
+
+from hermes import Call, HermesError, Profile, Reply, Session, TurnEnded, UserMessage, hookimpl
+from hermes_builtins.context.loop_guard.repeats import Repeats
+
+DEFAULT_MAX_TURNS = 90
+MAX_EMPTY_REPLIES = 3
+FAILURES_BEFORE_REFUSING = 3
+FAILURES_BEFORE_ENDING = 6
+
+
+@frozen
+class Limits:
+    max_turns: int = field(default=DEFAULT_MAX_TURNS, validator=validators.ge(1))
+
+
+@hookimpl
+def settings() -> Mapping[str, type]:
+    return {"agent": Limits}
+
+
+@hookimpl
+def check_config(profile: Profile) -> None:
+    _configured_limit(profile)
+
+
+def _configured_limit(profile: Profile) -> int:
+    config = profile.config
+    if config.get("agent.max_turns") is None and config.get("max_turns") is not None:
+        return config.section((), Limits).max_turns  # its older place
+    return config.section("agent", Limits).max_turns
+
+
+@hookimpl(tryfirst=True)
+async def before_step(session: Session) -> TurnEnded | None:
+    if name := session.local(Repeats).tool_that_failed(FAILURES_BEFORE_ENDING):
+        return TurnEnded("unfinished", reason=f"The model kept repeating a {name} call that fails the same way.")
+    limit = session.options.get("max_turns") or _configured_limit(session.profile)
+    if session.history.steps >= limit:
+        reason = f"The task is not finished: it reached the limit of {limit} steps (--max-turns, agent.max_turns)."
+        return TurnEnded("unfinished", reason=reason)
+    return None
+
+
+@hookimpl(tryfirst=True)
+async def rewrite_call(call: Call) -> None:
+    asked = call.session.history.open_calls.get(call.id)
+    if asked and (failures := call.session.local(Repeats).failures(asked)) >= FAILURES_BEFORE_REFUSING:
+        raise HermesError(
+            f"Not run: this same call has failed {failures} times, and nothing has changed since. "
+            "Read the error and do something different, or tell the user what blocks you."
+        )
+
+
+@hookimpl(tryfirst=True)
+async def finish_turn(session: Session) -> TurnEnded | UserMessage | None:
+    empty = 0
+    for record in reversed(session.history.turn):
+        if isinstance(reply := record.entry, Reply):
+            if reply.text.strip() or reply.calls or reply.finish != "stop":
+                break
+            empty += 1
+    if empty >= MAX_EMPTY_REPLIES:
+        return TurnEnded("unfinished", reason=f"The turn stopped unfinished: the model sent {empty} empty replies.")
+    return UserMessage("Your reply was empty. Go on with the task, or give your final answer.") if empty else None

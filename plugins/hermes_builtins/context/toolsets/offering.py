@@ -1,0 +1,55 @@
+"""Keeping requests small: a few tools are described in full, and the rest listed by name."""
+
+import json
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from hermes import Session, ToolSpec
+from hermes_builtins.context.toolsets.selection import FINDERS, UNLISTED
+
+ESSENTIAL = ("terminal", "read_file", "write_file", "patch")
+ALWAYS = (*ESSENTIAL, "search_files", "memory", "skill_view", "web_search", "web_extract")
+# Bytes of JSON for the tools that the user installed or asked for by name.
+BUDGET, SMALL_MODEL_BUDGET = 16_000, 1_200
+MAX_LISTED_CHARACTERS = 1_000
+
+
+def offered_specs(session: Session, specs: Sequence[ToolSpec]) -> list[ToolSpec]:
+    info, plugins = session.info, session.profile.plugins
+    by_name = {spec.name: spec for spec in specs if session.tools[spec.name].toolset != UNLISTED}
+    finders = [by_name.pop(name) for name in FINDERS if name in by_name]
+    offered = [by_name.pop(name) for name in (ESSENTIAL if info.small else ALWAYS) if name in by_name]
+    if info.small:
+        offered = [_shortened(spec) for spec in offered]
+    budget = SMALL_MODEL_BUDGET if info.small else BUDGET
+    for name, spec in list(by_name.items()):
+        if session.options.get("toolsets") is not None or not plugins.is_builtin(session.tools[name].plugin):
+            size = len(name) + len(spec.description) + len(json.dumps(spec.parameters))
+            if size <= budget:
+                budget -= size
+                offered.append(by_name.pop(name))
+    if not by_name or info.slow or not finders:
+        return offered
+    search, *others = finders
+    return [*offered, evolve(search, description=f"{search.description} Tools: {_listed(list(by_name))}."), *others]
+
+
+def _listed(names: list[str]) -> str:
+    text = ", ".join(names)
+    if len(text) <= MAX_LISTED_CHARACTERS:
+        return text
+    shown = text[:MAX_LISTED_CHARACTERS].rpartition(", ")[0]
+    return f"{shown} and {len(names) - shown.count(', ') - 1} more"
+
+
+def _shortened(spec: ToolSpec) -> ToolSpec:
+    """The first sentence, and only the parameters of the everyday case."""
+    needed = ("path", "old_string", "new_string") if spec.name == "patch" else spec.parameters.get("required", ())
+    properties = {
+        name: {key: value for key, value in schema.items() if key != "description"}
+        for name, schema in spec.parameters.get("properties", {}).items()
+        if name in needed
+    }
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    return ToolSpec(spec.name, spec.description.partition(". ")[0].rstrip(".") + ".", parameters)

@@ -1,0 +1,255 @@
+"""The prompt and status bar stay at the bottom, and all that is finished is printed above them."""
+
+import asyncio
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from prompt_toolkit.application import Application, run_in_terminal
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
+from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.input import create_input
+from prompt_toolkit.input.vt100_parser import Vt100Parser
+from prompt_toolkit.layout import (
+    AnyContainer,
+    BufferControl,
+    ConditionalContainer,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    Window,
+)
+from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.layout.processors import AppendAutoSuggestion, TabsProcessor
+from prompt_toolkit.output import create_output
+from prompt_toolkit.styles import Style
+from prompt_toolkit.widgets import SearchToolbar
+
+from hermes import HermesError
+from hermes.hooks import invoke
+from hermes_builtins.frontends.terminal_chat.inline.keys import Completions, Suggestions, bindings
+from hermes_builtins.frontends.terminal_chat.live.link import Asked, Event, Link, Loaded, Notice, Signal, Status
+from hermes_builtins.frontends.terminal_chat.shared.bar import activity, banner, prompt_of, status_bar
+from hermes_builtins.frontends.terminal_chat.shared.drafts import Drafts, edited
+from hermes_builtins.frontends.terminal_chat.shared.prints import prints_as_notices
+from hermes_builtins.frontends.terminal_chat.signals import on_stop_signals
+from hermes_builtins.lib.system.api import HANGUP, typed_ahead
+
+if TYPE_CHECKING:
+    from hermes_builtins.frontends.terminal_chat.inline.scrollback import Scrollback
+
+FRAME_SECONDS = 0.03
+TICK_SECONDS = 0.125
+_PLAIN = "noinherit"
+STYLE = {
+    "completion-menu": _PLAIN,
+    "completion-menu.completion.current": f"{_PLAIN} reverse",
+    "completion-menu.meta.completion": f"{_PLAIN} dim",
+    "completion-menu.meta.completion.current": f"{_PLAIN} dim",
+    "scrollbar.background": _PLAIN,
+    "scrollbar.button": _PLAIN,
+    "auto-suggestion": f"{_PLAIN} dim",
+}
+
+
+class _Application(Application[int]):
+    def _on_resize(self) -> None:
+        """A terminal wraps the rows above the cursor anew, and prompt_toolkit would leave the extra ones behind."""
+        screen = self.renderer.last_rendered_screen
+        if screen and "XTERM_VERSION" not in os.environ:  # xterm cuts them instead
+            columns, cursor = (
+                max(self.output.get_size().columns, 1),
+                screen.get_cursor_position(self.layout.current_window),
+            )
+            rows = (screen.data_buffer[y].items() for y in range(cursor.y))
+            ends = [max((x for x, cell in row if cell.char != " "), default=0) for row in rows]
+            self.output.cursor_up(sum(x // columns for x in (*ends, cursor.x)))
+        super()._on_resize()
+
+
+class InlineChat:
+    def __init__(self, link: Link, drafts: Drafts, take_over: Callable[[], str]) -> None:
+        """`take_over` frees the terminal, and returns the keys that were pressed meanwhile."""
+        self.link, self.drafts, self._take_over = link, drafts, take_over
+        self.status = Status()
+        self._scrollback: Scrollback | None = None
+        self._events: list[Event] = []
+        self._raw = self._bell = self._set_aside = ""
+        self._above: list[str] = []
+        self._colours = not os.environ.get("NO_COLOR")
+        self.buffer = Buffer(
+            completer=Completions(link),
+            complete_while_typing=True,
+            auto_suggest=Suggestions(drafts),
+            history=InMemoryHistory(drafts.history),
+        )
+        output = create_output(sys.__stdout__)
+        output.enable_cpr = False  # type: ignore[attr-defined]  # nothing here depends on the cursor's row
+        self._app = _Application(
+            self._layout(),
+            Style.from_dict(STYLE),
+            key_bindings=bindings(self),
+            erase_when_done=True,
+            min_redraw_interval=FRAME_SECONDS,
+            before_render=lambda _: self._print(),
+            input=create_input(sys.__stdin__),
+            output=output,
+        )
+
+    async def run(self) -> int:
+        """Returns the exit code."""
+        try:
+            with prints_as_notices(self.see), on_stop_signals(self._signalled, HANGUP):
+                self.link.start(self.see)
+                if not self.status.display.compact:
+                    name, facts = banner(self.status)
+                    self._raw = f"\r\x1b[K\x1b[1m{name}\x1b[0m \x1b[2m{facts}\x1b[0m\n"
+                with suppress(EOFError):
+                    return await self._app.run_async(
+                        self._begin,
+                        set_exception_handler=False,
+                        handle_sigint=False,
+                    )
+                return 0
+        finally:
+            self._events += [Signal("quit")] * bool(self._scrollback)
+            with suppress(OSError):  # the terminal has gone
+                self._print()
+
+    def see(self, event: Event) -> None:
+        display = self.status.display
+        if isinstance(event, Status):
+            self._follow_question(event)
+            self.status = event
+        elif event == Signal("quit"):
+            self.leave(0)
+        elif not isinstance(event, Loaded) or event.past or self._scrollback:
+            self._events.append(event)
+        if isinstance(event, Loaded) and event.cause == "cleared":
+            self._events, self._raw = [event], "\x1b[H\x1b[2J"
+        if display.bell_on_complete and (event == Signal("turn_over") or isinstance(event, Asked)):
+            self._bell = "\a"
+        self._app.invalidate()
+
+    def enter(self) -> None:
+        text, known = self.buffer.text, len(self.drafts.history)
+        self.buffer.reset()
+        if problem := self.drafts.enter(text, self.link, self.status):
+            self.see(problem)
+        for entry in self.drafts.history[known:]:
+            self.buffer.history.append_string(entry)
+
+    def interrupt(self) -> None:
+        if self.buffer.text and not self.status.busy_since:
+            self.buffer.reset()
+        elif self.drafts.pressed_twice():
+            self.leave(128 + signal.SIGINT)
+        else:
+            self.link.interrupt()
+        self._app.invalidate()
+
+    def leave(self, code: int) -> None:
+        if self._app.future and not self._app.future.done():
+            self._app.exit(result=code)
+
+    async def edit(self) -> None:
+        text = self.drafts.draft(self.buffer.text).unfolded
+        try:
+            self.buffer.document = Document(await run_in_terminal(lambda: edited(text), in_executor=True))
+        except HermesError as error:
+            self.see(Notice(str(error), "error"))
+
+    def _signalled(self, number: int) -> None:
+        self.interrupt() if number == signal.SIGINT else self.leave(128 + number)
+
+    def _follow_question(self, status: Status) -> None:
+        """A half-written message is put aside, so that it never passes for an answer."""
+        if status.question and not self.status.question:
+            self._set_aside = self.buffer.text
+            self.buffer.reset()
+        elif self.status.question and not status.question:
+            self.buffer.document = Document(self._set_aside + self.buffer.text)
+
+    def _begin(self) -> None:
+        self._app.create_background_task(self._tick())
+        keys = self._take_over()
+        # The Enter of a line that the terminal itself took would be read as Ctrl+J.
+        keys += typed_ahead().decode(errors="replace").replace("\n", "\r")
+        Vt100Parser(self._app.key_processor.feed).feed_and_flush(keys)
+
+    async def _tick(self) -> None:
+        """Keeps the timers going. rich is loaded here, once the prompt is up."""
+        await asyncio.sleep(FRAME_SECONDS)
+        await invoke(importlib.import_module, f"{__package__}.scrollback")
+        shown = None
+        while True:
+            if shown != (shown := self._below()) or (self._scrollback and self._scrollback.behind):
+                self._app.invalidate()
+            await asyncio.sleep(TICK_SECONDS)
+
+    def _print(self) -> None:
+        """Runs just before each frame."""
+        size, text, self._raw = self._app.output.get_size(), self._raw, ""
+        self._above = []
+        if self._events or self._scrollback:
+            from hermes_builtins.frontends.terminal_chat.inline.scrollback import Scrollback, as_ansi
+            from hermes_builtins.frontends.terminal_chat.shared.drawing import Pen
+
+            pen = Pen(size.columns - 1, self.status.display)
+            self._scrollback = scrollback = self._scrollback or Scrollback(pen)
+            scrollback.pen = pen
+            while self._events:
+                scrollback.see(self._events.pop(0))
+            text += "".join(f"{as_ansi(row, self._colours)}\n" for row in scrollback.take_finished())
+            rows = scrollback.changing()
+            rows += [pen.text(f"Queued: {' '.join(each[:200].split())}", "dim")[0] for each in self.status.queued]
+            rows = rows[-max(size.rows - 6, 1) :]
+            self._above = [as_ansi(row, self._colours) for row in rows]
+        text, self._bell = text + self._bell, ""
+        if text:
+            self._app.renderer.erase()
+            self._app.output.write_raw(text)
+            self._app.output.flush()
+
+    def _style(self, role: str) -> str:
+        colour = self.status.display.accent if role == "accent" else role
+        return "dim" if role == "dim" else "bold" if not colour else colour if colour[0] == "#" else f"ansi{colour}"
+
+    def _below(self) -> StyleAndTextTuples:
+        width = self._app.output.get_size().columns - 1
+        bar: StyleAndTextTuples = [(self._style(role), text) for role, text in status_bar(self.status, width)]
+        hint = " · ".join(filter(None, (activity(self.status), self.drafts.hint)))
+        return [*bar, ("dim", f"\n{hint[:width]}" * bool(hint))]
+
+    def _prefix(self, line: int, wraps: int) -> StyleAndTextTuples:
+        prompt = prompt_of(self.status)
+        return [("", " " * len(prompt)) if line or wraps else (self._style("accent"), prompt)]
+
+    def _layout(self) -> Layout:
+        def window(control: FormattedTextControl) -> Window:
+            return Window(control, dont_extend_height=True)
+
+        above = FormattedTextControl(lambda: ANSI("\n".join(self._above)))
+        search = SearchToolbar()
+        typing = BufferControl(
+            self.buffer,
+            [AppendAutoSuggestion(), TabsProcessor(char1=" ", char2=" ")],
+            search_buffer_control=search.control,
+        )
+        typed = Window(typing, wrap_lines=True, get_line_prefix=self._prefix, dont_extend_height=True)
+        rows: list[AnyContainer] = [
+            ConditionalContainer(window(above), Condition(lambda: bool(self._above))),
+            ConditionalContainer(Window(height=1), Condition(lambda: not self.status.display.compact)),
+            typed,
+            search,
+            CompletionsMenu(max_height=8),
+            window(FormattedTextControl(self._below)),
+        ]
+        return Layout(HSplit(rows), typed)

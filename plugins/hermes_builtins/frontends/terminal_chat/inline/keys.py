@@ -1,0 +1,116 @@
+"""The input line: its keys, history, suggestions and completion."""
+
+from collections.abc import AsyncGenerator, Iterable
+from typing import TYPE_CHECKING
+
+from prompt_toolkit.auto_suggest import AutoSuggest, Suggestion
+from prompt_toolkit.buffer import Buffer, CompletionState
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.key_binding import KeyBindings, KeyBindingsBase, KeyPressEvent, merge_key_bindings
+from prompt_toolkit.key_binding.bindings.auto_suggest import load_auto_suggest_bindings
+from prompt_toolkit.keys import Keys
+
+from hermes import HermesError
+from hermes_builtins.frontends.terminal_chat.live.link import RECORD, Link, Notice
+from hermes_builtins.frontends.terminal_chat.shared.drafts import Drafts, completes_unasked
+
+if TYPE_CHECKING:
+    from hermes_builtins.frontends.terminal_chat.inline.chat import InlineChat
+
+
+class Completions(Completer):
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        return ()
+
+    async def get_completions_async(
+        self, document: Document, complete_event: CompleteEvent
+    ) -> AsyncGenerator[Completion, None]:
+        if complete_event.completion_requested or completes_unasked(document.text_before_cursor):
+            for choice in await self._link.complete(document.text_before_cursor):
+                yield Completion(choice.text, -choice.replaces, display_meta=choice.hint)
+
+
+class Suggestions(AutoSuggest):
+    def __init__(self, drafts: Drafts) -> None:
+        self._drafts = drafts
+
+    def get_suggestion(self, buffer: Buffer, document: Document) -> Suggestion | None:
+        return Suggestion(rest) if (rest := self._drafts.suggestion(document.text)) else None
+
+
+def bindings(chat: "InlineChat") -> KeyBindingsBase:
+    keys, buffer, drafts = KeyBindings(), chat.buffer, chat.drafts
+
+    @keys.add("enter")
+    def send(event: KeyPressEvent) -> None:
+        # Keys that came with this one are a paste that the terminal did not mark.
+        following = [
+            press for press in event.key_processor.input_queue if press.data.isprintable() and press.data != "_Flush"
+        ]
+        if following and buffer.text[:1] not in ("/", "!") and not chat.status.question:
+            buffer.insert_text("\n")
+        else:
+            chat.enter()
+
+    @keys.add("escape", "enter")
+    @keys.add("c-j")
+    def break_line(_: KeyPressEvent) -> None:
+        buffer.insert_text("\n")
+
+    @keys.add("tab")
+    async def complete(_: KeyPressEvent) -> None:
+        # Asked afresh, as prompt_toolkit drops a Tab that comes while it is looking for choices.
+        if not (buffer.complete_state and buffer.complete_state.completions):
+            document, asked = buffer.document, CompleteEvent(completion_requested=True)
+            found = [each async for each in buffer.completer.get_completions_async(document, asked)]
+            if not found or buffer.text != document.text:
+                return
+            buffer.complete_state = CompletionState(document, found)
+        state = buffer.complete_state
+        buffer.apply_completion(state.completions[0]) if len(state.completions) == 1 else buffer.complete_next()
+
+    @keys.add(Keys.BracketedPaste)
+    def paste(event: KeyPressEvent) -> None:
+        buffer.insert_text(drafts.paste(event.data))
+
+    @keys.add("escape", "v")
+    async def paste_image(_: KeyPressEvent) -> None:
+        try:
+            buffer.insert_text(await drafts.paste_image())
+        except HermesError as error:
+            chat.see(Notice(str(error), "error"))
+
+    @keys.add("c-g")
+    @keys.add("c-x", "c-e")
+    async def edit(_: KeyPressEvent) -> None:
+        await chat.edit()
+
+    @keys.add("c-b")
+    def record(_: KeyPressEvent) -> None:
+        chat.link.submit(RECORD)
+
+    @keys.add("c-s")
+    def stash(_: KeyPressEvent) -> None:
+        buffer.document = Document(drafts.stash(buffer.text))
+
+    @keys.add("c-c")
+    def interrupt(_: KeyPressEvent) -> None:
+        chat.interrupt()
+
+    @keys.add("c-d")
+    def leave(_: KeyPressEvent) -> None:
+        buffer.delete() if buffer.text else chat.leave(0)
+
+    @keys.add("c-l")
+    def clear(event: KeyPressEvent) -> None:
+        event.app.renderer.clear()
+
+    @keys.add("c-z")
+    def suspend(event: KeyPressEvent) -> None:
+        event.app.suspend_to_background()
+
+    return merge_key_bindings([load_auto_suggest_bindings(), keys])

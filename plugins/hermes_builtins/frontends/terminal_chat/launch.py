@@ -1,0 +1,128 @@
+"""From the command line to a session, and on to a single query or the chat."""
+
+import sys
+from collections.abc import Awaitable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hermes import HermesError, ModelChoice, Profile, Session, UserMessage
+from hermes_builtins.frontends.terminal_chat.outcome import Outcome
+from hermes_builtins.frontends.terminal_chat.prompt import read_message
+from hermes_builtins.sessions.api import Sessions
+
+Values = Mapping[str, Any]
+
+
+def launch(profile: Profile, values: Values) -> int:
+    """Run as the options say, and return the exit code."""
+    outcome = Outcome()
+    try:
+        single = any(values[name] is not None for name in ("oneshot", "query", "query_file"))
+        if not single and not values["as_json"] and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            if values["images"]:
+                raise click.UsageError("--image needs a prompt. Add -z or -q.")
+            return _interact(profile, values, outcome)
+        profile.check()
+        message = read_message(values)
+        if message is None and not (values["resume"] or values["continue_"]):
+            raise click.UsageError('There is no prompt. Give one with -z "...", or run hermes in a terminal to chat.')
+        return profile.run(_counted(_single_query(profile, values, message, outcome), values, outcome))
+    except (HermesError, click.UsageError, KeyboardInterrupt) as error:
+        outcome.failure = profile.secrets.mask(str(error)) or "Interrupted."
+        raise
+    finally:
+        if values["as_json"]:
+            from hermes_builtins.frontends.terminal_chat.events import print_result
+
+            print_result(outcome)
+        if values["usage_file"]:
+            from hermes_builtins.frontends.terminal_chat.usage import write_usage
+
+            write_usage(values["usage_file"], profile, outcome)
+
+
+async def _counted(run: Awaitable[int], values: Values, outcome: Outcome) -> int:
+    try:
+        return await run
+    finally:
+        if values["usage_file"]:
+            from hermes_builtins.frontends.terminal_chat.usage import count_beside
+
+            await count_beside(outcome)
+
+
+async def _single_query(profile: Profile, values: Values, message: UserMessage | None, outcome: Outcome) -> int:
+    from hermes_builtins.frontends.terminal_chat.single import run_single
+
+    async with await _start(profile, values) as session:
+        outcome.follow(session)
+        return await run_single(session, message, values, outcome)
+
+
+def _interact(profile: Profile, values: Values, outcome: Outcome) -> int:
+    interface = values["interface"] or profile.config.section("display.interface", str).strip().lower() or "cli"
+    if interface not in ("cli", "tui"):
+        raise HermesError(f"{profile.config.where('display.interface')}: display.interface must be cli or tui.")
+    if interface == "tui" and (url := profile.secrets.get("HERMES_TUI_GATEWAY_URL")):
+        from hermes_builtins.frontends.terminal_chat.thin import run_thin
+
+        return profile.run(run_thin(profile, url, values))
+    if sys.platform != "win32" and profile.environ.get("TERM") in ("dumb", "unknown"):
+        interface = "plain"
+    early: Any = None
+    if sys.platform != "win32" and interface == "cli":
+        from hermes_builtins.frontends.terminal_chat.early import EarlyPrompt
+
+        early = EarlyPrompt("> " if profile.name == "default" else f"{profile.name}> ")
+    try:
+        profile.check()
+        if not any(values[name] for name in ("provider", "model", "resume", "continue_")):
+            for impl in profile.hooks.impls("before_chat"):
+                impl.function(*[profile] * len(impl.argnames))
+        chat = _chat(profile, {**values, "interface": interface, "early": early}, outcome)
+        return profile.run(_counted(chat, values, outcome))
+    finally:
+        if early:
+            early.close()
+
+
+async def _chat(profile: Profile, values: Values, outcome: Outcome) -> int:
+    from hermes_builtins.frontends.terminal_chat.interactive import run_interactive
+
+    notices, notify = list[str](), profile.notify
+
+    def keep(text: str) -> None:
+        notices.append(text)
+        notify(text)
+
+    profile.notify = keep
+    session = await _start(profile, values)
+    return await run_interactive(session, values, outcome, notices[:])
+
+
+async def _start(profile: Profile, values: Values) -> Session:
+    model = ModelChoice(values["provider"] or "", values["model"] or "")
+    options = {}
+    if values["toolsets"] is not None:
+        options["toolsets"] = values["toolsets"].replace(",", " ").split()
+    folder = values["folder"]
+    if reference := values["resume"] or values["continue_"]:
+        found = await profile.get(Sessions).find(reference)
+        if folder and reference.strip().lower() == "latest":
+            where = {"source": "cli", "parent": "", "workspace": str(folder)}
+            if not (there := await (await profile.store()).sessions(1, where)):
+                raise HermesError(f"There is no earlier session in {folder}. Start one without -c or -r.")
+            found = there[0]
+        moved = folder or await profile.get(Sessions).new_workspace(found, Path.cwd())
+        moved = moved if moved != Path(found.workspace) else None
+        session = await Session.resume(profile, found.id, workspace=moved, model=model, options=options)
+        if session.workspace != (folder or Path.cwd()):
+            profile.notify(f"This session works in {session.workspace}.")
+    else:
+        session = await Session.open(profile, workspace=folder, model=model, options=options)
+    if values["title"]:
+        await session.store.set_title(session.id, values["title"])
+    session.options.update(values["options"])
+    return session

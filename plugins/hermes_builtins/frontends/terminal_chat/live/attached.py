@@ -1,0 +1,198 @@
+"""One session while a screen shows it: its turns are run as mail comes, and its events and status passed on."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import Any
+
+from hermes import Delta, HermesError, Record, Rewound, Session, TurnEnded, UserMessage
+from hermes.hooks import describe, log
+from hermes_builtins.background.api import work_of
+from hermes_builtins.context.compaction.api import tokens_in_use
+from hermes_builtins.frontends.terminal_chat.live.link import (
+    CallView,
+    Event,
+    Item,
+    Loaded,
+    Notice,
+    Output,
+    Piece,
+    Said,
+    Signal,
+    Status,
+)
+from hermes_builtins.frontends.terminal_chat.live.questions import Questions
+from hermes_builtins.frontends.terminal_chat.live.transcript import Transcript
+from hermes_builtins.slash.api import display_of, used_by
+
+POLL_SECONDS = 1
+
+
+class Attached:
+    """echoed: a message that the screen has shown already. commanding: whether a user's command is running."""
+
+    def __init__(self, session: Session, tell: Callable[[Event], None], cleared: bool) -> None:
+        self.session, self._tell = session, tell
+        self.questions = Questions(session, self._ask)
+        self.echoed: str | None = None
+        self.running = self.commanding = self._go_on = self._driving = False
+        self._due, self._stale = asyncio.Event(), asyncio.Event()
+        self._turn_began = 0.0
+        session.attended = True
+        session.add_plugin("terminal_user", self.questions)
+        self.status = Status(session.id, profile=session.profile.name, workspace=str(session.workspace))
+        self.update(opened=time.time(), **self._known_at_once())
+        self._load("cleared" if cleared else "opened")
+        if session.history.in_turn:
+            tell(Notice("Going on with the turn that was left open."))
+        self._stop_listening = session.listen(self._see)
+        self._tasks = [asyncio.create_task(self._keep(job)) for job in (self._watch, self._run, self._refresh)]
+
+    def update(self, **changes: Any) -> None:
+        status = self.status._replace(**changes)
+        if not (busy := self.running or self.commanding):
+            status = status._replace(progress="")
+        status = status._replace(busy_since=(status.busy_since or time.time()) if busy else 0)
+        if status != self.status:
+            self.status = status
+            self._tell(status)
+
+    def changed(self) -> None:
+        self.update(**self._known_at_once())
+        self._stale.set()
+
+    def tell_again(self) -> None:
+        self._tell(self.status)
+        self._load("opened")
+        if self.status.question:
+            self._tell(self.status.question)
+
+    def go_on(self) -> None:
+        self._go_on = True
+        self._due.set()
+
+    async def detach(self) -> None:
+        self._stop_listening()
+        self._tell = lambda _: None
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _keep(self, job: Callable[[], Any]) -> None:
+        """A failure, such as a full disk, is told once, and the screen stays usable."""
+        told = ""
+        while True:
+            try:
+                await job()
+            except Exception as error:
+                log.debug("The chat failed", exc_info=error)
+                if told != (told := describe(error)):
+                    self._tell(Notice(told, "error"))
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def _watch(self) -> None:
+        async with aclosing(self.session.store.watch_inbox(self.session.id)) as mail:
+            async for _ in mail:
+                self._due.set()
+                self._stale.set()
+
+    async def _run(self) -> None:
+        session = self.session
+        while True:
+            await self._due.wait()
+            self._due.clear()
+            go_on, self._go_on = self._go_on, False
+            waiting = await session.store.inbox(session.id)
+            self.running = go_on or session.history.in_turn or any(mail.content for mail in waiting)
+            self._turn_began, self._driving = time.time(), True
+            self.update()
+            try:
+                await self._catch_up_and_run(go_on)
+            except HermesError as error:
+                self._tell(Notice(str(error), "error"))
+            finally:
+                self.running = self._driving = False
+                self.changed()
+
+    async def _catch_up_and_run(self, go_on: bool) -> None:
+        session, seen = self.session, len(self.session.history.records)
+        async with session.hold():
+            if len(session.history.records) > seen and not self.commanding:  # another process has added to it
+                self._load("rewound")
+            if await session.run(go_on=go_on) and await session.store.inbox(session.id):
+                self._due.set()
+
+    async def _refresh(self) -> None:
+        session = self.session
+        while True:
+            self._stale.clear()
+            await self.questions.look_for_childrens()
+            used, work = await used_by(session), await work_of(session)
+            info = await session.store.sessions(1, {"id": session.id})
+            waiting = [mail.content for mail in await session.store.inbox(session.id)]
+            texts = [each.text for each in waiting if isinstance(each, UserMessage) and each.origin == "user"]
+            self.update(
+                title=(info[0].title or info[0].preview) if info else "",
+                cost=used.cost,
+                compactions=used.compactions,
+                queued=tuple(text for text in texts if text != self.echoed),
+                work=tuple(Item(*each[:4], bool(each.steer), bool(each.stop)) for each in work),
+                **self._known_at_once(),
+            )
+            await asyncio.sleep(POLL_SECONDS / 10)  # a burst of records costs one refresh
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):  # `wait_for` can swallow a cancellation on Python 3.11
+                    await self._stale.wait()
+
+    def _known_at_once(self) -> dict[str, Any]:
+        session = self.session
+        return {
+            "model": session.model.model or session.model.provider,
+            "tools": len(session.tools),
+            "tokens": tokens_in_use(session),
+            "window": session.info.window or 0,
+            "yolo": bool(session.options.get("yolo")),
+            "display": display_of(session),
+        }
+
+    def _load(self, cause: Any) -> None:
+        self.transcript = Transcript()
+        shown = (event for record in self.session.history.live for event in self.transcript.read(record))
+        self._tell(Loaded(cause, tuple(event for event in shown if not isinstance(event, CallView) or event.done)))
+
+    def _ask(self) -> None:
+        if (first := self.questions.first) != self.status.question:
+            self.update(question=first)
+            if first:
+                self._tell(first)
+
+    def _see(self, event: Record | Delta) -> None:
+        if isinstance(event, Record):
+            self._show(event)
+        elif event.kind == "progress":
+            self.update(progress=event.text)
+        elif event.kind == "notice":
+            self._tell(Notice(event.text))
+        elif event.kind == "output":
+            self._tell(Output(event.call_id, event.text))
+        else:
+            self.update(progress="")
+            self._tell(Piece(event.kind, event.text))
+
+    def _show(self, record: Record) -> None:
+        self._stale.set()
+        if isinstance(record.entry, UserMessage) and self._driving:  # it may have come after the inbox was read
+            self.running = True
+            self.update()
+        if isinstance(record.entry, Rewound):
+            self._load("rewound")
+        if isinstance(record.entry, TurnEnded):
+            self.echoed = None
+            self.update(last_turn_seconds=time.time() - self._turn_began, progress="")
+            self._tell(Signal("turn_over"))
+        for event in self.transcript.read(record):
+            if isinstance(event, Said) and event.text == self.echoed:
+                self.echoed = None
+            else:
+                self._tell(event)

@@ -1,0 +1,216 @@
+"""A `Link` to sessions in this process."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+from hermes import CallFinished, HermesError, Session, SlashResult, UserMessage
+from hermes.hooks import describe, invoke, log
+from hermes_builtins.frontends.terminal_chat.live.attached import Attached
+from hermes_builtins.frontends.terminal_chat.live.attachments import with_attachments
+from hermes_builtins.frontends.terminal_chat.live.completion import complete
+from hermes_builtins.frontends.terminal_chat.live.link import KEYS, Choice, Draft, Event, Link, Notice, Said, Signal
+from hermes_builtins.frontends.terminal_chat.live.transcript import clean
+from hermes_builtins.slash.api import run_slash
+
+BUSY_TIP = "Your message interrupts the turn. After /busy queue it would wait, and after /busy steer join the turn."
+PATIENCE_SECONDS = 1
+_COMMAND = re.compile(r"/([\w:-]+)(\s|$)")
+
+
+class LocalLink:
+    """`prepare` is called with each session before it is shown."""
+
+    def __init__(self, session: Session, prepare: Callable[[Session], None]) -> None:
+        self._session, self._prepare = session, prepare
+        self._in_order = asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._commands: set[asyncio.Task[Any]] = set()
+        self._closing: list[asyncio.Task[None]] = []
+        self._attached: Attached | None = None
+        self._tipped = False
+
+    @property
+    def _live(self) -> Attached:
+        assert self._attached
+        return self._attached
+
+    def start(self, listener: Callable[[Event], None]) -> None:
+        self._listener = listener
+        self._attach(self._session)
+
+    def tell_again(self) -> None:
+        """For a screen that has missed events."""
+        self._live.tell_again()
+
+    def submit(self, draft: Draft) -> None:
+        if draft.text.strip() or draft.images:
+            self._spawn(self._take(draft._replace(text=draft.text.lstrip("\n").rstrip())))
+
+    def answer(self, question_id: str, typed: str) -> None:
+        try:
+            text = self._live.questions.read(question_id, typed)
+        except HermesError as error:
+            self._tell(Notice(str(error), "warning"))
+            return
+        self._tell(Said(self._session.profile.secrets.mask(text)))
+        self._spawn(self._live.questions.answer(question_id, text))
+
+    def interrupt(self) -> None:
+        self._cancel_commands()
+        if self._live.running or self._session.history.in_turn:
+            self._spawn(self._session.cancel())
+
+    async def complete(self, before_cursor: str) -> list[Choice]:
+        try:
+            return [*map(clean, await complete(self._session, before_cursor))]
+        except Exception as error:  # a plugin's choices
+            self._tell(Notice(describe(error), "error"))
+            return []
+
+    async def another(self, reference: str = "") -> Link:
+        result = await run_slash(self._session, f"/resume {reference}" if reference else "/new")
+        if not result or not result.switch:
+            raise HermesError(result.text if result else "No session was opened.")
+        return LocalLink(result.switch, self._prepare)
+
+    async def aclose(self) -> None:
+        self._listener = lambda _: None
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._attached:
+            await self._attached.detach()
+        await asyncio.gather(self._session.aclose(), *self._closing)
+
+    def _tell(self, event: Event) -> None:
+        self._listener(clean(event))
+
+    def _attach(self, session: Session, cleared: bool = False) -> None:
+        self._prepare(session)
+        self._session, self._attached = session, Attached(session, self._tell, cleared)
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+        def finished(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                log.debug("The chat failed", exc_info=error)
+                self._tell(Notice(self._session.profile.secrets.mask(describe(error)), "error"))
+
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(finished)
+
+    async def _take(self, draft: Draft) -> None:
+        command = _COMMAND.match(line := draft.text.lstrip())
+        if command and line.lower() == "/stop":
+            self._cancel_commands()
+        async with self._in_its_turn(PATIENCE_SECONDS if command else None):
+            if not command and not line.startswith("!"):
+                await self._send(await self._message(draft))
+                return
+            self._tell(Said(self._session.profile.secrets.mask(typed := draft.unfolded.strip())))
+            work = run_slash(self._session, typed) if command else self._shell(typed[1:].strip())
+            if result := await self._interruptibly(work):
+                await self._act(result, draft)
+
+    @asynccontextmanager
+    async def _in_its_turn(self, seconds: float | None) -> AsyncIterator[None]:
+        """Input keeps its order, but a slash command does not wait long for a slow one."""
+        async with AsyncExitStack() as held:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await held.enter_async_context(self._in_order)
+            yield
+
+    async def _interruptibly(self, work: Coroutine[Any, Any, SlashResult | None]) -> SlashResult | None:
+        live = self._live
+        self._commands.add(task := asyncio.create_task(work))
+        live.commanding = True
+        live.update()
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+            self._commands.discard(task)
+            live.commanding = bool(self._commands)
+            live.changed()
+        if task.cancelled():
+            self._tell(Notice("Interrupted.", "warning"))
+            return None
+        return task.result()
+
+    def _cancel_commands(self) -> None:
+        for task in self._commands:
+            task.cancel()
+
+    async def _shell(self, command: str) -> None:
+        if not command:
+            raise HermesError("Write a command after the !, as in !git status.")
+        session, calls = self._session, self._live.transcript.open
+        try:
+            await session.call_tool("terminal", {"command": command, "timeout": 600})
+        except asyncio.CancelledError:
+            left = [id for id in calls if calls[id].subject == command and id not in session.history.open_calls]
+            await session.append(*(CallFinished(id, "terminal", "", "interrupted", parent="session") for id in left))
+            raise
+
+    async def _act(self, result: SlashResult, draft: Draft) -> None:
+        if result.switch:
+            await self._switch(result.switch, result.clear)
+        if result.text:
+            keys = f"\n\n{KEYS}" * (draft.text.strip().lower() == "/help")
+            self._tell(Notice(result.text + keys, "result"))
+        if result.send:
+            message = result.send
+            if message == draft.unfolded.strip():  # a skill's command, which may name files too
+                message = await self._message(draft)
+            await self._send(UserMessage(message) if isinstance(message, str) else message, shown=draft.unfolded)
+        elif result.go_on:
+            self._live.go_on()
+        if result.quit:
+            self._tell(Signal("quit"))
+
+    async def _switch(self, session: Session, cleared: bool) -> None:
+        old, running = self._live, self._live.running
+        await old.detach()
+        self._closing.append(asyncio.create_task(self._leave(old.session, running)))
+        self._attach(session, cleared)
+        active = [item for item in old.status.work if item.active]
+        if any(item.kind == "subagent" for item in active):
+            self._tell(Notice(f"The subagents that you left wait for you: /resume {old.session.id}", "warning"))
+        if ended := [item.id for item in active if item.kind != "subagent"]:
+            self._tell(
+                Notice(f"The background work of the session that you left has stopped: {', '.join(ended)}.", "warning")
+            )
+
+    async def _leave(self, session: Session, running: bool) -> None:
+        async with session:
+            if running and session.history.in_turn:
+                await session.cancel()
+                await session.run()
+
+    async def _message(self, draft: Draft) -> UserMessage:
+        notes: list[str] = []
+        message: UserMessage = await invoke(with_attachments, self._session, draft, notes.append)
+        for note in notes:
+            self._tell(Notice(note))
+        return message
+
+    async def _send(self, message: UserMessage, shown: str = "") -> None:
+        live, session = self._live, self._session
+        mode, text = live.status.display.busy_input_mode, session.profile.secrets.mask(message.text)
+        busy = live.running or session.history.in_turn
+        if message.text.strip() == shown.strip():
+            live.echoed = text
+        elif not busy and live.echoed is None:  # the log gets it only after recall, which may take seconds
+            live.echoed = text
+            self._tell(Said(text or "(an image)", message.origin == "user"))
+        if busy and mode == "interrupt":
+            if not self._tipped and session.profile.config.get("display.busy_input_mode") is None:
+                self._tipped = True
+                self._tell(Notice(BUSY_TIP))
+            await session.cancel()
+        await session.post(message, steer=busy and mode == "steer")

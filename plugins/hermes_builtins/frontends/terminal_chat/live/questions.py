@@ -1,0 +1,104 @@
+"""The questions that wait for the person at the screen: the session's own, and its descendants'."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import cast
+
+from hermes import Answer, HermesError, Mail, Question, Session, SessionBusy, hookimpl
+from hermes.questions import INDEX, open_questions
+from hermes.store import read_state, read_states
+from hermes_builtins.approvals.api import describe_question
+from hermes_builtins.frontends.terminal_chat.live.link import Asked
+
+UNTAKEN_SECONDS = 3
+_SHORT = {"y": "once", "yes": "once", "n": "deny", "no": "deny"}
+
+
+class Questions:
+    """Also a plugin of the session. `changed` is called when the first in line may be another."""
+
+    def __init__(self, session: Session, changed: Callable[[], None]) -> None:
+        self._session, self._changed = session, changed
+        self._waiting: dict[str, Asked] = {}
+        self._own: dict[str, asyncio.Future[Answer]] = {}
+        self._children: dict[str, str] = {}  # a question's id to its session's
+        self._origins: dict[str, str] = {}
+
+    @property
+    def first(self) -> Asked | None:
+        return next(iter(self._waiting.values()), None)
+
+    @hookimpl(trylast=True)
+    async def answer_question(self, question: Question) -> Answer:
+        listed = (await read_state(self._session.store, INDEX, question.id)).value  # a child may pass its question up
+        origin = await self._origin(listed["session"]) if listed else ""
+        self._own[question.id] = asyncio.get_running_loop().create_future()
+        self._add(question, origin)
+        try:
+            return await self._own[question.id]
+        finally:
+            del self._own[question.id]
+            self._remove(question.id)
+
+    def read(self, id: str, typed: str) -> str:
+        """The answer that was meant."""
+        if not (asked := self._waiting.get(id)):
+            raise HermesError("That question is not open any more.")
+        typed = typed.strip()
+        typed = {str(number): choice for number, choice in enumerate(asked.choices, 1)}.get(typed, typed)
+        if asked.approval:
+            typed = _SHORT.get(typed.lower(), typed.lower())
+            if typed not in asked.choices:
+                raise HermesError(f"Type a number from 1 to {len(asked.choices)}, then Enter.")
+        if not typed:
+            raise HermesError("Type the answer, then Enter.")
+        return typed
+
+    async def answer(self, id: str, text: str) -> None:
+        answer, store = Answer(id, text, by="user"), self._session.store
+        self._remove(id)
+        if id in self._own and not self._own[id].done():
+            self._own[id].set_result(answer)
+        elif child := self._children.get(id):
+            await store.post(child, Mail(answer), f"answer/{id}")
+            await asyncio.sleep(UNTAKEN_SECONDS)
+            if any(mail.content == answer for mail in await store.inbox(child)):  # nobody runs that session now
+                with suppress(SessionBusy):
+                    async with await Session.resume(self._session.profile, child) as session:
+                        await session.run()
+
+    async def look_for_childrens(self) -> None:
+        store, found = self._session.store, {}
+        listed = {state.value["session"] for state in await read_states(store, INDEX)} - {self._session.id}
+        if any([await self._origin(id) for id in listed]):
+            found = {
+                cast(Question, record.entry).id: (id, cast(Question, record.entry))
+                for id, record in await open_questions(store)
+                if id != self._session.id and await self._origin(id)
+            }
+        for id in self._children.keys() - found.keys():
+            del self._children[id]
+            if id not in self._own:
+                self._remove(id)
+        for id, (child, question) in found.items():
+            if id not in self._children:
+                self._children[id] = child
+                self._add(question, await self._origin(child))
+
+    async def _origin(self, id: str) -> str:
+        """A descendant's name, or nothing for any other session."""
+        if id not in self._origins:
+            for info in await self._session.store.sessions(1, {"id": id}):
+                ours = info.parent == self._session.id or (info.parent and await self._origin(info.parent))
+                self._origins[id] = (info.title or info.preview)[:50] if ours else ""
+        return self._origins.get(id, "")
+
+    def _add(self, question: Question, origin: str = "") -> None:
+        asked = Asked(question.id, describe_question(question), question.choices, bool(question.verdicts), origin)
+        self._waiting.setdefault(question.id, asked)
+        self._changed()
+
+    def _remove(self, id: str) -> None:
+        if self._waiting.pop(id, None):
+            self._changed()

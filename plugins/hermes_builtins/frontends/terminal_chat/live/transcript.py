@@ -1,0 +1,98 @@
+"""From a session's records to what a screen shows."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeVar, cast
+
+from hermes import CallFinished, CallStarted, Compacted, Question, Record, Reply, TurnEnded, UserMessage
+from hermes.cli import printable
+from hermes_builtins.frontends.terminal_chat.live.link import CallView, Notice, Replied, Said, Shown
+
+T = TypeVar("T")
+SUBJECT_KEYS = ("command", "pattern", "path", "query", "url", "question", "goal", "name")
+_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(\x07|\x1b\\))")
+
+
+def clean(value: T) -> T:
+    """An event, or any part of one, without what a terminal would act on."""
+    if isinstance(value, str):
+        return cast(T, printable(_SEQUENCE.sub("", value)))
+    if not isinstance(value, tuple):
+        return value
+    parts = map(clean, value)
+    return cast(T, type(value)(*parts) if hasattr(value, "_fields") else tuple(parts))
+
+
+class Transcript:
+    """Feed it each record in order. `open` holds the calls that have no result yet."""
+
+    def __init__(self) -> None:
+        self.open: dict[str, CallView] = {}
+        self._arguments: dict[str, Mapping[str, Any]] = {}
+        self._last_reply = ""
+
+    def read(self, record: Record) -> Iterator[Shown]:
+        match record.entry:
+            case UserMessage(text, images, origin=origin):
+                yield Said(text or "(an image)" * bool(images), origin == "user")
+            case Reply(text, calls, reasoning):
+                self._last_reply = text
+                for call in calls:
+                    self._note(call.id, call.name, _parsed(call.arguments), record.time)
+                yield Replied(text, reasoning)
+            case Question(call_id=id, tool=name, arguments=arguments) if id not in self.open:
+                self._note(id, name, arguments, record.time)
+            case CallStarted(id, name, arguments, parent):
+                yield self._note(id, name, arguments, record.time, parent == "session")
+            case CallFinished() as result:
+                yield self._finish(result, record.time)
+            case Compacted(summary=summary) if summary:
+                yield Notice("Earlier messages were summarised to make room.")
+            case TurnEnded(status, answer, reason):
+                if answer and answer != self._last_reply:
+                    yield Replied(answer)
+                if status != "completed":
+                    again = "" if status == "refused" else " /continue goes on."
+                    yield Notice(f"{reason}{again}", "error" if status == "failed" else "warning")
+
+    def _note(self, id: str, name: str, arguments: Mapping[str, Any], time: float, by_user: bool = False) -> CallView:
+        self.open[id], self._arguments[id] = CallView(id, name, _subject(arguments), time, by_user), arguments
+        return self.open[id]
+
+    def _finish(self, result: CallFinished, time: float) -> CallView:
+        view = self.open.pop(result.call_id, CallView(result.call_id, result.name, "", time))
+        arguments, fields = self._arguments.pop(result.call_id, {}), _parsed(result.content)
+        code, error = fields.get("exit_code"), str(fields.get("error") or "")
+        problem = result.status if result.status != "ok" else f"exit {code}" if code else ""
+        body = next((fields[key] for key in ("output", "content") if isinstance(fields.get(key), str)), None)
+        output = "\n".join(filter(None, (body, error))) if body is not None or error else result.content
+        diff = str(fields.get("diff") or "")
+        if (
+            isinstance(files := fields.get("files_modified"), list) and len(files) == 1
+        ):  # the call's line names the file
+            diff = re.sub(r"\A--- .*\n\+\+\+ .*\n", "", diff)
+        if view.name == "write_file" and not problem and not diff:
+            diff = "\n".join(f"+{line}" for line in str(arguments.get("content", "")).splitlines())
+        by_user = result.parent == "session"
+        return CallView(*view[:4], by_user, True, time - view.began, problem, output.rstrip(), diff.rstrip("\n"))
+
+
+def _subject(arguments: Mapping[str, Any]) -> str:
+    """What a call is about: its main argument, the files of a patch, or each task of a list."""
+    if isinstance(main := next((arguments[key] for key in SUBJECT_KEYS if arguments.get(key)), None), str):
+        return main
+    files = re.findall(r"^\*\*\* \w+ File: (.*)", str(arguments.get("patch", "")), re.M)
+    listed = (each for value in arguments.values() if isinstance(value, list) for each in value)
+    tasks = [str(each.get("goal") or each.get("content") or "")[:80] for each in listed if isinstance(each, dict)]
+    return ", ".join(
+        files or [*filter(None, tasks)] or (f"{key}={str(value)[:80]}" for key, value in arguments.items())
+    )
+
+
+def _parsed(text: str) -> Mapping[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

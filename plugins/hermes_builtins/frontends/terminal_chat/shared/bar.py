@@ -1,0 +1,71 @@
+"""The status bar, as pieces of text with a style each: `accent`, `dim`, or a colour's name."""
+
+import time
+from pathlib import Path
+
+from hermes_builtins.frontends.terminal_chat.live.link import Status
+from hermes_builtins.lib.wording.api import counted
+
+GAUGE_CELLS = 8
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+def status_bar(status: Status, width: int) -> list[tuple[str, str]]:
+    """In a narrow window the parts that matter least are left out."""
+    now, active = time.time(), sum(item.active for item in status.work)
+    share = min(status.tokens / status.window, 1) if status.window else 0
+    cells = round(share * GAUGE_CELLS)
+    fullness = "red" if share > 0.9 else "yellow" if share > 0.7 else "dim"
+    model = status.model.rpartition("/")[2]
+    turn = now - status.busy_since if status.busy_since else status.last_turn_seconds
+    parts = [  # each with its rank
+        (0, "accent", model if len(model) <= 24 else f"{model[:23]}…"),
+        (6, "dim", status.profile * (status.profile != "default")),
+        (7, "dim", _count(status.tokens) + f"/{_count(status.window)}" * bool(status.window)),
+        (3, fullness, f"{'█' * cells}{'░' * (GAUGE_CELLS - cells)} {share:.0%}" * bool(status.window)),
+        (5, "dim", f"${status.cost:,.2f}" if status.cost is not None and status.display.show_cost else ""),
+        (8, "dim", f"{status.compactions}× compacted" * bool(status.compactions)),
+        (2, "accent", f"{active} in background" * bool(active)),
+        (1, "red", "yolo" * status.yolo),
+        (9, "dim", duration(now - status.opened, coarse=True)),
+        (4, "dim", f"turn {duration(turn)}" * (turn >= 1)),
+    ]
+    parts = [part for part in parts if part[2]]
+    while len(parts) > 1 and sum(len(text) + 3 for _, _, text in parts) - 2 > width:
+        parts.remove(max(parts))
+    return [piece for _, style, text in parts for piece in (("dim", " · "), (style, text))][1:]
+
+
+def activity(status: Status) -> str:
+    """What is going on, and the keys that work meanwhile."""
+    if status.question:
+        return "Waiting for your answer" + " · Ctrl+C stops the turn" * bool(status.busy_since)
+    if not status.busy_since:
+        return ""
+    enter = {"interrupt": "interrupts", "queue": "queues", "steer": "steers"}[status.display.busy_input_mode]
+    doing = " ".join(status.progress.split()) or "Working"
+    return f"{SPINNER[int(time.time() * 8) % len(SPINNER)]} {doing} · a message {enter} · Ctrl+C stops"
+
+
+def banner(status: Status) -> tuple[str, str]:
+    folder = Path(status.workspace)
+    place = f"~/{folder.relative_to(Path.home())}" if Path.home() in folder.parents else folder
+    tools = counted(status.tools, "tool")
+    return "Hermes Kernel", f"· {status.model} · {tools} · {place}\n/help lists commands and keys."
+
+
+def prompt_of(status: Status) -> str:
+    return "Answer: " if status.question else "> " if status.profile == "default" else f"{status.profile}> "
+
+
+def duration(seconds: float, coarse: bool = False) -> str:
+    minutes, rest = divmod(max(int(seconds), 0), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60}m"
+    return f"{minutes}m" if coarse else f"{minutes}m {rest}s" if minutes else f"{rest}s"
+
+
+def _count(tokens: int) -> str:
+    if tokens >= 1_000_000:
+        return f"{tokens / 1e6:.1f}M"
+    return f"{tokens / 1000:.{int(tokens < 10_000)}f}K" if tokens >= 1000 else str(tokens)

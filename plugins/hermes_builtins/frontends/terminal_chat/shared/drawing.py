@@ -1,0 +1,143 @@
+"""From what is shown to rows of styled text, each at most as wide as the window."""
+
+import io
+import time
+from functools import lru_cache
+
+from rich.console import Console, RenderableType
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from rich.theme import Theme
+
+from hermes.cli import printable
+from hermes_builtins.frontends.terminal_chat.live.link import Asked, CallView, Notice, Replied, Said, Shown
+from hermes_builtins.frontends.terminal_chat.shared.bar import duration
+from hermes_builtins.frontends.terminal_chat.shared.markdown import Markdown, styles
+from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.slash.api import Display
+
+Row = list[Segment]
+SAID_LINES, DIFF_LINES, LIVE_LINES, RESULT_LINES, MOST_LINES = 12, 40, 4, 30, 2000
+LINE_CHARACTERS = 2000
+MEANINGS = {"once": "allow this call", "session": "allow it in this session", "always": "allow it from now on"}
+_NOTICES = {"note": "dim", "result": "", "warning": "yellow", "error": "red"}
+_DIFF = {"+": "green", "-": "red", "@": "dim"}
+
+
+class Pen:
+    def __init__(self, width: int, display: Display) -> None:
+        self.width, self.display = max(width, 10), display
+        self._accent = display.accent or "none"
+        self._console = _console(display.accent)
+
+    def draw(self, shown: Shown, unfolded: bool = False) -> list[Row]:
+        match shown:
+            case Said(text, by_user):
+                text = text if unfolded else _first(text, SAID_LINES if by_user else 3)
+                if not by_user:
+                    return self.text(text.removeprefix("[Not from the user] "), "dim", "» ")
+                return self.text(text, "bold", "> ", self._accent)
+            case Replied(text, reasoning):
+                thought, answer = self.reasoning(reasoning), self.markdown(text)
+                return [*thought, *([[]] if thought and answer else []), *answer]
+            case Notice(text, kind):
+                return self.text(f"Error: {text}" if kind == "error" else text, _NOTICES[kind])
+            case Asked():
+                return self._question(shown)
+        return self._call(shown, unfolded)
+
+    def markdown(self, text: str) -> list[Row]:
+        rows = self._rows(Markdown(text), self.width) if text.strip() else []
+        filled = [at for at, row in enumerate(rows) if row]
+        return rows[filled[0] : filled[-1] + 1] if filled else []
+
+    def reasoning(self, text: str) -> list[Row]:
+        return self.text(text.strip(), "dim italic") if self.display.show_reasoning and text.strip() else []
+
+    def text(self, text: str | Text, style: str = "", lead: str = "", lead_style: str = "dim") -> list[Row]:
+        """A `lead` that ends in a bar stands before every row, and any other before the first."""
+        rows = self._rows(Text(text, style) if isinstance(text, str) else text, self.width - len(lead))
+        if not lead:
+            return rows
+        first = Segment(lead, Style.parse(lead_style))
+        later = first if lead.rstrip().endswith("│") else Segment(" " * len(lead))
+        return [[later if at else first, *row] for at, row in enumerate(rows)]
+
+    def _question(self, asked: Asked) -> list[Row]:
+        heading = "Approval needed" if asked.approval else "Question"
+        text = Text.assemble((heading, "bold"), f", from: {asked.origin}" * bool(asked.origin), "\n", asked.text)
+        for number, choice in enumerate(asked.choices, 1):
+            meaning = MEANINGS.get(choice, "do not run it") if asked.approval else ""
+            text += Text.assemble("\n", (f"{number}. {choice:8}", "bold"), (f" {meaning}", "dim"))
+        return self.text(text, lead="│ ", lead_style="yellow" if asked.approval else self._accent)
+
+    def _call(self, call: CallView, unfolded: bool) -> list[Row]:
+        seconds = call.seconds if call.done else time.time() - call.began
+        took = f"{seconds:.1f}s" if call.done and seconds < 60 else duration(seconds)
+        mark, colour = ("✗ ", "red") if call.problem else ("✓ ", "green") if call.done else ("● ", self._accent)
+        subject = call.subject if unfolded else " ⏎ ".join(call.subject.strip()[:LINE_CHARACTERS].split("\n"))
+        if not unfolded and len(subject) > 3 * self.width:
+            subject = f"{subject[: 3 * self.width]}… (+{len(call.subject) - 3 * self.width:,} characters)"
+        problem = f" [{call.problem}]" * bool(call.problem)
+        line = Text.assemble((call.name, "bold"), f" {subject}" * bool(subject), (problem, "red"), (f"  {took}", "dim"))
+        rows = self.text(line, lead=mark, lead_style=colour)
+        if call.diff:
+            lines = _first(call.diff, MOST_LINES if unfolded else DIFF_LINES).split("\n")
+            body = Text("\n").join(
+                Text(line, "dim" if line[:4] in ("--- ", "+++ ") else _DIFF.get(line[:1], "")) for line in lines
+            )
+        elif call.done and (unfolded or call.by_user):
+            body = Text(_last(call.output, MOST_LINES, MOST_LINES * 100))
+        elif call.done and self.display.tool_progress == "verbose":
+            body = Text(_first(call.output, RESULT_LINES), "dim")
+        elif not call.done or (call.problem and call.problem not in ("denied", "interrupted")):
+            tail = _last(call.output.rstrip(), LIVE_LINES, LINE_CHARACTERS)
+            return rows + (self.text(tail, "dim", "  │ ")[-LIVE_LINES - 1 :] if tail else [])
+        else:
+            return rows
+        return rows + (self.text(body, lead="  │ ") if body else [])
+
+    def _rows(self, renderable: RenderableType, width: int) -> list[Row]:
+        """Rows carry no padding, which would wrap when the window narrows. Markdown can decode to control codes."""
+        rows = self._console.render_lines(renderable, self._console.options.update_width(width), pad=False)
+        for row in rows:
+            while row and not row[-1].text.strip():
+                row.pop()
+            row[-1:] = [Segment(last.text.rstrip(), last.style) for last in row[-1:]]
+        return [[Segment(printable(piece.text), piece.style) for piece in row] for row in rows]
+
+
+def is_hidden(shown: Shown, before: Shown | None, display: Display) -> bool:
+    """`before` is the last thing that was not hidden."""
+    if isinstance(shown, Replied):
+        return not shown.text.strip() and not (shown.reasoning.strip() and display.show_reasoning)
+    if not isinstance(shown, CallView) or shown.problem or shown.by_user:
+        return False
+    repeated = isinstance(before, CallView) and before.name == shown.name and not shown.diff
+    return display.tool_progress == "off" or (display.tool_progress == "new" and repeated)
+
+
+def needs_gap(shown: Shown, before: Shown | None, display: Display) -> bool:
+    """Whether a blank row goes between them."""
+    if before is None or display.compact or (isinstance(before, Asked) and isinstance(shown, Said | Notice)):
+        return False
+    if isinstance(shown, CallView):
+        return not isinstance(before, CallView) and not shown.by_user
+    return not (isinstance(shown, Notice) and isinstance(before, Said | Notice))
+
+
+@lru_cache
+def _console(accent: str) -> Console:
+    return Console(file=io.StringIO(), theme=Theme(styles(accent)), emoji=False, markup=False, highlight=False)
+
+
+def _first(text: str, count: int) -> str:
+    lines = text.split("\n")
+    kept = [line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}…" for line in lines[:count]]
+    return "\n".join(kept + [f"… {counted(len(lines) - count, 'more line')}"] * (len(lines) > count))
+
+
+def _last(text: str, count: int, characters: int) -> str:
+    tail = "\n".join(text[-characters:].split("\n")[-count:])
+    return tail if tail == text else f"…\n{tail}"

@@ -1,0 +1,61 @@
+"""One task, with nobody to ask."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from hermes import Session, SlashResult, TurnEnded, UserMessage
+from hermes.cli import printable, warn
+from hermes_builtins.frontends.terminal_chat.outcome import Outcome
+from hermes_builtins.frontends.terminal_chat.screen import Screen
+from hermes_builtins.frontends.terminal_chat.signals import on_stop_signals
+from hermes_builtins.slash.api import run_slash, slash_commands
+
+
+async def run_single(session: Session, message: UserMessage | None, values: Mapping[str, Any], outcome: Outcome) -> int:
+    """Without a message, go on with the session's last turn. Returns the exit code."""
+    answer_only = values["oneshot"] is not None or values["quiet"] or values["as_json"]
+    screen = Screen(stream=not answer_only and sys.stdout.isatty(), calls=not answer_only, verbose=values["verbose"])
+    session.listen(screen.show)
+    if values["as_json"]:
+        from hermes_builtins.frontends.terminal_chat.events import print_events
+
+        print_events(session)
+    signals: list[int] = []
+
+    def stop(number: int) -> None:
+        if signals:  # the log is safe at any point, so a second signal need not wait for anything
+            os._exit(128 + number)
+        signals.append(number)
+        session.spawn(session.cancel())
+
+    action = SlashResult(send=message)
+    # Any other prompt that starts with a slash, such as "/tmp is full", is for the model.
+    if message and message.text[:1] == "/" and message.text.split()[0][1:].lower() in await slash_commands(session):
+        action = await run_slash(session, message.text) or action
+        if not action.send and not action.go_on:
+            outcome.ending = TurnEnded("completed", action.text)
+            click.echo("" if values["as_json"] else f"{printable(action.text)}\n", nl=False)
+            return 0
+    with on_stop_signals(stop):
+        ending = await (session.send(action.send) if action.send else session.run(go_on=True))
+        if ending and ending.status == "completed":
+            ending = await session.drain() or (None if session.history.in_turn else ending)
+    if ending is None and not session.history.in_turn:  # it had ended, perhaps just before a crash
+        ending = outcome.ending = session.history.ending
+    screen.end_line()
+    if ending and ending.answer and not values["as_json"] and ending.answer != screen.streamed:
+        answer = ending.answer.encode(errors="replace").decode().rstrip("\n")
+        click.echo(printable(answer) if sys.stdout.isatty() else answer, color=True)
+    if outcome.status != "completed":
+        warn(f"{'Error' if outcome.status == 'failed' else outcome.status.capitalize()}: {outcome.reason}")
+        if outcome.status != "refused":
+            warn(f"To go on: hermes -r {session.id}")
+    if values["oneshot"] is None and not values["as_json"]:
+        warn(f"session_id: {session.id}")
+    if outcome.status == "interrupted":
+        return 128 + (signals[0] if signals else 2)
+    return int(outcome.status != "completed")

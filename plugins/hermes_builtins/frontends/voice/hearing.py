@@ -1,0 +1,63 @@
+"""Speech to text."""
+
+import re
+import threading
+
+from hermes import HermesError, Profile
+from hermes.hooks import invoke
+from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.frontends.voice import Loaded
+from hermes_builtins.frontends.voice.options import OPENAI, Stt, Whisper, uses_an_endpoint
+from hermes_builtins.frontends.voice.sound import samples_of
+from hermes_builtins.web.api import ask_service
+
+RATE = 16_000
+LARGEST_UPLOAD = 25_000_000  # OpenAI's limit
+
+
+async def transcribe(profile: Profile, name: str, data: bytes) -> str:
+    options = profile.config.section("stt", Stt)
+    if not uses_an_endpoint(profile, "stt", options.provider, "local"):
+        need_extra("voice", "Speech to text", "faster_whisper", "safetensors")
+        return str(await invoke(_locally, profile, options.local, data))
+    if len(data) > LARGEST_UPLOAD:
+        raise HermesError(f"The audio is over {LARGEST_UPLOAD:,} bytes. Split it, or use stt.provider local.")
+    url, headers = options.openai.request(profile, "transcriptions")
+    # The endpoint goes by the ending, and chat apps name Ogg files .oga or .opus.
+    files = {"file": (re.sub(r"\.(oga|opus)$", ".ogg", name, flags=re.I), data)}
+    fields = {"model": options.openai.model or ("gpt-transcribe" if url.startswith(OPENAI) else "whisper-1")}
+    answer = await ask_service(
+        "The speech service", "POST", url, headers=headers, data=fields, files=files, timeout=300
+    )
+    match answer:
+        case {"text": str(text)}:
+            return text.strip()
+    raise HermesError("The speech service's answer has no text. Check stt.openai.base_url.")
+
+
+async def voice_note(profile: Profile, name: str, data: bytes) -> str | None:
+    if not profile.config.section("stt", Stt).enabled:
+        return None
+    try:
+        return f"[Voice note] {await transcribe(profile, name, data) or '(no speech)'}"
+    except HermesError as error:  # so that the agent can tell the sender
+        return f"[A voice note, which could not be turned into text: {error}]"
+
+
+def _locally(profile: Profile, options: Whisper, data: bytes) -> str:
+    import numpy
+
+    from hermes_builtins.frontends.voice.whisper import load
+
+    audio, models = numpy.frombuffer(samples_of(data, RATE), numpy.int16), profile.get(Loaded)
+    with models.setdefault("", threading.Lock()):
+        if options.model not in models:
+            models[options.model] = load(profile, options.model)
+    try:
+        # Without the filter, Whisper makes up words for silence.
+        heard, _ = models[options.model].transcribe(
+            audio.astype(numpy.float32) / 32768, language=options.language.strip().lower() or None, vad_filter=True
+        )
+    except ValueError as error:
+        raise HermesError(f"Check stt.local.language: {error}") from None
+    return "".join(segment.text for segment in heard).strip()

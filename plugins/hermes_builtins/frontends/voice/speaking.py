@@ -1,0 +1,96 @@
+"""Text to speech. Piper is under the GPL, so it is run as a program and never imported."""
+
+import asyncio
+import re
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hermes import Call, HermesError, Profile
+from hermes.hooks import invoke
+from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.frontends.voice.options import Piper, Tts, uses_an_endpoint
+from hermes_builtins.frontends.voice.sound import FORMATS, encoded
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.web.api import ask_service
+
+LONGEST_TEXT = 20_000
+LONGEST_FOR_AN_ENDPOINT = 4096  # OpenAI's limit
+VOICES = "rhasspy/piper-voices"
+
+
+def ending_of(path: str) -> str:
+    if (ending := Path(path).suffix[1:].lower()) not in ("wav", *FORMATS):
+        raise HermesError(f"{path} must end in one of: .wav, .{', .'.join(FORMATS)}.")
+    return ending
+
+
+def speakable(markdown: str) -> str:
+    from hermes_builtins.lib.markdown.api import parser, text_of
+
+    parts = [" (code)\n" if token.type == "fence" else text_of([token]) for token in parser().parse(markdown)]
+    return re.sub(r"https?://\S+", "(a link)", "".join(parts)).strip()
+
+
+async def speak(profile: Profile, text: str, ending: str) -> bytes:
+    options = profile.config.section("tts", Tts)
+    remote = uses_an_endpoint(profile, "tts", options.provider, "piper")
+    text, longest = profile.secrets.mask(text).strip(), LONGEST_FOR_AN_ENDPOINT if remote else LONGEST_TEXT
+    if not any(map(str.isalnum, text)) or len(text) > longest:
+        raise HermesError(f"The text must have words, and at most {longest:,} characters.")
+    if remote:
+        url, headers = options.openai.request(profile, "speech")
+        body = {"model": options.openai.model or "gpt-4o-mini-tts", "input": text, "voice": options.openai.voice}
+        body["response_format"] = "opus" if ending == "ogg" else ending
+        return bytes(await ask_service("The speech service", "POST", url, raw=True, headers=headers, json=body))
+    need_extra("voice", "Text to speech", "av", "huggingface_hub", *["piper"] * (not options.piper.command))
+    wav = await _piper(profile, options.piper, text)
+    return wav if ending == "wav" else bytes(await invoke(encoded, wav, ending))
+
+
+async def say_to_file(call: Call) -> dict[str, Any]:
+    """Only its own folder is written to, so that no file is replaced."""
+    name = Path(call.arguments.get("output_path") or "speech.ogg").name
+    data = await speak(call.session.profile, speakable(call.arguments["text"]), ending_of(name))
+    path = await invoke(workplace(call.session).save_new, "speech", name, data)
+    return {"success": True, "file_path": path, "media_tag": f"MEDIA:{path}"}
+
+
+async def _piper(profile: Profile, options: Piper, text: str) -> bytes:
+    program = shlex.split(options.command) or [sys.executable, "-P", "-m", "piper"]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [
+            "--model",
+            await invoke(_voice_file, profile, options.voice),
+            "--output_file",
+            f"{folder}/speech.wav",
+        ]
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        try:
+            process = await asyncio.create_subprocess_exec(*program, *arguments, **pipes)
+        except OSError as error:
+            raise HermesError(f"{program[0]} cannot be started: {error.strerror}. Check tts.piper.command.") from None
+        try:
+            _, said = await process.communicate(" ".join(text.split()).encode(errors="replace"))
+        except asyncio.CancelledError:
+            process.kill()
+            await process.wait()
+            raise
+        if process.returncode:
+            raise HermesError(f"Piper failed: {said.decode(errors='replace').strip()[-300:]} Check tts.piper.voice.")
+        return Path(folder, "speech.wav").read_bytes()
+
+
+def _voice_file(profile: Profile, voice: str) -> Path:
+    from hermes_builtins.frontends.voice.downloads import from_the_hub
+
+    if (path := Path(voice).expanduser()).is_file():
+        return path
+    if not (found := re.fullmatch(r"([a-z]{2,3})[_-]([a-z]{2})-(\w+)-(\w+)", voice.strip(), re.I)):
+        raise HermesError(f"tts.piper.voice is {voice!r}: give a name such as en_GB-cori-high, or an .onnx file.")
+    language, place, name, quality = found[1].lower(), found[2].upper(), found[3], found[4].lower()
+    file = f"{language}/{language}_{place}/{name}/{quality}/{language}_{place}-{name}-{quality}.onnx"
+    from_the_hub(profile, VOICES, f"{file}.json", "tts.piper.voice")
+    return from_the_hub(profile, VOICES, file, "tts.piper.voice")

@@ -1,0 +1,1 @@
+"""Libraries that the plugins share. They have no hooks and no entry points."""

@@ -1,0 +1,87 @@
+"""What kind of place a path is. It is judged by its text: the command may run on another machine."""
+
+import posixpath
+import re
+import tempfile
+from fnmatch import fnmatchcase
+
+from hermes_builtins.lib.shell_risks.api import Setting
+from hermes_builtins.lib.shell_risks.words import known
+
+SYSTEM = (
+    *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/opt", "/proc", "/run", "/sbin", "/snap", "/srv"),
+    *("/sys", "/usr", "/var", "/Applications", "/Library", "/System", "/private"),
+)
+_TOP = (*SYSTEM, "/", "/home", "/root", "/mnt", "/media", "/Users", "/Volumes")
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/var/folders", "/private/var/folders")
+STREAM = re.compile(r"/dev/(null|zero|full|u?random|tty|std(in|out|err)|(fd|tcp|udp|pts)/.*)|/proc/self/fd/\d+")
+
+# Paths below the home folder: the rule that guards them, and what they are.
+_PERSONAL = (
+    (
+        r"\.(bash(rc|_profile|_login|_logout|_aliases)|profile|z(shrc|shenv|profile|login|logout)|[ck]shrc|tcshrc"
+        r"|xprofile|xinitrc|config/(fish|autostart|systemd|environment\.d))|Library/LaunchAgents",
+        "startup-file",
+        "which runs when a shell or a login starts",
+    ),
+    (
+        r"\.(ssh|gnupg|aws|azure|kube|netrc|pgpass|npmrc|pypirc|git-credentials|docker/config\.json|config/(gh|gcloud))",
+        "credentials",
+        "where keys and credentials are kept",
+    ),
+    (r"\.gitconfig|\.config/git", "startup-file", "which tells git what to run in every repository"),
+    (
+        r"\.hermes(/profiles(/[^/]+)?)?(/?$|/(config\.yaml|\.env|auth\.json|plugins|hooks|[^/]*\.db[^/]*|[^/]*\*.*))",
+        "hermes",
+        "which holds Hermes's own settings or state",
+    ),
+)
+
+
+def inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def resolve(word: str, directory: str) -> str:
+    """An absolute path, or one that starts with a part that cannot be known."""
+    path = posixpath.join(directory, word) if known(word[:1]) else word
+    normal = re.sub("^//", "/", posixpath.normpath(path))
+    return path if known(normal) and not known(path) else normal
+
+
+def is_root(path: str) -> bool:
+    """/ or a system directory itself, or all that is in one."""
+    path = path.removesuffix("/*") or "/"
+    return len(path) < 99 and any(top.count("/") == path.count("/") and fnmatchcase(top, path) for top in _TOP)
+
+
+def is_temporary(path: str, setting: Setting) -> bool:
+    """A home or a workspace that lies in the temp folder is not."""
+    folders = [folder for folder in (*_TEMPORARY, tempfile.gettempdir()) if inside(path, folder)]
+    own = [place for place in (setting.home, setting.workspace) if inside(path, place)]
+    return bool(folders) and not any(place.startswith(folders[0] + "/") for place in own)
+
+
+def is_scratch(path: str, setting: Setting) -> bool:
+    """In the workspace or the temp folder."""
+    return (inside(path, setting.workspace) or is_temporary(path, setting)) and "/../" not in path
+
+
+def guarded(path: str, setting: Setting) -> tuple[str, str] | None:
+    """The rule and a description, for a place that is not to be changed in passing."""
+    if STREAM.fullmatch(path):
+        return None
+    personal = re.sub(rf"^({re.escape(setting.home.rstrip('/'))}|/root|/(home|Users)/[^/]+|[^/])/", "", path)
+    for pattern, rule, description in _PERSONAL:
+        if re.match(f"(?:{pattern})(/|$)", personal):
+            return rule, description
+    if re.search(r"/\.git(/(objects|refs|HEAD|index|packed-refs)(/.*)?)?$", path):
+        return "git-history", "which is part of a repository's own records"
+    own = [folder for folder in (setting.workspace, setting.home) if folder not in (*SYSTEM, "/")]
+    if is_temporary(path, setting) or any(inside(path, folder) for folder in own):
+        return None
+    if path.startswith("/dev/"):
+        return "disk", "which is a device"
+    if is_root(path) or any(fnmatchcase(folder, "/".join(path[:99].split("/")[:2])) for folder in SYSTEM):
+        return "system-file", "which belongs to the system"
+    return None

@@ -1,0 +1,175 @@
+"""Expands words as bash does. A part that cannot be known is one private-use character of the result."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from hermes_builtins.lib.shell_risks.tokens import MAX_DEPTH, Array, Substitution, Text, Unreadable, Variable, Word
+
+MAX_BRACE_WORDS = 4096
+MAX_LENGTH = 4_000_000
+_FIRST_UNKNOWN = 0x100000
+_UNKNOWN = re.compile("[\U00100000-\U0010ffff]")
+_GLOB = re.compile(r"[*?]|\[[^][]++\]")
+_RANGE = re.compile(r"(-?\d{1,9})\.\.(-?\d{1,9})(?:\.\.-?(\d{1,9}))?|([a-zA-Z])\.\.([a-zA-Z])")
+_OPEN, _COMMA, _CLOSE = (Text(mark, False) for mark in "{,}")
+
+Variables = Mapping[str, tuple[str, ...]]
+
+
+class Glob(str):
+    """A word that the shell replaces with the names that match it."""
+
+
+def known(text: str) -> bool:
+    return not _UNKNOWN.search(text)
+
+
+class Unknowns:
+    """Hands out the stand-ins, and remembers what each stands for so that a reason can name it."""
+
+    def __init__(self) -> None:
+        self._characters: dict[str, str] = {}
+        self._sources: dict[int, str] = {}
+
+    def __call__(self, source: str) -> str:
+        if source not in self._characters:
+            code = min(_FIRST_UNKNOWN + len(self._characters), 0x10FFFF)
+            self._characters[source], self._sources[code] = chr(code), self.spell(source[:200])[:200]
+        return self._characters[source]
+
+    def spell(self, text: str) -> str:
+        return text.translate(self._sources)
+
+
+class Expander:
+    def __init__(self, variables: Variables, unknown: Unknowns, substitute: Callable[[Substitution], str]) -> None:
+        self.variables, self.unknown, self.substitute = variables, unknown, substitute
+
+    def fields(self, word: Word) -> list[str]:
+        """The arguments that a word becomes."""
+        return [field for variant in _braces(word) for field in self._split(self._tilde(variant))]
+
+    def text(self, word: Word) -> str:
+        """The value of an assignment or a here-string: neither split nor matched against files."""
+        values = [value for part in self._tilde(word) for value in self._joined(part)]
+        return _join(values, any(isinstance(value, Glob) for value in values))
+
+    def _joined(self, part: Text | Variable | Substitution | Array) -> list[str]:
+        values = self._values(part)
+        return values if len(values) < 2 else [" ".join(values)]
+
+    def _split(self, word: Word) -> Iterator[str]:
+        pieces: list[str] = []
+        bare, wild = "", False
+        separators = "".join(self.variables.get("IFS", ()))
+        for part in word:
+            values, quoted = self._values(part), isinstance(part, Array) or part.quoted
+            splits = not quoted and not isinstance(part, Text)
+            wild = wild or any(isinstance(value, Glob) for value in values)
+            if splits and separators:
+                values = [piece for value in values for piece in re.split(f"[{re.escape(separators)}]", value)]
+            for index, value in enumerate(values):
+                if index and pieces:
+                    yield _join(pieces, wild or bool(_GLOB.search(bare)))
+                    pieces, bare = [], ""
+                if value or not splits:
+                    pieces.append(value)
+                    bare += "_" if quoted else value
+        if pieces:
+            yield _join(pieces, wild or bool(_GLOB.search(bare)))
+
+    def _values(self, part: Text | Variable | Substitution | Array) -> list[str]:
+        if isinstance(part, Text):
+            return [part.text]
+        if isinstance(part, Substitution):
+            return [self.substitute(part)]
+        if isinstance(part, Array):
+            return [field for word in part.words for field in self.fields(word)]
+        rest = self.text(part.rest) if part.rest else ""
+        name, _, index = part.name.rstrip("]").partition("[")
+        if name in ("@", "*"):
+            name, index = "@", name
+        elif name.isdigit() and name != "0":
+            name, index = "@", str(int(name[:9]) - 1)
+        if name not in self.variables:
+            return [self.unknown(part.source)]
+        values = list(self.variables[name])
+        if index not in ("@", "*"):
+            values = values[int(index[:9] or 0) :][:1] or [""]
+        elif index == "*":
+            values = [" ".join(values)]
+        if not rest or (any(values) and rest.lstrip(":").startswith(("-", "=", "?"))):
+            return values
+        if rest.startswith((":-", ":=")):
+            return [rest[2:]]
+        return [self.unknown(part.source)]
+
+    def _tilde(self, word: Word) -> Word:
+        if not (word and isinstance(first := word[0], Text) and not first.quoted):
+            return word
+        if not (found := re.match(r"(\w+=)?~([\w.+-]*)(?=/|$)", first.text)):
+            return word
+        name = {"": "HOME", "+": "PWD", "-": "OLDPWD"}.get(found[2], "")
+        folder = Text("/root", True) if found[2] == "root" else Variable(name, [], True, "~" + found[2])
+        return [Text(found[1] or "", True), folder, Text(first.text[found.end() :], False), *word[1:]]
+
+
+def _join(pieces: list[str], wild: bool) -> str:
+    if sum(map(len, pieces)) > MAX_LENGTH:
+        raise Unreadable(f"expands to more than {MAX_LENGTH:,} characters")
+    return Glob("".join(pieces)) if wild else "".join(pieces)
+
+
+def _braces(word: Word) -> list[Word]:
+    if not any(isinstance(part, Text) and not part.quoted and "{" in part.text for part in word):
+        return [word]
+    atoms: Word = []
+    for part in word:
+        if isinstance(part, Text) and not part.quoted:
+            atoms += [Text(piece, False) for piece in re.split("([{,}])", part.text) if piece]
+        else:
+            atoms.append(part)
+    if atoms.count(_OPEN) > MAX_DEPTH:
+        raise Unreadable(f"has a word with more than {MAX_DEPTH} braces")
+    done: list[Word] = []
+    waiting = [atoms]
+    while waiting:
+        variants = _expand_once(current := waiting.pop())
+        waiting += reversed(variants)
+        done += [] if variants else [current]
+        if (count := len(done) + len(waiting)) > MAX_BRACE_WORDS or count * len(atoms) > 50 * MAX_BRACE_WORDS:
+            raise Unreadable(f"has braces that expand to more than {MAX_BRACE_WORDS:,} words")
+    return done
+
+
+def _expand_once(atoms: Word) -> list[Word]:
+    """The words that the first pair of braces with a comma or a range gives, if there is one."""
+    for start in (index for index, atom in enumerate(atoms) if atom == _OPEN):
+        depth = 0
+        choices: list[Word] = [[]]
+        for end in range(start + 1, len(atoms)):
+            atom = atoms[end]
+            if atom == _CLOSE and not depth:
+                if choices := choices if len(choices) > 1 else _range(choices[0]):
+                    return [atoms[:start] + choice + atoms[end + 1 :] for choice in choices]
+                break
+            depth += (atom == _OPEN) - (atom == _CLOSE)
+            if atom == _COMMA and not depth:
+                choices.append([])
+            else:
+                choices[-1].append(atom)
+    return []
+
+
+def _range(word: Word) -> list[Word]:
+    if not (len(word) == 1 and isinstance(only := word[0], Text) and not only.quoted):
+        return []
+    if not (found := _RANGE.fullmatch(only.text)):
+        return []
+    first, last = (ord(found[4]), ord(found[5])) if found[4] else (int(found[1]), int(found[2]))
+    way = 1 if last >= first else -1
+    numbers = range(first, last + way, way * (int(found[3] or 1) or 1))
+    if len(numbers) > 64:
+        return [[Variable("", [], True, f"{{{only.text}}}")]]
+    width = max(len(found[1]), len(found[2])) if re.search(r"\b0\d", only.text) else 0
+    return [[Text(chr(number) if found[4] else str(number).zfill(width), False)] for number in numbers]

@@ -1,0 +1,149 @@
+"""From what a person typed to a folder and its commit. Nothing in a repository is ever run."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from hermes import HermesError
+
+MAX_FILES, MAX_BYTES = 10_000, 200_000_000
+LITTER = frozenset({".git", "__pycache__", ".DS_Store"})
+_GITHUB = re.compile(
+    r"(?:(?:https?://)?(?:www\.)?github\.com/)?(?P<repository>[\w-]+/[\w.-]+?)(?:\.git)?"
+    r"(?:/(?:tree|blob)/(?P<ref>[^/]+))?(?:/(?P<subfolder>.*))?",
+    re.IGNORECASE,
+)
+_GIT_URL = re.compile(r"((?:(?:https?|ssh|git|file)://|\w[\w.-]*@\w[\w.-]*:).+?)(?:(?:(?<=\.git)/|//)(.*))?")
+
+
+class Source(NamedTuple):
+    """`location` is a git URL, or the absolute path of a `local` folder. `str()` gives a spelling to show and
+    store: it parses to the same source, less any password."""
+
+    location: str
+    ref: str = ""
+    subfolder: str = ""
+    local: bool = False
+
+    def __str__(self) -> str:
+        location = without_login(self.location)
+        return location + (f"//{self.subfolder}" if self.subfolder else "") + (f"#{self.ref}" if self.ref else "")
+
+
+class Checkout(NamedTuple):
+    """`folder` is the part of `root` that was asked for. Only read them: a local source is the user's own
+    folder, as it is now, and has no `commit`."""
+
+    source: Source
+    root: Path
+    folder: Path
+    commit: str
+
+
+class File(NamedTuple):
+    data: bytes
+    executable: bool = False
+
+
+def without_login(text: str) -> str:
+    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
+
+
+def is_address(text: str) -> bool:
+    """An address is never read as a path, though the current folder may hold one named `https:`."""
+    return "://" in text or bool(_GIT_URL.fullmatch(text))
+
+
+def _is_folder(text: str) -> bool:
+    return not is_address(text) and os.path.isdir(os.path.expanduser(text))
+
+
+def parse_source(text: str) -> Source:
+    """A local folder, `owner/repo[/path]`, a github.com address, or `GIT_URL[//path]`; each may end in `#ref`."""
+    text = text.strip()
+    place, _, ref = (text, "", "") if _is_folder(text) else text.partition("#")
+    if _is_folder(place):
+        path = os.path.expanduser(place)
+        is_bare = all(os.path.exists(os.path.join(path, name)) for name in ("HEAD", "objects", "refs"))
+        source = Source(f"file://{os.path.abspath(path)}", ref)
+        source = source if ref or is_bare else Source(os.path.abspath(path), local=True)
+    elif found := _GITHUB.fullmatch(place):
+        url = f"https://github.com/{found['repository']}.git"
+        source = Source(url, ref or found["ref"] or "", unquote(found["subfolder"] or "").strip("/"))
+    elif found := _GIT_URL.fullmatch(place):
+        source = Source(found[1], ref, (found[2] or "").strip("/"))
+    else:
+        raise HermesError(
+            f"{without_login(text)!r} is not a folder here, a git URL or owner/repo[/path]. Check the spelling."
+        )
+    if ".." in PurePosixPath(source.subfolder).parts or not re.fullmatch(r"(\w[\w./@+-]*)?", source.ref):
+        raise HermesError(f"{source} has `..` in its path, or no branch, tag or commit after #. Check the spelling.")
+    return source
+
+
+@contextmanager
+def checked_out(source: Source, environ: Mapping[str, str]) -> Iterator[Checkout]:
+    """Fetch with the user's own git, so that their logins and `insteadOf` rules hold. It blocks."""
+    from hermes_builtins.lib.sources.git import fetch
+
+    if source.local:
+        yield Checkout(source, Path(source.location), Path(source.location), "")
+        return
+    with TemporaryDirectory(prefix="hermes-source-") as scratch:
+        name = re.split("[/:]", source.location.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+        root = Path(scratch).resolve() / (name.strip(".") or "source")
+        commit = fetch(source, root, environ)
+        folder = Path(os.path.realpath(root / source.subfolder))
+        folder = folder.parent if folder.is_file() else folder
+        if not folder.is_dir() or not folder.is_relative_to(root):
+            raise HermesError(f"{without_login(source.location)} has no folder {source.subfolder}. Check the path.")
+        yield Checkout(source, root, folder, commit)
+
+
+def read_folder(folder: Path, root: Path | None = None, skipped: Collection[str] = ()) -> dict[str, File]:
+    """Every file by its relative path, less `LITTER`. A link gives what it leads to, and must stay in `root`."""
+    files: dict[str, File] = {}
+    top, size, count = (root or folder).resolve(), 0, 0
+    pending = [(folder, {folder.resolve()})]
+    while pending:
+        current, above = pending.pop()
+        for path in (path for path in current.iterdir() if path.name not in LITTER and path.name not in skipped):
+            real, name = Path(os.path.realpath(path)), path.relative_to(folder).as_posix()
+            inside = real.is_relative_to(top) and ".git" not in real.relative_to(top).parts
+            if not inside or real in above or not (real.is_dir() or real.is_file()):
+                raise HermesError(
+                    f"{folder.name}/{name} is a link that leads outside, in a circle or nowhere, or is no plain file. "
+                    "Put a copy in its place."
+                )
+            size, count = size + real.stat().st_size, count + 1
+            if size > MAX_BYTES or count > MAX_FILES:
+                raise HermesError(
+                    f"{folder.name} is over the limit of {MAX_FILES:,} files or {MAX_BYTES:,} bytes. Name a subfolder."
+                )
+            if real.is_dir():
+                pending.append((path, {*above, real}))
+            else:
+                files[name] = File(real.read_bytes(), bool(real.stat().st_mode & 0o100))
+    return dict(sorted(files.items()))
+
+
+def write_folder(folder: Path, files: Mapping[str, File]) -> None:
+    """Fill a new folder, to be renamed into place."""
+    for name, file in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with open(
+            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if file.executable else 0o666), "wb"
+        ) as out:
+            out.write(file.data)
+
+
+def git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
+    """The output of the user's git in `folder`, with hooks off. A failure is a `HermesError` in git's words."""
+    from hermes_builtins.lib.sources.git import run
+
+    return run(folder, environ, *arguments)

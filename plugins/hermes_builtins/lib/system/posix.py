@@ -1,0 +1,140 @@
+"""Linux and macOS."""
+
+import asyncio
+import os
+import select
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from typing import Any, NoReturn, Self
+
+from hermes_builtins.lib.system.neutral import find_program
+
+assert sys.platform != "win32"
+
+# Keywords for `Popen`: the child gets no Ctrl+C from the terminal, and `kill_tree` can end all that it starts.
+APART: dict[str, Any] = {"start_new_session": True}
+HANGUP = signal.SIGHUP  # the terminal was closed
+NEEDED_VARIABLES: tuple[str, ...] = ()  # beyond PATH, what a program needs in order to start
+PLAIN_READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # flags that follow no link, and wait on no pipe
+
+# Leads a group. Its input ends when Hermes does, however that dies.
+_GUARD = "trap '' TERM HUP; read _; kill -TERM 0; sleep 1; kill -KILL 0"
+
+
+class ProcessTree:
+    """Processes, and all that they start, which end with Hermes. Start each with `keywords`, then `adopt` it."""
+
+    def __init__(self, guard: asyncio.subprocess.Process) -> None:
+        self._guard = guard
+        self.keywords: dict[str, Any] = {"process_group": guard.pid, **default_signals()}
+
+    @classmethod
+    async def open(cls) -> Self:
+        quiet: dict[str, Any] = {"stdin": PIPE, "stdout": DEVNULL, "stderr": DEVNULL, "env": {"PATH": os.defpath}}
+        return cls(await asyncio.create_subprocess_exec("/bin/sh", "-c", _GUARD, process_group=0, **quiet))
+
+    def adopt(self, pid: int) -> None:
+        """It is in the group from its start."""
+
+    def terminate(self) -> None:
+        """Ask them to end, where a system can ask."""
+        _signal(self._guard.pid, signal.SIGTERM)
+
+    async def aclose(self) -> None:
+        """Kill what is left."""
+        if self._guard.returncode is None:
+            kill_tree(self._guard.pid)
+            await self._guard.communicate(b"\n")
+
+
+def default_signals() -> dict[str, Any]:
+    """Keywords for `Popen`: the child starts with no signal ignored or blocked, whatever Hermes inherited.
+
+    A shell's `&` ignores SIGINT and SIGQUIT, `nohup` ignores SIGHUP, and no shell further down can undo either.
+    """
+    restored_by_popen = {signal.SIGPIPE, signal.SIGXFSZ}
+    ignored = [n for n in signal.valid_signals() - restored_by_popen if signal.getsignal(n) == signal.SIG_IGN]
+    if not ignored and not signal.pthread_sigmask(signal.SIG_BLOCK, ()):
+        return {}  # with a preexec_fn, Popen must fork, which is slower
+
+    def reset() -> None:
+        for number in ignored:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    return {"preexec_fn": reset}
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a process that was started `APART`, and its descendants."""
+    _signal(pid, signal.SIGKILL)
+
+
+def _signal(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def replace_process(argv: Sequence[str], environ: Mapping[str, str]) -> NoReturn:
+    """Go on as another program. Whoever waits for this process sees no end."""
+    os.execve(argv[0], list(argv), environ)
+
+
+def on_stop(stop: Callable[[], object]) -> None:
+    """From now on, Ctrl+C and SIGTERM call `stop` on the running loop."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+
+
+def on_requests(folder: Path, take: Callable[[bool], object]) -> None:
+    """As `on_stop`, and for `send_request` with the same folder. `take` is told whether to restart."""
+    on_stop(lambda: take(False))
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, take, True)
+
+
+def send_request(folder: Path, pid: int, *, restart: bool) -> None:
+    """Ask a process that called `on_requests` to stop or restart."""
+    os.kill(pid, signal.SIGUSR1 if restart else signal.SIGTERM)
+
+
+def on_input_line(take: Callable[[str], object]) -> None:
+    """Call `take` on the running loop with each line of standard input, and with "" at its end."""
+
+    def read() -> None:
+        if not (line := sys.stdin.readline()):
+            loop.remove_reader(sys.stdin)
+        take(line)
+
+    loop = asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, read)
+
+
+def typed_ahead() -> bytes:
+    """What waits at the terminal, without waiting for more."""
+    keys = b""
+    while select.select([0], [], [], 0)[0] and (line := os.read(0, 4096)):
+        keys += line
+    return keys
+
+
+def find_bash(environ: Mapping[str, str]) -> str | None:
+    return find_program("bash", environ) or find_program("bash", {})
+
+
+def shell_command(line: str, environ: Mapping[str, str]) -> list[str]:
+    """The argv that runs a line that the user wrote for a shell."""
+    return ["/bin/sh", "-c", line]
+
+
+def real_path(path: str) -> str:
+    """With links followed, and `/` between its parts."""
+    return os.path.realpath(path)
+
+
+def user_ids() -> tuple[int, int] | None:
+    """The user's and the group's, where the system has such numbers."""
+    return os.getuid(), os.getgid()

@@ -1,0 +1,1 @@
+"""Where sessions and plugins' state are kept."""

@@ -1,0 +1,73 @@
+"""The search index: a view of the log, with one row for each passage.
+
+A row's id holds its session's number, its sequence number, its place in the entry and its kind. So the
+ids that match a word are all that ranking needs, and a session or its rewound end is a range of them.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from sqlite3 import Connection
+
+from hermes import Entry, Rewound
+from hermes_builtins.ranking.api import passages, spaced
+from hermes_builtins.stores.sqlite.database import decoded
+from hermes_builtins.stores.sqlite.listing import storable
+
+SESSION_SHIFT, SEQ_SHIFT, PLACE_SHIFT = 36, 12, 2
+KIND_MASK, SEQ_MASK = (1 << PLACE_SHIFT) - 1, (1 << SESSION_SHIFT - SEQ_SHIFT) - 1
+# By kind. A long reply touches on many things that the session was not about, and a tool's output on more.
+ROLES, WEIGHTS = ("user", "assistant", "tool", "assistant"), (1.0, 0.9, 0.25, 0.5)
+LONG_REPLY = 3
+TITLE_SEQ = 1  # that of `Opened`, which has no text of its own
+
+
+def row_id(number: int, seq: int = 0) -> int:
+    return number << SESSION_SHIFT | seq << SEQ_SHIFT
+
+
+def is_behind(db: Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM entries WHERE id > (SELECT entry FROM indexed) LIMIT 1").fetchone())
+
+
+def catch_up(db: Connection, at_hand: Mapping[tuple[str, int], Entry] | None = None) -> None:
+    """Index what is new. `at_hand` has entries by session and sequence number, which need no decoding."""
+    sizes: defaultdict[int, float] = defaultdict(float)
+    for number, session, seq, body in db.execute(
+        "SELECT number, session, seq, body FROM entries CROSS JOIN sessions ON sessions.id = session"
+        " WHERE entries.id > (SELECT entry FROM indexed) ORDER BY entries.id"
+    ):
+        if isinstance(entry := (at_hand or {}).get((session, seq)) or decoded(body), Rewound):
+            _remove(db, row_id(number, max(entry.to, TITLE_SEQ) + 1), row_id(number, seq))
+        found = list(passages(entry))
+        long = sum(role == "assistant" for role, _ in found) > 1
+        for place, (role, text) in enumerate(found):
+            kind = LONG_REPLY if long and role == "assistant" else ROLES.index(role)
+            _add(db, row_id(number, seq) | place << PLACE_SHIFT | kind, text)
+            sizes[number] += WEIGHTS[kind]
+    db.executemany("UPDATE sessions SET size = size + ?2 WHERE number = ?1", sizes.items())
+    db.execute(
+        "UPDATE indexed SET entry = (SELECT ifnull(max(id), 0) FROM entries), size = size + ?", [sum(sizes.values())]
+    )
+
+
+def set_title(db: Connection, session_id: str, title: str) -> None:
+    db.execute("UPDATE sessions SET title = ? WHERE id = ?", (storable(title), session_id))
+    for (number,) in db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchall():
+        _add(db, row_id(number, TITLE_SEQ), title)
+
+
+def forget(db: Connection, session_id: str) -> None:
+    number, size = db.execute("SELECT number, size FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    _remove(db, row_id(number), row_id(number + 1))
+    db.execute("UPDATE indexed SET size = size - ?", (size,))
+
+
+def _add(db: Connection, id: int, text: str) -> None:
+    words = spaced(text := storable(text))
+    db.execute(
+        "REPLACE INTO search (rowid, words, text) VALUES (?, ?, ?)", (id, words, None if words == text else text)
+    )
+
+
+def _remove(db: Connection, start: int, end: int) -> None:
+    db.execute("DELETE FROM search WHERE rowid >= ? AND rowid < ?", (start, end))

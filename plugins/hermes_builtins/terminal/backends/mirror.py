@@ -1,0 +1,190 @@
+"""Keeps a folder of this machine and a sandbox's workspace in step. Nothing that the sandbox says is trusted.
+
+The digest that both sides last had of each file tells which side has changed it. That list is kept in the sandbox,
+so that it is always as old as the files there, whichever snapshot they came from.
+"""
+
+import hashlib
+import io
+import json
+import os
+import re
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from hermes import HermesError, Profile
+from hermes.files import read_text, write_atomic
+from hermes.store import readable
+from hermes_builtins.terminal.backends.channel import Channel
+
+# Keys, what git and Hermes would run on this machine, and what is built for the other one.
+NEVER = (".env", ".env.*", ".git", ".hermes", ".ssh", ".venv", "__pycache__", "node_modules")
+MOST_FILES = 50_000
+MOST_FILE_BYTES = 50 * 2**20
+BATCH_BYTES, BATCH_FILES = 8 * 2**20, 200
+AGREED = "/var/tmp/.hermes-agreed.json"
+_PLAIN_PART = re.compile(r"[^\x00-\x1f\\:]*[^\x00-\x1f\\:. ]")  # no `..`, and nothing that Windows reads as a path
+
+
+class Mirror:
+    def __init__(self, folder: Path, profile: Profile, service: str) -> None:
+        self.folder, self._profile, self._service = folder, profile, service
+        self._home = profile.home.resolve()
+        self._digests: dict[Path, tuple[tuple[int, ...], str]] = {}
+        self._reported: set[str] = set()
+
+    def sync(self, channel: Channel) -> None:
+        if self.folder == self._home or self.folder in self._home.parents:
+            raise HermesError("It holds Hermes's home, with its keys. Set terminal.sync_folder to a project's folder.")
+        far, left_out = self._far_files(channel)
+        before = self._agreed(channel) if self.folder.is_dir() else {}  # a lost folder is filled again, not obeyed
+        agreed, sending, fetching, removing = dict(before), [], [], []
+        for name in sorted({*far, *before, *self._near_names()} - left_out):
+            try:
+                near = self._digest(name)
+            except OSError:
+                left_out.add(name)
+                continue
+            if near == far.get(name):
+                agreed[name] = near or ""
+            elif name in far and far[name] != before.get(name):
+                fetching.append(name)
+            elif near is None:
+                removing.append(name)
+            elif near != before.get(name):
+                sending.append(name)
+        try:
+            for name, data, is_program in self._fetch(channel, fetching):
+                try:
+                    if not self._bring_back(name, data, is_program, before.get(name)):
+                        sending.append(name)
+                    agreed[name] = hashlib.sha256(data).hexdigest()
+                except OSError:
+                    left_out.add(name)
+            self._send(channel, sending, agreed)
+            for start in range(0, len(removing), BATCH_FILES):
+                _ask(channel, "rm", "-f", "--", *removing[start : start + BATCH_FILES])
+            agreed |= dict.fromkeys(removing, "")
+        finally:
+            if agreed != before:
+                listed = json.dumps({"version": 1, "files": {name: agreed[name] for name in agreed if agreed[name]}})
+                _ask(channel, "put", AGREED, "", len(listed), data=listed.encode())
+        if fetching:
+            self._profile.notify(f"Files that changed in the {self._service} sandbox are in {self.folder}.")
+        if new := sorted(left_out - self._reported):
+            self._reported.update(new)
+            self._profile.notify(
+                f"Not copied to or from the {self._service} sandbox, as only plain files of up to "
+                f"{MOST_FILE_BYTES >> 20} MB with plain names are: {', '.join(map(repr, new[:5]))}"
+                + f" and {len(new) - 5} more"
+                * (len(new) > 5)
+            )
+
+    def _path(self, name: str) -> Path:
+        """Raises `OSError` for a name that leaves the folder, passes a link, or is never copied."""
+        parts, path = name.split("/"), self.folder / name
+        if not all(_PLAIN_PART.fullmatch(part) and not _is_never(part) for part in parts):
+            raise PermissionError(name)
+        if Path(os.path.realpath(path)) != path:
+            raise PermissionError(name)
+        return path
+
+    def _digest(self, name: str) -> str | None:
+        path = self._path(name)
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            return None
+        if not path.is_file() or status.st_size > MOST_FILE_BYTES:
+            raise PermissionError(name)
+        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+        if path not in self._digests or self._digests[path][0] != stamp:
+            self._digests[path] = stamp, hashlib.sha256(path.read_bytes()).hexdigest()
+        return self._digests[path][1]
+
+    def _near_names(self) -> list[str]:
+        ignored = GitIgnoreSpec.from_lines(read_text(self.folder / ".gitignore").splitlines())
+        names: list[str] = []
+        for top, folders, files in os.walk(self.folder):
+            start = f"{Path(top).relative_to(self.folder).as_posix()}/".removeprefix("./")
+            folders[:] = [name for name in folders if not (_is_never(name) or ignored.match_file(f"{start}{name}/"))]
+            names += [start + name for name in files if not (_is_never(name) or ignored.match_file(start + name))]
+            if len(names) > MOST_FILES:
+                raise HermesError(f"It has over {MOST_FILES:,} files. List those that can stay here in .gitignore.")
+        return names
+
+    def _far_files(self, channel: Channel) -> tuple[dict[str, str], set[str]]:
+        pruned = [word for name in NEVER for word in ("-o", "-name", name)][1:]
+        digests, others = {}, set()
+        for line in os.fsdecode(_ask(channel, "digests", MOST_FILE_BYTES + 1, *pruned)).split("\n"):
+            if found := re.fullmatch(r"([0-9a-f]{64})  \./(.+)", line):
+                digests[found[2]] = found[1]
+            elif "./" in line:
+                others.add(line.partition("./")[2])
+        if len(digests) > MOST_FILES:
+            raise HermesError(f"The sandbox's workspace has over {MOST_FILES:,} files. Move some out of it.")
+        return digests, others
+
+    def _agreed(self, channel: Channel) -> dict[str, str]:
+        with suppress(ValueError, KeyError, TypeError):  # without the list, any difference counts as a conflict
+            agreed = json.loads(channel.ask("cat", AGREED).data)
+            return dict(readable(agreed, f"The {self._service} sandbox's list of files")["files"])
+        return {}
+
+    def _fetch(self, channel: Channel, names: list[str]) -> Iterator[tuple[str, bytes, bool]]:
+        for start in range(0, len(names), BATCH_FILES):
+            batch = names[start : start + BATCH_FILES]
+            sizes = channel.ask("stat", "-c", "%s", "--", *batch).data.split()
+            is_small = sum(int(size) for size in sizes if size.isdigit()) <= BATCH_BYTES
+            for part in [batch] if is_small else [[name] for name in batch]:
+                packed = channel.ask("pack", *(f"./{name}" for name in part)).data
+                try:
+                    with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
+                        for member in archive:
+                            is_wanted = member.name[2:] in part and member.size <= MOST_FILE_BYTES
+                            if is_wanted and not member.issym() and (file := archive.extractfile(member)):
+                                yield member.name[2:], file.read(), bool(member.mode & 0o100)
+                except (tarfile.TarError, KeyError) as error:
+                    raise HermesError(f"tar did not work in the sandbox: {error}") from None
+
+    def _bring_back(self, name: str, data: bytes, is_program: bool, before: str | None) -> bool:
+        """False if the file has changed here too. It stays, and the sandbox's version is saved beside it."""
+        path, digest = self._path(name), hashlib.sha256(data).hexdigest()
+        self._digests.pop(path, None)
+        if self._digest(name) in (None, before, digest):
+            write_atomic(path, data, 0o755 if is_program and not path.exists() else None)
+            return True
+        copy = self._path(f"{name}.{self._service}-{digest[:8]}")
+        if not copy.exists():
+            write_atomic(copy, data)
+        self._profile.notify(f"{str(path)!r} changed both here and in the sandbox, whose version is {copy.name!r}.")
+        return False
+
+    def _send(self, channel: Channel, names: list[str], agreed: dict[str, str]) -> None:
+        while names:
+            packed, sent = io.BytesIO(), {}
+            with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT) as archive:
+                while names and packed.tell() < BATCH_BYTES:
+                    path = self._path(name := names.pop())
+                    member, data, status = tarfile.TarInfo(name), path.read_bytes(), path.stat()
+                    member.size, member.mode, member.mtime = len(data), status.st_mode & 0o777, int(status.st_mtime)
+                    archive.addfile(member, io.BytesIO(data))
+                    sent[name] = hashlib.sha256(data).hexdigest()
+            _ask(channel, "unpack", packed.tell(), data=packed.getvalue())
+            agreed |= sent
+
+
+def _is_never(part: str) -> bool:
+    return any(fnmatchcase(part.lower(), pattern) for pattern in NEVER)
+
+
+def _ask(channel: Channel, *words: str | int, data: bytes = b"") -> bytes:
+    status, answer = channel.ask(*words, data=data)
+    if status:
+        raise HermesError(answer[-300:].decode(errors="replace").strip())
+    return answer

@@ -1,0 +1,155 @@
+"""A session's boundary: the table of rules, filled from its workspace, its profile and the user's settings."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from hermes import Profile
+from hermes_builtins.lib.system.api import user_ids
+from hermes_builtins.terminal.sandbox import archives, places, strays
+from hermes_builtins.terminal.sandbox.home import hide_private, open_settings, open_skills, open_toolchains
+from hermes_builtins.terminal.sandbox.survey import Survey, changed_at, is_settled
+from hermes_builtins.terminal.sandbox.table import Level, Table, children, cover, lineage, within
+
+if TYPE_CHECKING:
+    from hermes_builtins.terminal.sandbox.options import SandboxSettings
+
+__all__ = ["Boundary", "Level", "children", "cover", "lineage", "within"]
+
+PACKAGES = ("hermes", "hermes_builtins", "hermes_providers", "hermes_memory")
+
+
+class Boundary(Table):
+    """Built anew once it is not `current`, so that it covers what was made since.
+
+    own: Hermes's code and plugins. sockets: never to be connected to.
+    variables: what commands need in their environment to do without the hidden settings files.
+    """
+
+    def __init__(
+        self, profile: Profile, settings: "SandboxSettings", workspace: str, survey: Survey | None = None
+    ) -> None:
+        self._began = time.time_ns()
+        super().__init__(profile.environ, workspace, survey or Survey())
+        self.own: set[str] = set()
+        self.sockets = {self.real(path) for path in self._sockets()} - self.missing
+        self.opened.update(map(self.real, (*settings.readable, *settings.writable)))
+
+        if within(self.home, workspace):
+            self.rules[self.home] = Level.WRITE
+        homes = self._homes(profile)
+        if self.real(workspace) == workspace and self._can_be_workspace(homes):  # a command may have left a link there
+            self.rules[workspace] = Level.WRITE
+        for path in (*homes, *(f"{home}/{name}" for home in homes for name in places.SECRETS)):
+            self.protect(path, Level.HIDDEN)
+        for path in (*self._credentials(), *settings.hidden):
+            self.protect(path, Level.HIDDEN)
+        self._protect_code(homes)
+        hide_private(self, homes)
+
+        excepted = {*map(self.real, settings.readable)}
+        self._open_profiles(profile, homes)
+        open_toolchains(self)
+        self.variables = open_settings(self, profile, excepted)
+        self._open_project()
+        for path in self._caches():
+            self.open(path, Level.WRITE)
+        for paths, level in ((settings.readable, Level.READ), (settings.writable, Level.WRITE)):
+            for path in paths:
+                self.grant(path, level, overrule=self.real(path) not in map(self.real, homes))
+        if self.rules[self.home] == Level.WRITE:
+            self.links.update(filter(self.is_dot_file, self.survey.listing(self.home).links))
+
+        records = [self.real(f"{home}/{archives.FOLDER}") for home in homes]
+        self._archives = archives.Archives(records, excepted)
+        for path in (*(f"{home}/profiles" for home in homes), f"{workspace}/.git"):
+            self.real(path)  # what these hold was read above
+        self._stamps = {path: changed_at(path) for path in self.looked_at()}
+
+    @property
+    def current(self) -> bool:
+        """Whether all that it was built from is unchanged, and had been for longer than a file clock's tick."""
+        return all(changed_at(path) == stamp and is_settled(stamp, self._began) for path, stamp in self._stamps.items())
+
+    def is_archive(self, path: str) -> bool:
+        """Whether it is a backup or an export. `level` does not tell, since that takes a look into the file."""
+        return path in self._archives
+
+    def archives(self) -> list[str]:
+        """Those that can be found without a search outside the workspace."""
+        return strays.archives(self, self._archives, ())
+
+    def edges(self) -> dict[str, Level]:
+        """The rules that differ from their folder's and whose paths exist, outermost first."""
+        around = strays.around_the_project(self)
+        found = [*strays.env_files(self, around), *strays.archives(self, self._archives, around)]
+        rules = self.rules | dict.fromkeys(found, Level.HIDDEN)
+        return {
+            path: level
+            for path, level in sorted(rules.items())
+            if path == "/" or (path not in self.missing and level != self.level(os.path.dirname(path)))
+        }
+
+    def _open_profiles(self, profile: Profile, homes: list[str]) -> None:
+        skills = profile.config.get("skills.external_dirs", [])
+        skills = [str(path) for path in (skills if isinstance(skills, list) else [skills])]
+        skills = [path if path.startswith("~") else os.path.join(profile.home, path) for path in skills]
+        for path in (*(f"{home}/{name}" for home in homes for name in places.READABLE), *skills):
+            self.grant(path, Level.READ)
+        open_skills(self, [*skills, *(f"{home}/skills" for home in homes), "~/.agents/skills"])
+
+    def _open_project(self) -> None:
+        self.open(self.project, Level.READ)
+        for folder in self.git[-1:]:
+            # A repository of all ~/.config holds every program's settings in its history.
+            if os.path.dirname(folder) not in self.shared or within(folder, self.workspace):
+                self.open(folder, Level.WRITE)
+
+    def _homes(self, profile: Profile) -> list[str]:
+        roots = dict.fromkeys([str(profile.root.absolute()), f"{self.home}/.hermes"])
+        return [*roots, *(entry.path for root in roots for entry in children(f"{root}/profiles") if entry.is_dir())]
+
+    def _can_be_workspace(self, homes: Iterable[str]) -> bool:
+        """A project may be kept in a profile's home, but starting among its secrets does not open them."""
+        around = [home for home in map(self.real, homes) if within(self.workspace, home)]
+        if not around:
+            return not any(within(self.workspace, self.real(path)) for path in self._credentials())
+        return self.workspace[len(max(around, key=len)) + 1 :].split("/")[0] not in places.NEVER_A_WORKSPACE
+
+    def _protect_code(self, homes: list[str]) -> None:
+        folders = [f"{home}/{name}" for home in homes for name in places.CODE]
+        linked = [entry.path for folder in folders for entry in children(folder) if entry.is_symlink()]
+        packages = [path for name in PACKAGES for path in getattr(sys.modules.get(name), "__path__", ())]
+        for path in (*folders, *linked, *packages, sys.prefix, sys.base_prefix):
+            self.own.add(self.protect(path, Level.READ))
+        for folder in folders:
+            self.grant(folder, Level.READ)
+
+    def _credentials(self) -> Iterator[str]:
+        yield from (f"{self.home}/{name}" for name in places.CREDENTIALS)
+        for config in {f"{self.home}/.config", self.environ.get("XDG_CONFIG_HOME") or f"{self.home}/.config"}:
+            yield from (f"{config}/{name}" for name in places.CONFIG_CREDENTIALS)
+        yield from (path for path in places.SYSTEM_CREDENTIALS if os.access(path, os.R_OK))  # each mount takes time
+        if cargo := self.environ.get("CARGO_HOME"):
+            yield from (f"{cargo}/{name}" for name in places.CARGO_CREDENTIALS)
+        yield from ("{data}/uv/credentials", "{data}/keyrings")
+
+    def _sockets(self) -> Iterator[str]:
+        if not (ids := user_ids()):
+            return
+        yield from places.SOCKETS
+        runtime = self.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{ids[0]}"
+        yield from (f"{runtime}/{name}" for name in places.RUNTIME_SOCKETS)
+        for name in places.SOCKET_VARIABLES:
+            if found := re.match(r"(?:unix:path=|unix://)?(/[^,;]+)", self.environ.get(name, "")):
+                yield found[1]
+
+    def _caches(self) -> Iterator[str]:
+        named = [*(path for paths in places.CACHES.values() for path in paths), *places.OTHER_CACHES]
+        yield from named
+        if sys.platform == "darwin":
+            yield from (path.replace("{cache}", "~/Library/Caches") for path in named)
+        yield from filter(None, map(self.environ.get, places.CACHE_VARIABLES))

@@ -1,0 +1,28 @@
+"""The sandbox's part of `hermes doctor`."""
+
+import os
+
+from hermes import Profile
+from hermes_builtins.doctor.api import Finding
+from hermes_builtins.terminal.sandbox.boundary import Boundary
+from hermes_builtins.terminal.sandbox.engines import choose
+from hermes_builtins.terminal.sandbox.options import SandboxSettings
+
+
+def examine(profile: Profile) -> list[Finding]:
+    settings, backend = profile.config.section("sandbox", SandboxSettings), profile.config.get("terminal.backend")
+    if backend not in (None, "", "local"):
+        return [Finding("sandbox", "ok", f"Commands run on the {backend} backend, which is not tried here.")]
+    if not settings.enabled:
+        text = "The sandbox is off, so commands can do all that you can."
+        return [Finding("sandbox", "warning", text, "hermes config set sandbox.enabled true")]
+    boundary = Boundary(profile, settings, os.path.realpath(os.getcwd()))
+    engine = choose(settings.engine, boundary, profile.environ.get("PATH", os.defpath))
+    if engine.network_problem and settings.network == "ask":
+        text = f"Commands run in {engine.name}, offline unless you agree: {engine.network_problem}."
+        return [Finding("sandbox", "warning", text, "In a container, add the capability SYS_PTRACE.")]
+    if not engine.problem:
+        return [Finding("sandbox", "ok", f"Commands run in {engine.name}.")]
+    if settings.engine != "auto":
+        return [Finding("sandbox", "fault", f"{engine.problem}.", "hermes config set sandbox.engine auto")]
+    return [Finding("sandbox", "warning", f"No sandbox works: {engine.problem}.", "Install the package bubblewrap.")]

@@ -1,0 +1,144 @@
+"""A session's boundary, and its verdicts on the files that Hermes itself opens for the model."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import PurePath
+
+from hermes import Access, Call, HermesError, Session, Verdict
+from hermes_builtins.lib.system.api import real_path
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage, within
+from hermes_builtins.terminal.sandbox.declared import declared, in_home
+from hermes_builtins.terminal.sandbox.options import SandboxSettings
+from hermes_builtins.terminal.sandbox.survey import Survey
+
+
+class FileGuard:
+    def __init__(self, session: Session) -> None:
+        self._session, self._profile = session, session.profile
+        self._last: tuple[SandboxSettings, Boundary] | None = None
+        self._survey = Survey()
+        self._told: set[str] = set()
+        self._agreed: dict[str, Access] = {}  # by the id of the running call for which the user said yes
+
+    @property
+    def settings(self) -> SandboxSettings:
+        return self._profile.config.section("sandbox", SandboxSettings)
+
+    @property
+    def applies(self) -> bool:
+        return self.settings.enabled and workplace(self._session).backend_name == "local"
+
+    @cached_property
+    def workspace(self) -> str:
+        """On this machine, also where commands run on another."""
+        place = workplace(self._session)
+        return real_path(place.start_directory if place.backend_name == "local" else str(self._session.workspace))
+
+    def boundary(self) -> Boundary:
+        if not self._last or self._last[0] is not self.settings or not self._last[1].current:
+            self._last = self.settings, Boundary(self._profile, self.settings, self.workspace, self._survey)
+        return self._last[1]
+
+    def judge_files(self, call: Call) -> Verdict | None:
+        if not self.settings.enabled:
+            return None
+        try:
+            access = call.access
+            read, written = declared(call, access.reads), sorted(declared(call, access.writes))
+        except HermesError:
+            return None  # a path that cannot be resolved, which the tool reports itself
+        if not read and not written:
+            return None
+        # The file tools go into a folder only as far as `hidden_paths` lets them.
+        return self._judge(read, written, whole_folders=call.tool.toolset != "file")
+
+    def real(self, path: str) -> str:
+        return real_path(os.path.join(self._session.workspace, in_home(self._profile.environ, path)))
+
+    def judge_path(self, real: str, writing: bool) -> Verdict | None:
+        if not self.settings.enabled:
+            return None
+        verdict = self._judge([real], [real] if writing else [])
+        return None if verdict and verdict.action == "ask" and self.is_agreed(real, writing) else verdict
+
+    def is_agreed(self, real: str, writing: bool) -> bool:
+        """Whether the user has said yes to this, for a call that is running."""
+        return any(within(real, path) for path in self._agreed_paths(writing))
+
+    def _agreed_paths(self, writing: bool = False) -> list[str]:
+        accesses = list(self._agreed.values())
+        return [
+            str(path) for access in accesses for path in (access.writes if writing else (*access.reads, *access.writes))
+        ]
+
+    def _judge(self, read: Sequence[str], written: Sequence[str], whole_folders: bool = False) -> Verdict | None:
+        boundary = self.boundary()
+        for path in (*read, *written):
+            if boundary.is_secret(path) or boundary.is_archive(path) or re.match(r"/proc/(\d+/|kcore)", path):
+                return Verdict("deny", f"{path} is kept from tools: it may hold secrets or Hermes's own settings.")
+        reasons = {}
+        for path in written:
+            if boundary.level(path) == Level.WRITE:
+                continue
+            if boundary.own.intersection(lineage(path)):
+                return Verdict("deny", f"{path} is part of Hermes or its plugins, which tools cannot change.")
+            reasons[path] = f"{path} is outside the places that tools may write to."
+        for path in (*read, *written):
+            if boundary.level(path) == Level.HIDDEN:
+                reasons[path] = f"{path} is among your dot-files and application data, which may hold secrets."
+            elif whole_folders and os.path.isdir(path) and (hidden := _hidden_in(boundary, path)):
+                reasons.setdefault(path, f"{path} holds what is kept from tools, such as {hidden}.")
+        if not reasons:
+            return None
+        return Verdict("ask", " ".join(reasons.values()), {"scope": ", ".join(reasons)})
+
+    @contextmanager
+    def running(self, call: Call) -> Iterator[None]:
+        """While a call runs, what the user was asked about is open to it, and not what its paths have come to name."""
+        scopes = [f", {verdict.detail.get('scope')}, " for verdict in call.approved if verdict.plugin == "sandbox"]
+
+        def asked_about(entries: Sequence[PurePath | str]) -> list[str]:
+            paths = [path for path in declared(call, entries) if path != "/"]
+            return [path for path in paths if any(f", {path}, " in scope for scope in scopes)]
+
+        if scopes:
+            access = call.access
+            self._agreed[call.id] = Access(asked_about(access.reads), asked_about(access.writes))
+        try:
+            yield
+        finally:
+            self._agreed.pop(call.id, None)
+
+    def hidden_paths(self) -> list[str | Callable[[str], bool]]:
+        if not self.applies:
+            return []
+        boundary = self.boundary()
+        agreed = self._agreed_paths()
+        shown = [*agreed, *(path for path, level in boundary.rules.items() if level > Level.HIDDEN)]
+        on_the_way = {folder for path in shown for folder in lineage(path)}
+
+        def is_hidden(path: str) -> bool:
+            if path in on_the_way or boundary.level(path) > Level.HIDDEN:
+                return False
+            return boundary.is_secret(path) or not any(within(path, folder) for folder in agreed)
+
+        return [is_hidden, "/proc"]
+
+    def tell_of_archives(self) -> None:
+        """A hidden file in the workspace gets in the way: git cannot add it, and Landlock freezes its folder."""
+        for path in self.boundary().archives() if self.applies else ():
+            if within(path, self.workspace) and path not in self._told:
+                self._told.add(path)
+                self._session.notify(
+                    f"{path} is a backup or export, so commands cannot read it and may fail on its folder. "
+                    "Move it out of the workspace."
+                )
+
+
+def _hidden_in(boundary: Boundary, folder: str) -> str:
+    hidden = (path for path, level in boundary.edges().items() if level == Level.HIDDEN and within(path, folder))
+    return next(hidden, "")

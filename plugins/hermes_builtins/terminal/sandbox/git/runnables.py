@@ -1,0 +1,207 @@
+"""What git would run in a repository: its settings that hold commands, its hooks, and the scripts that those name."""
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, children, within
+from hermes_builtins.terminal.sandbox.git import settings
+from hermes_builtins.terminal.sandbox.git.settings import Values
+
+LARGEST_FILE = 4_000_000
+DEEPEST_INCLUDE = 10  # as git has it
+SUBMODULE_MODE = b"\0\0\xe0\0"  # 160000, as the index stores it
+# See githooks(5). A folder of general scripts can be `core.hooksPath`, and there only these count.
+_HOOK_NAMES = """
+    applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit
+    pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
+    reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate fsmonitor-watchman p4-changelist
+    p4-prepare-changelist p4-post-changelist p4-pre-submit post-index-change
+"""
+HOOK_NAMES = frozenset(_HOOK_NAMES.split())
+
+
+class Runnable(NamedTuple):
+    """A setting in the config file at `path`, or with no `key`, the whole file."""
+
+    path: str
+    key: str = ""
+
+
+class Content(NamedTuple):
+    """A file's bytes and mode, or where a link leads."""
+
+    data: bytes = b""
+    mode: int = 0
+    link: str = ""
+
+
+class Repository(NamedTuple):
+    """`shared` holds its config and hooks. `named` are files that count only because a hook or setting leads to them.
+
+    A file that would be run if it were there has the value None.
+    """
+
+    shared: str
+    runnables: dict[Runnable, Values | Content | None]
+    configs: list[str]
+    hook_folders: list[str]
+    named: set[str]
+
+
+class Git:
+    """The user's git, with the settings that hold for all of their repositories."""
+
+    def __init__(self, program: str, boundary: Boundary, environ: Mapping[str, str]) -> None:
+        self.program = program
+        self._home = boundary.home
+        self._workspace = boundary.workspace
+        folder = environ.get("XDG_CONFIG_HOME") or f"{self._home}/.config"
+        files = (
+            "/etc/gitconfig",
+            f"{folder}/git/config",
+            environ.get("GIT_CONFIG_GLOBAL") or f"{self._home}/.gitconfig",
+        )
+        self._users = {
+            key: values for path in files for _, found in self._configs(path) for key, values in found.items()
+        }
+        self._submodules: dict[str, tuple[int, list[str]]] = {}
+
+    @classmethod
+    def find(cls, boundary: Boundary, environ: Mapping[str, str]) -> "Git | None":
+        """Never a `git` that a command could have written."""
+        folders = environ.get("PATH", os.defpath).split(os.pathsep) + os.defpath.split(os.pathsep)
+        trusted = [folder for folder in folders if boundary.level(boundary.real(folder)) < Level.WRITE]
+        program = shutil.which("git", path=os.pathsep.join(trusted))
+        return cls(program, boundary, environ) if program else None
+
+    @property
+    def template(self) -> str:
+        """The folder that the user has each new repository start from, if any."""
+        return self._path(self._users["init.templatedir"][-1], self._home) if "init.templatedir" in self._users else ""
+
+    def read(self, entry: str) -> Repository:
+        """`entry` is a `.git`, or a bare repository."""
+        top = os.path.dirname(entry) if entry.endswith("/.git") else entry
+        own = _follow(entry, "gitdir:") or os.path.realpath(entry)
+        shared = _follow(f"{own}/commondir", "") or own
+        repository = Repository(shared, {}, [], [os.path.realpath(f"{shared}/hooks")], set())
+        hook_paths = list(self._users.get("core.hookspath", ()))
+        for path, found in (*self._configs(f"{shared}/config"), *self._configs(f"{own}/config.worktree")):
+            repository.configs.append(path)
+            hook_paths += found.get("core.hookspath", ())
+            for key, values in found.items():
+                if any(self._counts(key, value, own) for value in values):
+                    repository.runnables[Runnable(path, key)] = values
+                    repository.named.update(_files_named(values, top))
+        for folder in (self._path(path, top) for path in hook_paths):
+            repository.hook_folders.append(folder)
+            if folder.endswith("/_"):  # husky's hooks each run their namesake one folder up
+                repository.hook_folders.append(os.path.dirname(folder))
+        hooks = [hook for folder in repository.hook_folders for hook in _hooks_in(folder)]
+        repository.named.update(os.path.realpath(hook) for hook in hooks if os.path.islink(hook))
+        repository.named.difference_update(hooks, repository.configs)
+        repository.runnables.update({Runnable(path): content_of(path) for path in (*hooks, *repository.named)})
+        if repository.runnables and not is_in_dot_git(shared):
+            # A clone can bring a bare repository as ordinary files, and a pointer to it would put it in force.
+            pointers = {Runnable(path): content_of(path) for path in (entry, f"{own}/commondir")}
+            repository.runnables.update({pointer: content for pointer, content in pointers.items() if content})
+        return repository
+
+    def submodules(self, entry: str) -> list[str]:
+        """The `.git` of each repository that the index names, which `git status` enters."""
+        index = f"{_follow(entry, 'gitdir:') or entry}/index"
+        if not entry.endswith("/.git") or not os.path.isfile(index):
+            return []
+        stamp = os.stat(index).st_ctime_ns
+        if self._submodules.get(entry, (0,))[0] != stamp:
+            self._submodules[entry] = stamp, self._list_submodules(entry, index)
+        return self._submodules[entry][1]
+
+    def _list_submodules(self, entry: str, index: str) -> list[str]:
+        if SUBMODULE_MODE not in _read(index, limit=-1):
+            return []
+        top = os.path.dirname(entry)
+        # The monitor is the only program that git starts for this.
+        command = [self.program, "-c", "core.fsmonitor=", f"--git-dir={entry}", "ls-files", "--stage", "-z"]
+        listed = subprocess.run(command, capture_output=True, cwd=top, env={}, timeout=settings.SECONDS).stdout
+        names = [line.partition(b"\t")[2] for line in listed.split(b"\0") if line.startswith(b"160000 ")]
+        return [f"{os.path.realpath(os.path.join(top, os.fsdecode(name)))}/.git" for name in names]
+
+    def _counts(self, key: str, value: str, git_folder: str) -> bool:
+        if key == "core.worktree":  # every submodule has one. Elsewhere, a checkout would write there.
+            return not within(self._path(value, git_folder), self._workspace)
+        return settings.may_run(key, value)
+
+    def _configs(self, path: str, depth: int = 0) -> Iterator[tuple[str, dict[str, Values]]]:
+        """A config file and those that it includes, whatever their conditions."""
+        text = _read(path)
+        found = settings.parse(self.program, text) if text else {}
+        if len(text) > LARGEST_FILE:
+            found = found | {"config.toolarge": (f"{len(text)} bytes or more",)}
+        yield os.path.realpath(path), found
+        included = {value for key in found if re.fullmatch(r"include(if\..*)?\.path", key) for value in found[key]}
+        for value in sorted(included)[
+            : DEEPEST_INCLUDE >> depth
+        ]:  # fewer at each level, as they may include each other
+            yield from self._configs(self._path(value, os.path.dirname(path)), depth + 1)
+
+    def _path(self, written: str, base: str) -> str:
+        return os.path.realpath(os.path.join(base, self._home + written[1:] if written.startswith("~/") else written))
+
+
+def is_hook(path: str) -> bool:
+    """For a file in a folder of hooks. In one that is only for hooks, they may load any other file."""
+    folder, name = os.path.split(path)
+    if name in HOOK_NAMES:
+        return True
+    is_dedicated = folder.endswith(("/.git/hooks", "/_"))
+    return is_dedicated and not name.endswith(".sample") and name != ".gitignore"
+
+
+def is_in_dot_git(path: str) -> bool:
+    """Git never checks out such a path, so no clone brought it."""
+    return "/.git/" in f"{path}/"
+
+
+def content_of(path: str) -> Content | None:
+    """None for anything but a file or a link."""
+    try:
+        mode = os.lstat(path).st_mode
+    except OSError:
+        return None
+    if stat.S_ISLNK(mode):
+        return Content(link=os.readlink(path))
+    return Content(_read(path), stat.S_IMODE(mode)) if stat.S_ISREG(mode) else None
+
+
+def _hooks_in(folder: str) -> list[str]:
+    """Git runs a hook by its name, also from a folder that cannot be listed."""
+    names = [entry.name for entry in children(folder)] if os.access(folder, os.R_OK) else sorted(HOOK_NAMES)
+    return [path for name in names if is_hook(path := f"{folder}/{name}") and os.path.lexists(path)]
+
+
+def _files_named(values: Values, top: str) -> Iterator[str]:
+    for word in re.findall(r"[\w./-]+", " ".join(values))[:100]:
+        path = os.path.realpath(os.path.join(top, word))
+        if within(path, top) and os.path.isfile(path):
+            yield path
+
+
+def _follow(pointer: str, label: str) -> str:
+    """The folder that a `.git` file or a `commondir` names. Empty if there is no such file."""
+    named = os.fsdecode(_read(pointer, limit=5000)).removeprefix(label).strip().partition("\0")[0]
+    return os.path.realpath(os.path.join(os.path.dirname(pointer), named)) if named else ""
+
+
+def _read(path: str, limit: int = LARGEST_FILE + 1) -> bytes:
+    """Empty for what is missing, unreadable or no plain file. Opening a named pipe must not wait."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
+            return file.read(limit) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else b""
+    except OSError:
+        return b""

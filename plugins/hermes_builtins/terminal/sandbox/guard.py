@@ -1,0 +1,240 @@
+"""A session's sandbox: its verdicts, the wrapping of its commands, and what it tells afterwards."""
+
+import asyncio
+import copy
+import os
+import re
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from hermes import Call, HermesError, Session, ToolResult, Verdict
+from hermes.hooks import invoke
+from hermes_builtins.terminal.api import command_of, workplace
+from hermes_builtins.terminal.sandbox import own_sockets
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, within
+from hermes_builtins.terminal.sandbox.files import FileGuard
+from hermes_builtins.terminal.sandbox.git.guard import GitGuard, was_allowed
+from hermes_builtins.terminal.sandbox.hints import with_notes
+from hermes_builtins.terminal.sandbox.options import SandboxSettings
+from hermes_builtins.terminal.sandbox.repository import git_folders, remotes
+
+if TYPE_CHECKING:
+    from hermes_builtins.lib.shell_risks.api import Reading
+    from hermes_builtins.terminal.sandbox.engines import Engine
+    from hermes_builtins.terminal.sandbox.network.policy import NetworkPolicy
+
+DETACHES = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|daemon)")
+
+
+class Guard:
+    def __init__(self, session: Session) -> None:
+        self._session, self._profile = session, session.profile
+        self._engine: Engine | None = None
+        self._files = session.local(FileGuard)
+        self._git = session.local(GitGuard)
+        self._has_detached = False
+        self._choosing = asyncio.Lock()
+        self._current: dict[str, Boundary] = {}  # by the id of the call that is running in it
+        self._restrictions: dict[str, list[Callable[[], None]]] = {}
+
+    @property
+    def _settings(self) -> SandboxSettings:
+        return self._files.settings
+
+    @property
+    def _applies(self) -> bool:
+        return self._files.applies
+
+    @property
+    def _workspace(self) -> str:
+        return self._files.workspace
+
+    @cached_property
+    def _network(self) -> "NetworkPolicy":
+        from hermes_builtins.terminal.sandbox.network.policy import NetworkPolicy
+
+        return NetworkPolicy(self._session, own_sockets(self._session), self._boundary)
+
+    async def aclose(self) -> None:
+        if "_network" in vars(self):
+            self._network.close()
+
+    def _boundary(self) -> Boundary:
+        return self._files.boundary()
+
+    async def _usable_engine(self) -> "Engine | None":
+        if not self._applies:
+            return None
+        wanted = self._settings.engine
+        async with self._choosing:
+            if self._engine is None:
+                from hermes_builtins.terminal.sandbox.engines import choose
+
+                search_path = self._profile.environ.get("PATH", os.defpath)
+                self._engine = await invoke(choose, wanted, self._boundary(), search_path)
+                if self._engine.problem and wanted == "auto":
+                    self._session.notify(
+                        f"Commands run without a sandbox: {self._engine.problem}. "
+                        "Install bubblewrap, or set sandbox.enabled to false."
+                    )
+        if self._engine.problem and wanted != "auto":
+            where = self._profile.config.where("sandbox.engine")
+            raise HermesError(f"{where}: {self._engine.problem}. Set sandbox.engine to auto")
+        return None if self._engine.problem else self._engine
+
+    async def confines(self, call: Call) -> bool:
+        if getattr(workplace(self._session).backend, "isolated", False):
+            return True
+        return bool(await self._usable_engine()) and not (call.name == "terminal" and await self.judge_command(call))
+
+    async def judge_command(self, call: Call) -> Verdict | None:
+        if not (engine := await self._usable_engine()):
+            return self._judge_unconfined(call) if self._applies else None
+        explicit = bool(call.arguments.get("unsandboxed"))
+        directory = workplace(self._session).resolve(call.arguments.get("workdir") or ".")
+        command = call.arguments["command"]
+        need = "The model asks for more than the sandbox allows" if explicit else self._need(call, directory, engine)
+        if not need:
+            return None
+        reason = f"{need}, so the whole command would run outside the sandbox, with all your files and keys."
+        detail: dict[str, object] = {"fresh_shell": True} | ({"explicit": True} if explicit else {})
+        held, state = self._git.held_by(directory) if re.search(r"\b(git|gh|glab)\b", command) else ([], "")
+        if held:  # a lasting yes must not outlive a change to these
+            reason += f" Git may run what the repository holds: {', '.join(held)} (state {state})."
+            detail["scope"] = f"{command} (in {directory}, with git's hooks and settings in state {state})"
+        return Verdict("ask", reason, detail)
+
+    def _judge_unconfined(self, call: Call) -> Verdict | None:
+        from hermes_builtins.terminal.sandbox.needs import crossings
+
+        found = crossings(self._reading(call), self._boundary())
+        return (
+            Verdict("ask", f"There is no sandbox, and it {', and '.join(found)}.", {"explicit": True})
+            if found
+            else None
+        )
+
+    def judge_git(self, call: Call) -> Verdict | None:
+        if not self._applies:
+            return None
+        if command_of(call):
+            return self._git.judge_command(call, lambda: self._reading(call))
+        return self._git.judge_files(call)
+
+    def judge_git_file(self, path: str) -> Verdict | None:
+        return self._git.judge_writes([path]) if self._settings.enabled else None
+
+    async def judge_network(self, call: Call) -> Verdict | None:
+        if not self._applies or call.arguments.get("unsandboxed"):
+            return None
+        return self._network.judge(await self._usable_engine(), lambda: self._reading(call))
+
+    def _reading(self, call: Call) -> "Reading":
+        from hermes_builtins.lib.shell_risks.api import Setting, read_command
+
+        place = workplace(self._session)
+        directory = place.resolve(call.arguments.get("workdir") or ".")
+        return read_command(command_of(call), Setting(directory, place.resolve("~"), self._workspace, confined=True))
+
+    def _need(self, call: Call, directory: str, engine: "Engine") -> str:
+        from hermes_builtins.terminal.sandbox.needs import MAY_NEED, OVER_SSH, changed_outside, need_of
+
+        command, home = call.arguments["command"], workplace(self._session).resolve("~")
+        if not MAY_NEED.search(command) and not within(home, self._workspace):
+            return ""
+        reading = self._reading(call)
+        over_ssh = any(re.match(OVER_SSH, url) for url in remotes(git_folders(directory, "/")))
+        for words in reading.commands:
+            if words and (need := need_of(words, over_ssh)):
+                return need
+        if engine.name == "landlock" and (path := changed_outside(reading, self._boundary())):
+            return f"It changes the mode, owner or times of {path}"
+        for path in reading.writes:  # no mount can keep a file from being made
+            if within(home, self._workspace) and path.startswith(f"{home}/."):
+                name = path[len(home) + 1 :].split("/")[0]
+                if not os.path.lexists(f"{home}/{name}"):
+                    return f"It makes ~/{name}, and dot-files in your home are read-only"
+        return ""
+
+    async def wrap(self, call: Call, argv: Sequence[str]) -> Sequence[str] | None:
+        if _may_leave(call) or not self._applies:
+            return None
+        from hermes_builtins.terminal.sandbox.engines import with_variables
+
+        engine = await self._usable_engine()
+        if not engine and (sys.platform == "win32" or _has_whole_network(call)):
+            return None
+        reach = await self._network.reach(call, engine)
+        if not engine:
+            return [*with_variables(reach.uplink.variables if reach.uplink else {}), *argv]
+        before, self._restrictions[call.id] = engine.confine(self._current.get(call.id) or self._boundary(), reach)
+        return [*before, *argv]
+
+    def take_restriction(self, call: Call) -> Callable[[], None] | None:
+        limits = self._restrictions.pop(call.id, [])
+
+        def restrict() -> None:
+            for limit in limits:
+                limit()
+
+        return restrict if limits else None
+
+    async def watch(self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
+        """Around a command, a call to the `process` tool, or any call that the user has approved."""
+        if not self._applies:
+            return await proceed(call)
+        async with self._git.allowing(call):
+            if _may_leave(call) or (call.name != "process" and not command_of(call)):
+                return await proceed(call)
+            engine = await self._usable_engine()
+            boundary = self._boundary() if engine else None
+            result = await (self._watch_confined(call, proceed, engine) if engine else proceed(call))
+        refusals = self._network.take_refusals()
+        notes = {"network": " ".join([*refusals, "Do not try to reach it another way."]) if refusals else ""}
+        notes["git"] = " ".join(self._git.take_untold())
+        return with_notes(result, notes, boundary, is_offline=self._settings.network is False)
+
+    async def _watch_confined(
+        self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]], engine: "Engine"
+    ) -> ToolResult:
+        boundary = self._boundary()
+        self._current[call.id] = _with_writable_hooks(boundary) if was_allowed(call) else boundary
+        self._has_detached |= bool(call.arguments.get("background") or DETACHES.search(command_of(call)))
+        dot_files = _dot_files(boundary)
+        try:
+            async with self._git.around(call, engine.name != "landlock", lambda: self._is_busy(engine)):
+                return await proceed(call)
+        finally:
+            del self._current[call.id]
+            if new := sorted(_dot_files(boundary) - dot_files):
+                self._session.notify(
+                    f"A sandboxed command set up what may later run outside the sandbox: {', '.join(new)}. "
+                    "Check it if you did not expect that."
+                )
+
+    def _is_busy(self, engine: "Engine") -> bool:
+        """Whether a process of an earlier command may be alive. Only the network's filter knows that for sure."""
+        return self._network.has_processes() if self._network.supervises(engine) else self._has_detached
+
+
+def _may_leave(call: Call) -> bool:
+    return any(verdict.plugin == "sandbox" and verdict.detail.get("fresh_shell") for verdict in call.approved)
+
+
+def _has_whole_network(call: Call) -> bool:
+    return any(verdict.plugin == "sandbox" and verdict.detail.get("whole_network") for verdict in call.approved)
+
+
+def _dot_files(boundary: Boundary) -> set[str]:
+    if boundary.level(boundary.home) < Level.WRITE or not os.path.isdir(boundary.home):
+        return set()
+    return {f"~/{name}" for name in os.listdir(boundary.home) if name.startswith(".")}
+
+
+def _with_writable_hooks(boundary: Boundary) -> Boundary:
+    widened = copy.copy(boundary)
+    hooks = [f"{folder}/hooks" for folder in boundary.git[-1:] if boundary.level(folder) == Level.WRITE]
+    widened.rules = {folder: Level.WRITE for folder in hooks if not os.path.islink(folder)} | boundary.rules
+    return widened

@@ -1,0 +1,222 @@
+"""One command's proxy: HTTP, CONNECT and SOCKS5 (RFC 1928) on one loopback port."""
+
+import asyncio
+import base64
+import socket
+from contextlib import closing, suppress
+from ipaddress import ip_address
+from typing import TYPE_CHECKING
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from hermes_builtins.terminal.sandbox.network.gate import Gate, Refused, is_local
+
+if TYPE_CHECKING:
+    from hermes_builtins.terminal.sandbox.network.session import Network
+
+CONNECT_SECONDS = 20
+NEXT_ADDRESS_SECONDS = 3
+CHUNK = 2**18
+SOCKS = b"\x05"
+GRANTED, NOT_ALLOWED, UNREACHABLE, NOT_SUPPORTED = 0, 2, 4, 7
+ONE_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization")
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class Proxy:
+    """It costs only a listening socket until the command first uses it."""
+
+    def __init__(self, network: "Network", gate: Gate) -> None:
+        self._network = network
+        self._gate = gate
+        self._loop = asyncio.get_running_loop()
+        self._connections: set[asyncio.Task[None]] = set()
+        self._socket = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self._socket.setblocking(False)
+        self.port: int = self._socket.getsockname()[1]
+        self._loop.add_reader(self._socket, self._accept)
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._socket)
+        self._socket.close()
+        for connection in self._connections:
+            connection.cancel()
+
+    def _accept(self) -> None:
+        with suppress(OSError):  # it has hung up, or there is no descriptor to spare
+            task = self._loop.create_task(self._serve(self._socket.accept()[0]))
+            self._connections.add(task)
+            task.add_done_callback(self._connections.discard)
+
+    async def _serve(self, client: socket.socket) -> None:
+        # Either side may hang up or send nonsense at any time.
+        with client, suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            reader, writer = await asyncio.open_connection(sock=client, limit=CHUNK)
+            try:
+                first = await reader.readexactly(1)
+                far = await (self._socks(reader, writer) if first == SOCKS else self._http(first, reader, writer))
+                if far:
+                    await _relay((reader, writer), far)
+                writer.close()
+                await writer.wait_closed()
+            finally:
+                writer.transport.abort()
+
+    async def _socks(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Streams | None:
+        await reader.readexactly((await reader.readexactly(1))[0])
+        writer.write(SOCKS + b"\0")
+        _, command, _, kind = await reader.readexactly(4)
+        host, port = await _socks_address(reader, kind)
+        far, code = None, NOT_SUPPORTED
+        try:
+            if command == 1:
+                far, code = await self._tunnel(_normal(host), port), GRANTED
+        except Refused:
+            code = NOT_ALLOWED
+        except OSError:
+            code = UNREACHABLE
+        writer.write(SOCKS + bytes([code, 0, 1, 0, 0, 0, 0, 0, 0]))
+        return far
+
+    async def _http(self, first: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Streams | None:
+        start, *headers = (first + await reader.readuntil(b"\r\n\r\n")).rstrip(b"\r\n").split(b"\r\n")
+        method, target, version = start.decode("latin-1").split(" ")
+        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+        if not url.hostname or url.scheme not in ("", "http"):
+            writer.write(_response("400 Bad Request", "This is a proxy. Send a whole http:// address, or CONNECT."))
+            return None
+        try:
+            if method != "CONNECT":
+                return await self._forward(method, url, version, headers)
+            far = await self._tunnel(_normal(url.hostname), url.port or 443)
+            writer.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+            return far
+        except Refused as refusal:
+            writer.write(_response("403 Refused by the sandbox", str(refusal)))
+        except OSError as error:
+            writer.write(_response("502 Bad Gateway", f"{url.hostname} cannot be reached: {error or 'no answer'}"))
+        return None
+
+    async def _forward(self, method: str, url: SplitResult, version: str, headers: list[bytes]) -> Streams:
+        """One request to a connection, since the next one might be for another host."""
+        host, port = _normal(url.hostname or ""), url.port or 80
+        await self._gate.admit(host, port)
+        authority = url.netloc.rpartition("@")[2]
+        target = url._replace(scheme="", netloc="", path=url.path or "/", fragment="").geturl()
+        is_upgrade = any(line.lower().startswith(b"upgrade:") for line in headers)
+        lines = [f"Host: {authority}", f"Connection: {'upgrade' if is_upgrade else 'close'}"]
+        upstream = self._upstream(host, port)
+        if upstream and upstream.scheme.startswith("http"):
+            far = await _connect_to_proxy(upstream)
+            target, lines = f"http://{authority}{target}", lines + _login(upstream)
+        else:
+            far = await self._connect(host, port, upstream)
+        kept = [line for line in headers if line.partition(b":")[0].strip().lower() not in ONE_HOP]
+        ours = [line.encode("latin-1") for line in (f"{method} {target} {version}", *lines)]
+        far[1].write(b"\r\n".join([*ours, *kept, b"", b""]))
+        return far
+
+    async def _tunnel(self, host: str, port: int) -> Streams:
+        await self._gate.admit(host, port)
+        return await self._connect(host, port, self._upstream(host, port))
+
+    def _upstream(self, host: str, port: int) -> SplitResult | None:
+        return None if is_local(host) else self._network.trusted.proxy_for(host, port)
+
+    async def _connect(self, host: str, port: int, upstream: SplitResult | None) -> Streams:
+        if upstream:
+            return await _tunnel_through(upstream, host, port)
+        *others, last = await self._gate.addresses(host, port)  # the addresses that were checked, not the name again
+        for address in others:
+            with suppress(OSError):
+                return await _open(str(address), port, NEXT_ADDRESS_SECONDS)
+        return await _open(str(last), port, CONNECT_SECONDS)
+
+
+def _normal(host: str) -> str:
+    return host.strip("[]").lower().rstrip(".")
+
+
+def _response(status: str, text: str) -> bytes:
+    body = f"{text}\n".encode(errors="replace")
+    head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+    return head.encode() + body
+
+
+async def _socks_address(reader: asyncio.StreamReader, kind: int) -> tuple[str, int]:
+    if kind == 3:
+        host = (await reader.readexactly((await reader.readexactly(1))[0])).decode(errors="replace")
+    else:
+        host = str(ip_address(await reader.readexactly(4 if kind == 1 else 16)))
+    return host, int.from_bytes(await reader.readexactly(2))
+
+
+async def _open(host: str, port: int, seconds: float, tls: bool = False) -> Streams:
+    async with asyncio.timeout(seconds):
+        return await asyncio.open_connection(host, port, ssl=tls or None, limit=CHUNK)
+
+
+async def _connect_to_proxy(proxy: SplitResult) -> Streams:
+    port = proxy.port or {"http": 80, "https": 443}.get(proxy.scheme, 1080)
+    return await _open(proxy.hostname or "", port, CONNECT_SECONDS, tls=proxy.scheme == "https")
+
+
+def _login(proxy: SplitResult) -> list[str]:
+    login = base64.b64encode(f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}".encode())
+    return [f"Proxy-Authorization: Basic {login.decode()}"] if proxy.username else []
+
+
+async def _tunnel_through(proxy: SplitResult, host: str, port: int) -> Streams:
+    """The user's own proxy looks the name up itself."""
+    reader, writer = await _connect_to_proxy(proxy)
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            greet = _greet_http if proxy.scheme.startswith("http") else _greet_socks
+            if problem := await greet((reader, writer), proxy, host, port):
+                raise ConnectionError(f"the user's proxy {proxy.hostname} answered {problem}")
+    except BaseException:
+        writer.close()
+        raise
+    return reader, writer
+
+
+async def _greet_http(streams: Streams, proxy: SplitResult, host: str, port: int) -> str:
+    reader, writer = streams
+    authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    writer.write("\r\n".join([f"CONNECT {authority} HTTP/1.1", f"Host: {authority}", *_login(proxy), "", ""]).encode())
+    status = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").partition("\r\n")[0].partition(" ")[2]
+    return "" if status.startswith("2") else status
+
+
+async def _greet_socks(streams: Streams, proxy: SplitResult, host: str, port: int) -> str:
+    reader, writer = streams
+    writer.write(SOCKS + b"\x02\x00\x02")  # with no login, or with a name and a password (RFC 1929)
+    if (await reader.readexactly(2))[1] == 2:
+        user, password = (unquote(part or "").encode() for part in (proxy.username, proxy.password))
+        writer.write(bytes([1, len(user), *user, len(password), *password]))
+        if (await reader.readexactly(2))[1]:
+            return "that the login is wrong"
+    writer.write(SOCKS + bytes([1, 0, 3, len(host), *host.encode()]) + port.to_bytes(2))
+    _, code, _, kind = await reader.readexactly(4)
+    await _socks_address(reader, kind)
+    return f"with the SOCKS error {code}" if code else ""
+
+
+async def _relay(near: Streams, far: Streams) -> None:
+    """Until the far side is done. The command may close its half first, and still read the answer."""
+    with closing(far[1]):
+        sending = asyncio.create_task(_copy(near[0], far[1]))
+        try:
+            await _copy(far[0], near[1])
+        finally:
+            sending.cancel()
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):
+        while data := await reader.read(CHUNK):
+            writer.write(data)
+            await writer.drain()
+        if writer.can_write_eof():
+            writer.write_eof()

@@ -1,0 +1,87 @@
+"""Keeping a command from ending the user's other programs, or Hermes, which watches it.
+
+Landlock lets a command signal only its own processes. One command must be able to stop what another started, so
+Hermes is handed each `kill`, and sends that signal itself.
+"""
+
+import ctypes
+import errno
+import os
+import re
+import signal
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from hermes import Verdict
+from hermes_builtins.terminal.sandbox import landlock
+from hermes_builtins.terminal.sandbox.network.seccomp import checked, libc
+
+assert sys.platform == "linux"
+
+SCOPES_ABI = 6  # Linux 6.12. Before it, only `kill` is held.
+SCOPE_SIGNAL = 2
+REFER = 1 << 13
+
+
+def keep_to_own_processes(has_file_rules: bool) -> None:
+    """For the calling thread and its children, after `no_new_privs` has been set.
+
+    Beside Landlock's file rules, a ruleset forbids moves between folders unless it grants them. Under bubblewrap it
+    must not speak of files at all, or nothing could be mounted.
+    """
+    if landlock.abi() < SCOPES_ABI:
+        return
+    attributes = struct.pack("QQQ", REFER if has_file_rules else 0, 0, SCOPE_SIGNAL)
+    ruleset = checked(libc.syscall(landlock.CREATE_RULESET, attributes, ctypes.c_long(len(attributes)), 0))
+    root = os.open("/", os.O_PATH)
+    try:
+        if has_file_rules:
+            checked(libc.syscall(landlock.ADD_RULE, ruleset, 1, struct.pack("=Qi", REFER, root), 0))
+        checked(libc.syscall(landlock.RESTRICT_SELF, ruleset, 0))
+    finally:
+        os.close(root)
+        os.close(ruleset)
+
+
+def targets(number: int) -> list[int]:
+    """The processes that `kill` means by this number. Raises `ProcessLookupError` if there is none."""
+    found = [number] if number > 0 else [*_members(-number)]
+    if not found or not os.path.exists(f"/proc/{found[0]}"):
+        raise ProcessLookupError(errno.ESRCH, "No such process")
+    return found
+
+
+def is_sandboxed(process: int) -> bool:
+    """Whether it has a seccomp filter that Hermes lacks, and is younger than Hermes. One that has ended counts."""
+    try:
+        return filters_of(process) > filters_of(os.getpid()) and _started(process) >= _started(os.getpid())
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def filters_of(process: int) -> int:
+    found = re.search(rb"^Seccomp_filters:\s*(\d+)", Path(f"/proc/{process}/status").read_bytes(), re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def question_about(process: int, number: int) -> Verdict:
+    program = Path(f"/proc/{process}/comm").read_text(errors="replace").strip()
+    name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+    reason = f"The command wants to send {name} to {program} (process {process}), which this session did not start."
+    detail = {"scope": f"{name} to {program}", "explicit": True, "advice": 'answer "always" in a chat, or use --yolo'}
+    return Verdict("ask", reason, detail, plugin="sandbox")
+
+
+def _members(group: int) -> Iterator[int]:
+    for process in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+        with suppress(ProcessLookupError):
+            if os.getpgid(process) == group:
+                yield process
+
+
+def _started(process: int) -> int:
+    """In clock ticks since the machine started: the 22nd field, where the second may hold spaces."""
+    return int(Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()[19])

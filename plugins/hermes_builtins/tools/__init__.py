@@ -1,0 +1,1 @@
+"""Tools that no other plugin extends, and the checkpoints that undo their changes."""

@@ -1,0 +1,141 @@
+"""The files that a command names for deleting or replacing."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
+
+from hermes import Call
+from hermes_builtins.lib.shell_risks.api import Loss, Reading, Setting, read_command
+from hermes_builtins.terminal.api import Backend, Kind, command_of, workplace
+from hermes_builtins.tools.checkpoints.place import Place
+from hermes_builtins.tools.checkpoints.scanning import MARKS_OF_MADE_FOLDERS, NEVER_COVERED
+
+
+class Lost(NamedTuple):
+    """files: those to save, with links resolved. too_much: in words, each thing that would go and cannot be saved."""
+
+    files: list[str]
+    too_much: list[str]
+
+
+def reading_of(call: Call) -> Reading | None:
+    """It blocks. What is typed into a running program is left out, since nobody knows that program's folder."""
+    if call.name == "process" or not (command := command_of(call)).strip():
+        return None
+    place = workplace(call.session)
+    directory = place.resolve(call.arguments.get("workdir") or ".")
+    return _read(command, Setting(directory, place.resolve("~"), place.start_directory, confined=True))
+
+
+_read = lru_cache(4)(read_command)  # a call is read to be judged, and again to be run
+
+
+def files_lost(place: Place, losses: Sequence[Loss]) -> Lost:
+    """It blocks. One thing that is past the limits of a checkpoint does not keep the others from being saved."""
+    options = place.options
+    saved: dict[str, int] = {}
+    too_much: list[str] = []
+    room = options.max_workspace_mb * 2**20
+    for loss in sorted(losses, key=lambda loss: loss.lives_on):
+        sizes: dict[str, int] = {}
+        total = 0
+        problems = []
+        for path in _files(place.backend, loss):
+            if path in saved or path in sizes or (size := place.size_of(path)) is None:
+                continue
+            if size > place.largest_file:
+                problems.append(f"{path}, which is over {options.max_file_size_mb} MB")
+                continue
+            sizes[path] = size
+            total += size
+            if total > room or len(saved) + len(sizes) > options.max_files:
+                problems.append(f"{loss.path}: over {options.max_files:,} files or {options.max_workspace_mb} MB")
+                break
+        else:
+            saved |= sizes
+            room -= total
+        if not loss.lives_on:
+            too_much += problems
+    return Lost(list(saved), list(dict.fromkeys(too_much)))
+
+
+def _files(backend: Backend, loss: Loss) -> Iterator[str]:
+    sources = _sources(backend, loss)
+    for source in sources:
+        yield from _counterparts(backend, source, loss)
+    if sources:
+        return
+    for path in matches(backend, loss.path) if loss.is_pattern else [loss.path]:
+        folder, name = posixpath.split(path)
+        real = backend.resolve(path)
+        if not loss.removes:
+            yield real
+        elif real == posixpath.join(backend.resolve(folder), name):  # to remove a link loses no content
+            yield from _under(backend, real)
+
+
+def _sources(backend: Backend, loss: Loss) -> list[str]:
+    """What a copy takes. There is none if the command has yet to make it, and then all of the target counts."""
+    if not loss.source:
+        return []
+    paths = matches(backend, loss.source) if loss.is_pattern else [loss.source]
+    return [path for path in paths if _exists(backend, path)]
+
+
+def _counterparts(backend: Backend, source: str, loss: Loss) -> Iterator[str]:
+    landing = loss.path
+    if loss.is_pattern:
+        landing = posixpath.join(posixpath.dirname(loss.path), posixpath.basename(source))
+    if _exists(backend, landing):
+        for path in _under(backend, source):
+            yield backend.resolve(posixpath.normpath(posixpath.join(landing, posixpath.relpath(path, source))))
+
+
+def _exists(backend: Backend, path: str) -> bool:
+    try:
+        backend.stat(path)
+    except OSError:
+        return False
+    return True
+
+
+def _under(backend: Backend, top: str) -> Iterator[str]:
+    """`top` and the files under it, less the folders that a tool can make again."""
+    yield top
+    folders = [top]
+    while folders:
+        folder = folders.pop()
+        entries = _entries(backend, folder)
+        if posixpath.basename(folder) in NEVER_COVERED or not MARKS_OF_MADE_FOLDERS.isdisjoint(entries):
+            continue
+        for name, kind in entries.items():
+            if kind == "folder":
+                folders.append(posixpath.join(folder, name))
+            elif kind == "file":
+                yield posixpath.join(folder, name)
+
+
+def matches(backend: Backend, pattern: str) -> list[str]:
+    paths = ["/"]
+    for part in filter(None, pattern.split("/")):
+        if set(part).isdisjoint("*?["):
+            paths = [posixpath.join(path, part) for path in paths]
+        else:
+            paths = [
+                posixpath.join(path, name) for path in paths for name in _entries(backend, path) if _fits(name, part)
+            ]
+    return paths
+
+
+def _fits(name: str, part: str) -> bool:
+    is_hidden = name.startswith(".") and not part.startswith(".")
+    return name == part or (not is_hidden and fnmatchcase(name, part.replace("[^", "[!")))
+
+
+def _entries(backend: Backend, folder: str) -> Mapping[str, Kind]:
+    try:
+        return backend.entries(folder)
+    except OSError:  # it is no folder, or the command cannot list it either
+        return {}

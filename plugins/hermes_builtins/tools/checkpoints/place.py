@@ -1,0 +1,73 @@
+"""What a session's checkpoints can cover."""
+
+import stat
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from pathlib import PurePosixPath
+
+from hermes import Session
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.sandbox.api import Sandbox
+from hermes_builtins.tools.checkpoints.archive import Archive, Node, Tree, open_archive
+from hermes_builtins.tools.checkpoints.commits import Commits
+from hermes_builtins.tools.checkpoints.options import options_of
+from hermes_builtins.tools.checkpoints.scanning import LARGEST_FILE, Scan
+
+
+class NotAFile(OSError):
+    pass
+
+
+class Place:
+    """root: the workspace, on the session's backend. whole: whether all of it can be read, not just edited files."""
+
+    def __init__(self, session: Session) -> None:
+        self._profile, self.options, place = session.profile, options_of(session), workplace(session)
+        self.backend, self.root = place.backend, place.resolve(place.start_directory)
+        is_local = place.backend_name == "local"
+        self.whole = is_local and not PurePosixPath(place.resolve("~")).is_relative_to(self.root)
+        self.largest_file = self.options.max_file_size_mb * 2**20
+        self.is_local = is_local
+        self.commits = Commits(self._profile.home, self.root, self._profile.environ)
+        self._session = session
+        self._name = self.root if is_local else f"{place.machine} {self.root}"
+
+    def size_of(self, path: str) -> int | None:
+        """None unless it is an ordinary file that can be reached."""
+        try:
+            info = self.backend.stat(path)
+        except OSError:
+            return None
+        return info.size if info.kind == "file" else None
+
+    def is_hidden(self, path: str) -> bool:
+        """Such a file is kept and restored like any other, but its content is never shown."""
+        sandbox = self._profile.find(Sandbox)
+        return bool(sandbox and self.is_local and sandbox.judge_path(self._session, path))
+
+    def archive(self) -> AbstractContextManager[Archive]:
+        return open_archive(self._profile.home, self._name)
+
+    def scan(self, like: Tree | None = None) -> Scan:
+        return Scan(self.root, self._profile.root, self.options, like)
+
+    def read(self, path: str, name: Callable[[bytes], str]) -> Node | None:
+        """One file of the backend, with the hash that `name` gives or stores its content under.
+
+        None if there is no file; `OSError` if it is not one that can be stored.
+        """
+        try:
+            info = self.backend.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if info.kind != "file" or info.size > LARGEST_FILE or self.backend.resolve(path) != path:
+            raise NotAFile(0, "It is not an ordinary file", path)
+        with self.backend.open(path) as file:
+            return stat.S_IFREG | info.mode, name(file.read())
+
+    def is_covered(self, path: str, skipped: Collection[str]) -> bool:
+        """Whether a tree that skipped these paths says what was at `path`, or that nothing was."""
+        if not PurePosixPath(path).is_relative_to(self.root):
+            return False
+        inside = PurePosixPath(path).relative_to(self.root)
+        return not any(str(each) in skipped for each in (inside, *inside.parents))

@@ -1,0 +1,132 @@
+"""What differs between a checkpoint and now, and putting it back."""
+
+import errno
+import os
+import posixpath
+import stat
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from hermes.files import write_atomic
+from hermes_builtins.tools.checkpoints.archive import Archive, Checkpoint, Node, Tree, hash_of
+from hermes_builtins.tools.checkpoints.place import Place
+from hermes_builtins.tools.checkpoints.scanning import content_of
+
+
+class Change(NamedTuple):
+    """`path` is absolute. `scanned` ones are from the trees; the others are single files of the backend."""
+
+    path: str
+    then: Node | None
+    now: Node | None
+    scanned: bool
+
+
+class Difference:
+    """`problems` names what cannot be put back. Working it out stores nothing."""
+
+    def __init__(self, place: Place, archive: Archive, checkpoint: Checkpoint) -> None:
+        self._place = place
+        self.changes: list[Change] = []
+        self.problems: list[str] = []
+        self._now: Tree | None = None
+        edited = archive.edited_in(checkpoint.id) if checkpoint.turn else archive.edited_since(checkpoint.id)
+        if checkpoint.tree:
+            then = archive.tree(checkpoint.tree)
+            self._now = place.scan(like=then).look(archive)
+            self._compare_trees(then, self._now)
+            skipped = {*then.skipped, *self._now.skipped}
+            edited = {path: node for path, node in edited.items() if not place.is_covered(path, skipped)}
+        for path, node in edited.items():
+            try:
+                if (now := place.read(path, hash_of)) != node:
+                    self.changes.append(Change(path, node, now, scanned=False))
+            except OSError as error:
+                self.problems.append(f"{path}: {error.strerror}")
+        self.changes.sort(key=lambda change: change.path)
+
+    def _compare_trees(self, then: Tree, now: Tree) -> None:
+        unread = set(now.skipped)
+        for path in then.nodes.keys() | now.nodes.keys():
+            if then.nodes.get(path) == now.nodes.get(path):
+                continue
+            absolute = posixpath.join(self._place.root, path)
+            if path in unread:
+                self.problems.append(f"{absolute}: what is there now cannot be kept for an undo")
+            elif unread.isdisjoint(map(str, PurePosixPath(path).parents)):
+                self.changes.append(Change(absolute, then.nodes.get(path), now.nodes.get(path), scanned=True))
+
+    def content_now(self, change: Change, limit: int = -1) -> bytes:
+        if not change.now or stat.S_ISDIR(change.now[0]):
+            return b""
+        if change.scanned:
+            return content_of(change.path, change.now[0], limit)
+        with self._place.backend.open(change.path) as file:
+            return file.read(limit)
+
+    def keep_present(self, archive: Archive, label: str) -> None:
+        """Take the checkpoint that undoes `restore`. Nothing is pruned here, as the content to restore may be old.
+
+        New files are kept up to the limit of a workspace's size. Those past it stay where they are.
+        """
+        room = self._place.options.max_workspace_mb * 2**20
+        kept = []
+        for change in self.changes:
+            try:
+                if change.now and not stat.S_ISDIR(change.now[0]):
+                    if change.scanned and not change.then:
+                        room -= os.lstat(change.path).st_size
+                        if room < 0:
+                            raise OSError(0, "the new files are too large to keep for an undo, so it stays")
+                    change = change._replace(now=(change.now[0], archive.put(self.content_now(change))))
+                kept.append(change)
+            except OSError as error:
+                self.problems.append(f"{change.path}: {error.strerror}")
+        self.changes = kept
+        id = archive.add(label, self._stored_tree(archive), kept=None)
+        for change in self.changes:
+            if not change.scanned:
+                archive.add_edited(id, change.path, change.now)
+
+    def _stored_tree(self, archive: Archive) -> str:
+        """The present tree, less the files that are neither stored already nor about to be changed."""
+        if not self._now:
+            return ""
+        prefix = posixpath.join(self._place.root, "")
+        changed = {change.path.removeprefix(prefix): change.now for change in self.changes if change.scanned}
+        nodes = {path: changed.get(path) or node for path, node in self._now.nodes.items()}
+        unstored = {path for path, (_, content) in nodes.items() if content and not archive.has(content)}
+        stored = {path: node for path, node in nodes.items() if path not in unstored}
+        return archive.put_tree(Tree(stored, sorted({*self._now.skipped, *unstored})))
+
+    def restore(self, archive: Archive) -> None:
+        """Remove first, from the deepest up, so that nothing is written through a link that has come since."""
+        failed: set[str] = set()
+        for step, changes in ((self._remove, reversed(self.changes)), (self._put, self.changes)):
+            for change in changes:
+                try:
+                    if failed.isdisjoint([change.path, *map(str, PurePosixPath(change.path).parents)]):
+                        step(archive, change)
+                except OSError as error:
+                    failed.add(change.path)
+                    if error.errno != errno.ENOTEMPTY or change.then:  # a new folder stays if it holds skipped files
+                        self.problems.append(f"{change.path}: {error.strerror}")
+
+    def _remove(self, _: Archive, change: Change) -> None:
+        then, now = (stat.S_IFMT(node[0]) if node else None for node in (change.then, change.now))
+        if now and (now != then or now == stat.S_IFLNK):
+            self._place.backend.remove(change.path)
+
+    def _put(self, archive: Archive, change: Change) -> None:
+        if not change.then:
+            return
+        (mode, content), path = change.then, Path(change.path)
+        if not change.scanned:
+            self._place.backend.write(change.path, archive.get(content), stat.S_IMODE(mode))
+        elif stat.S_ISDIR(mode):
+            path.mkdir(parents=True, exist_ok=True)
+            path.chmod(stat.S_IMODE(mode) | stat.S_IWUSR)  # its files are yet to come
+        elif stat.S_ISLNK(mode):
+            path.symlink_to(os.fsdecode(archive.get(content)))
+        else:
+            write_atomic(path, archive.get(content), stat.S_IMODE(mode))

@@ -1,0 +1,225 @@
+"""Taking a turn's checkpoint, and saving what each call is about to replace or delete."""
+
+import asyncio
+import os
+import posixpath
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from subprocess import SubprocessError
+from typing import NamedTuple
+
+from hermes import Call, Note, Session, ToolError, ToolResult, UserMessage, Verdict
+from hermes.hooks import describe, invoke, log
+from hermes_builtins.terminal.api import command_of
+from hermes_builtins.tools.checkpoints.archive import Archive, Node, Tree, hash_of
+from hermes_builtins.tools.checkpoints.ignored import IgnoredFiles
+from hermes_builtins.tools.checkpoints.losses import files_lost, reading_of
+from hermes_builtins.tools.checkpoints.mentions import Held, destroyed, hold
+from hermes_builtins.tools.checkpoints.place import NotAFile, Place
+from hermes_builtins.tools.checkpoints.scanning import TooLarge
+
+LABEL_CHARS = 60
+MOST_NAMED = 3
+
+
+class _Plan(NamedTuple):
+    """files: what to save before a call. outputs: what it writes itself. mentions: what it may write."""
+
+    files: Sequence[str]
+    outputs: Sequence[str]
+    too_much: Sequence[str] = ()
+    mentions: Sequence[str] = ()
+
+
+class Taker:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._place = session.local(Place)
+        self._lock = asyncio.Lock()
+        self._ignored = IgnoredFiles()
+        self._failure = ""
+        self._commits_kept_in: int | None = None
+        self._turn = 0  # the checkpoint that the next two are about
+        self._tree: Tree | None = None
+        self._left_by_calls: dict[str, Node | None] = {}
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self._session.options.get("checkpoints", self._place.options.enabled))
+
+    async def judge(self, call: Call) -> Verdict | None:
+        """What cannot be saved first is not lost without a yes."""
+        plan: _Plan = await invoke(self._plan, call)
+        if plan.too_much:
+            what = _listed(plan.too_much, "; ")
+            return Verdict("ask", f"It would delete or replace {what}. That is too much to save for /rollback.")
+        if self._failure and (existing := await invoke(self._existing, plan.files)):
+            return Verdict("ask", f"It would change {existing[0]}, and no checkpoint can be taken: {self._failure}")
+        return None
+
+    async def around(self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
+        plan: _Plan = await invoke(self._plan, call)
+        if command_of(call):
+            await self._keep_commits()
+        id = 0
+        try:
+            id = await self._save(plan.files)
+            self._failure = ""
+        except Exception as error:
+            self._report(error)
+            await self._refuse_unless_agreed(call, plan.files)
+        held = await invoke(hold, self._place, plan.mentions, set(plan.files), self._session.profile.root)
+        try:
+            result = await proceed(call)
+        finally:  # an interrupted program may have written too
+            if held:
+                await self._save_destroyed(held, id)
+            if id and (command_of(call) or call.name == "process"):
+                await invoke(self._note_destroyed_data, id)
+        await invoke(self._note_outputs, plan.outputs)
+        return result
+
+    async def _keep_commits(self) -> None:
+        """Once a turn, before its first command."""
+        turn = self._session.history.turn[0].seq if self._session.history.turn else None
+        if not self._place.is_local or (turn is not None and turn == self._commits_kept_in):
+            return
+        self._commits_kept_in = turn
+        try:
+            if not await invoke(self._place.commits.keep, self._place.largest_file):
+                log.info("The commits in %s that no remote has are too large to save.", self._place.root)
+        except (OSError, SubprocessError) as error:
+            self._session.notify(f"The commits that no remote has could not be saved: {describe(error)}")
+
+    def _plan(self, call: Call) -> _Plan:
+        declared = _declared(call)
+        if not (reading := reading_of(call)):
+            return _Plan(declared, outputs=declared)
+        # A command also declares what it only touches or adds to, which may be a log of any size.
+        declared = [path for path in declared if (self._place.size_of(path) or 0) <= self._place.largest_file]
+        lost = files_lost(self._place, reading.losses)
+        outputs = [*declared, *(loss.path for loss in reading.losses if not loss.is_pattern)]
+        return _Plan(list(dict.fromkeys([*declared, *lost.files])), outputs, lost.too_much, reading.mentions)
+
+    async def _save_destroyed(self, held: Mapping[str, Held], id: int) -> None:
+        try:
+            if gone := await invoke(destroyed, self._place, held):
+                await self._save(list(gone), gone, id)
+                await invoke(self._note_outputs, list(gone))
+        except Exception as error:
+            self._report(error)
+
+    def _note_destroyed_data(self, id: int) -> None:
+        if destroyed := self._ignored.take_destroyed():
+            with self._place.archive() as archive:
+                for path, node in destroyed.items():
+                    if archive.has(node[1]):  # pruning drops the contents that no checkpoint names
+                        archive.add_edited(id, path, node)
+
+    def _report(self, error: Exception) -> None:
+        log.debug("No checkpoint was taken", exc_info=error)
+        if not self._failure:
+            self._session.notify(f"No checkpoint was taken, so /rollback cannot undo what follows. {describe(error)}")
+        self._failure = describe(error)
+
+    async def _refuse_unless_agreed(self, call: Call, files: Sequence[str]) -> None:
+        is_agreed = any(verdict.plugin == "checkpoints" for verdict in call.approved)
+        if not is_agreed and (existing := await invoke(self._existing, files)):
+            raise ToolError(
+                f"Not run: {existing[0]} could not be saved first. Make the same call again, to ask the user."
+            )
+
+    def _existing(self, paths: Sequence[str]) -> list[str]:
+        return [path for path in paths if self._place.size_of(path) is not None]
+
+    async def _save(self, files: Sequence[str], held: Mapping[str, Held] | None = None, id: int = 0) -> int:
+        """Save files as they are, or as they were `held`. Returns the checkpoint's id, or 0 if none was needed."""
+        session = self._session
+        if not files and not self._place.whole:
+            return 0
+        async with self._lock:
+            # The log says whether this turn has one, so that a turn resumed after a crash keeps its own.
+            first = session.history.turn[0] if session.history.turn else None
+            note = session.history.note("checkpoints", "taken", newest=1)
+            if note and first and note.data["turn"] == first.seq:
+                id = note.data["id"]
+            if id and not files:
+                return id
+            asked = first.entry.text if first and isinstance(first.entry, UserMessage) else "a command"
+            label = f"before: {' '.join(asked.split())[:LABEL_CHARS]}"
+            taken: int = await invoke(self._take, id, label, files, held or {})
+            if first and not id:
+                await session.append(Note("checkpoints", "taken", {"version": 1, "turn": first.seq, "id": taken}))
+            return taken
+
+    def _take(self, id: int, label: str, files: Sequence[str], held: Mapping[str, Held]) -> int:
+        with self._place.archive() as archive:
+            is_new = not id
+            if is_new:
+                tree, ignored_folders = self._scan(archive)
+                id = archive.add(label, tree, self._place.options.max_snapshots)
+                self._ignored.copy(archive, ignored_folders)
+            if is_new or id != self._turn:
+                self._turn, self._tree, self._left_by_calls = id, None, {}
+            earlier = archive.edited_in(id)
+            changed_since = {}
+            for path in files:
+                try:
+                    old = held.get(path)
+                    node = (old.mode, archive.put(old.data)) if old else self._place.read(path, archive.put)
+                except NotAFile as error:  # the tool is about to find the same, and will say so
+                    log.debug("%s is not in the checkpoint: %s", path, error)
+                    continue
+                archive.add_edited(id, path, node)
+                # What a call left there is in the log. Anything else, such as the user's own edit, is nowhere yet.
+                if node and not is_new and node != self._left_by_calls.get(path):
+                    restored = self._restored(archive, path, earlier.get(path, node))
+                    if not restored or restored[1] != node[1]:
+                        changed_since[path] = node
+            if changed_since:
+                archive.add_later(id, self._label(changed_since), changed_since)
+        return id
+
+    def _restored(self, archive: Archive, path: str, edited: Node | None) -> Node | None:
+        """What a rollback of this turn would put at `path`."""
+        if self._tree is None:
+            key = next((each.tree for each in archive.checkpoints() if each.id == self._turn), "")
+            self._tree = archive.tree(key) if key else Tree({}, ["."])
+        if self._place.is_covered(path, self._tree.skipped):
+            return self._tree.nodes.get(posixpath.relpath(path, self._place.root))
+        return edited
+
+    def _label(self, files: Mapping[str, Node]) -> str:
+        names = [path.removeprefix(posixpath.join(self._place.root, "")) for path in files]
+        return f"later in that turn, only {_listed(names, ', ')}"
+
+    def _note_outputs(self, paths: Sequence[str]) -> None:
+        for path in set(paths):
+            with suppress(OSError, ToolError):
+                if self._place.backend.stat(path).size <= self._place.largest_file:
+                    self._left_by_calls[path] = self._place.read(path, hash_of)
+
+    def _scan(self, archive: Archive) -> tuple[str, list[str]]:
+        """The tree's hash, and the ignored folders that it leaves out."""
+        if not self._place.whole:
+            return "", []
+        scan = self._place.scan()
+        try:
+            tree = scan.into(archive)
+        except TooLarge:
+            self._place.whole, options = False, self._place.options
+            self._session.notify(
+                f"The workspace is over {options.max_files:,} files or {options.max_workspace_mb} MB, so checkpoints "
+                "cover only the files that calls name. To change that, see `hermes config get checkpoints`."
+            )
+            return "", []
+        return tree, scan.ignored_folders
+
+
+def _listed(names: Sequence[str], separator: str) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return separator.join(names[:MOST_NAMED]) + more
+
+
+def _declared(call: Call) -> list[str]:
+    return [path for path in map(str, call.access.writes) if path != "/" and (path[:1] == "/" or os.path.isabs(path))]

@@ -1,0 +1,159 @@
+"""The tools `read_file`, `write_file`, `patch` and `search_files`. They work on the terminal's backend."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from attrs import evolve
+
+from hermes import Access, Call, Session, Tool, ToolError, ToolResult, hookimpl, tool
+from hermes.hooks import invoke
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.tools.files.api import FileHooks
+
+requires = ["terminal"]
+
+NAMES = ("read_file", "write_file", "patch", "search_files")
+JOURNALS = "sessions/patches"  # in the home
+
+
+def _reads_path(call: Call) -> Access:
+    return workplace(call.session).access(call, reads=[call.arguments.get("path") or "."])
+
+
+def _writes_path(call: Call) -> Access:
+    return workplace(call.session).access(call, writes=[call.arguments["path"]])
+
+
+def _writes_patched(call: Call) -> Access:
+    from hermes_builtins.tools.files.patching import paths
+
+    return workplace(call.session).access(call, writes=paths(call.arguments))
+
+
+def _hide_cross_profile(declared: Tool) -> Tool:
+    """Skills written for the original pass this parameter. It is accepted, and costs no tokens."""
+    properties = {name: kind for name, kind in declared.parameters["properties"].items() if name != "cross_profile"}
+    return evolve(declared, parameters={**declared.parameters, "properties": properties})
+
+
+@tool(toolset="file", local=True, read_only=True, access=_reads_path)
+async def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, column: int = 0) -> Any:
+    """Read a text file, as lines of NUMBER|text.
+
+    Args:
+        offset: First line
+        column: Where to go on in a cut line
+    """
+    from hermes_builtins.tools.files.reading import read
+    from hermes_builtins.tools.files.seen import Seen
+
+    seen = Seen(call)
+    result = await invoke(read, call.session, seen, path, offset, limit, column)
+    await seen.save()
+    return result
+
+
+@_hide_cross_profile
+@tool(toolset="file", local=True, access=_writes_path)
+async def write_file(call: Call, path: str, content: str, cross_profile: bool = False) -> Any:
+    """Create a file, or replace all of one that you have read. To add to it or change a part, use patch."""
+    from hermes_builtins.tools.files.editing import write
+    from hermes_builtins.tools.files.seen import Seen
+
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Give a file's path; its folders are made with it.")
+    path = workplace(call.session).resolve(path)
+    seen = await Seen.for_writing(call, [path])
+    result = await invoke(write, call.session, seen, path, content)
+    await seen.save()
+    return result
+
+
+@_hide_cross_profile
+@tool(toolset="file", local=True, access=_writes_patched)
+async def patch(
+    call: Call,
+    path: str = "",
+    old_string: str | None = None,
+    new_string: str | None = None,
+    replace_all: bool = False,
+    mode: Literal["replace", "patch"] | None = None,
+    patch: str = "",
+    cross_profile: bool = False,
+) -> Any:
+    """Edit the file at path: replace old_string, which must occur once, with new_string. For many edits or
+    files at once, use mode=patch.
+
+    Args:
+        patch: V4A: *** Update File: PATH (or Add, Delete), then @@ hunks of lines led by space, - or +
+    """
+    from hermes_builtins.tools.files.patching import paths, run
+    from hermes_builtins.tools.files.seen import Seen
+
+    written = [workplace(call.session).resolve(name) for name in paths(call.arguments)]
+    seen = await Seen.for_writing(call, written)
+    result = await invoke(run, call.session, seen, written, call.arguments)
+    await seen.save()
+    return result
+
+
+@tool(toolset="file", local=True, read_only=True, access=_reads_path)
+async def search_files(
+    call: Call,
+    pattern: str,
+    target: Literal["content", "files"] = "content",
+    path: str = ".",
+    file_glob: str = "",
+    limit: int = 50,
+    offset: int = 0,
+    output_mode: Literal["content", "files_only", "count"] = "content",
+    context: int = 0,
+) -> Any:
+    """Search inside files by regex, or with target=files find files by glob. Skips what .gitignore lists."""
+    from hermes_builtins.tools.files.searching import Query, search
+
+    return await search(call.session, Query(pattern, target, path, file_glob, limit, offset, output_mode, context))
+
+
+@hookimpl
+def hookspecs() -> object:
+    return FileHooks
+
+
+@hookimpl
+async def tools() -> list[Tool]:
+    return [read_file, write_file, patch, search_files]
+
+
+@hookimpl(trylast=True)
+async def rewrite_call(call: Call) -> Call | None:
+    """Find a file whose name only looks like the one that was typed. The guards then judge the real one."""
+    path = call.arguments.get("path")
+    if call.name not in NAMES or not isinstance(path, str) or re.fullmatch(r"[\w./~]*", path, re.ASCII):
+        return None
+    from hermes_builtins.tools.files.opening import look_alike
+
+    place = workplace(call.session)
+    try:
+        found = await invoke(look_alike, place.backend, place.resolve(path))
+    except OSError:  # the tool will meet the same, and say so
+        return None
+    return evolve(call, arguments={**call.arguments, "path": found}) if found else None
+
+
+@hookimpl(tryfirst=True)
+async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
+    if call.name not in NAMES and not call.tool.read_only:
+        from hermes_builtins.tools.files.masks import check_call
+
+        check_call(call)
+    return await proceed(call)
+
+
+@hookimpl
+async def take_up_session(session: Session) -> None:
+    if any((session.profile.home / JOURNALS).glob("*.json")):
+        from hermes_builtins.tools.files.journal import recover
+
+        await invoke(recover, session)

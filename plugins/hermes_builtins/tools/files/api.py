@@ -1,0 +1,27 @@
+"""For other plugins: keeping files out of searches, and editing text as the file tools do."""
+
+# mypy: disable-error-code="empty-body"
+from collections.abc import Callable, Iterable
+from pathlib import PurePath
+
+from hermes import Session, hookspec
+
+
+class FileHooks:
+    @staticmethod
+    @hookspec
+    def hidden_paths(session: Session) -> Iterable[PurePath | str | Callable[[str], bool]] | None:
+        """Files and folders on the session's backend that `search_files` never enters or shows: paths,
+        or tests of an absolute path. An error fails the search. To refuse reads and writes too, use `judge_call`."""
+
+
+def edited(path: str, data: bytes, change: Callable[[str], str]) -> bytes:
+    """A file's bytes after a change to its text, with its BOM, encoding and line ends kept. Raises `ToolError`."""
+    from hermes_builtins.tools.files.document import Document
+    from hermes_builtins.tools.files.encodings import check_encoding
+
+    document = Document(data)
+    before = document.text
+    document.replace_all(change(before))
+    check_encoding(path, before, document.text, document.is_utf8)
+    return document.encode()

@@ -1,0 +1,110 @@
+"""Finding a file on a backend, with errors that a model can act on."""
+
+import codecs
+import difflib
+import json
+import posixpath
+import re
+import unicodedata
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, NamedTuple
+
+from hermes import ToolError
+from hermes_builtins.terminal.api import Backend, FileInfo
+from hermes_builtins.tools.files.matching import plain
+
+SNIFF_BYTES = 8192
+EDIT_BYTES = 50_000_000
+_IMAGE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
+
+
+class Content(NamedTuple):
+    data: bytes
+    mode: int | None = None
+
+
+@contextmanager
+def explained(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"Cannot {action} {path}: {error.strerror or error}.") from None
+
+
+def find(backend: Backend, path: str) -> FileInfo | None:
+    try:
+        return backend.stat(path)
+    except FileNotFoundError:
+        return None
+
+
+def find_file(backend: Backend, path: str) -> FileInfo | None:
+    """None if nothing is there; an error if something other than an ordinary file is."""
+    info = find(backend, path)
+    if info and info.kind == "folder":
+        raise ToolError(f"{path} is a folder. List it with search_files and target=files.")
+    if info and info.kind != "file":
+        raise ToolError(f"{path} is a device, pipe or socket. The file tools work on ordinary files only.")
+    return info
+
+
+def read_whole(backend: Backend, path: str, check: Callable[[BinaryIO], None] | None = None) -> Content | None:
+    """A file to be changed, or None if there is none."""
+    if not (info := find_file(backend, path)):
+        return None
+    if info.size > EDIT_BYTES:
+        raise ToolError(f"{path} is over the limit of {EDIT_BYTES:,} bytes. Change it with the terminal.")
+    with backend.open(path) as file:
+        if check:
+            check(file)
+        return Content(file.read(), info.mode)
+
+
+def look_alike(backend: Backend, path: str) -> str | None:
+    """For a path that does not exist, the only one that differs from it just in what a reader cannot see."""
+    if find(backend, path):
+        return None
+    folder, name = posixpath.split(path)
+    folder = look_alike(backend, folder) or folder
+    if not (info := find(backend, folder)) or info.kind != "folder":
+        return None
+    twins = [entry for entry in backend.entries(folder) if _look(entry) == _look(name)]
+    if name in twins or len(twins) == 1:
+        return posixpath.join(folder, name if name in twins else twins[0])
+    return None
+
+
+def _look(name: str) -> str:
+    return name if name.isascii() else re.sub(r"\s", " ", plain(unicodedata.normalize("NFC", name)))
+
+
+def missing(backend: Backend, path: str, hidden: Container[str] = ()) -> ToolError:
+    folder, name = posixpath.split(path)
+    while not find(backend, folder):
+        folder, name = posixpath.split(folder)
+    names = {
+        entry.casefold(): entry for entry in backend.entries(folder) if posixpath.join(folder, entry) not in hidden
+    }
+    close = [posixpath.join(folder, names[entry]) for entry in difflib.get_close_matches(name.casefold(), names)]
+    # A name that looks like the one asked for is spelt out, as JSON would have it.
+    close = [json.dumps(each)[1:-1] if _look(each) == _look(path) else each for each in close]
+    advice = f"Did you mean {' or '.join(close)}?" if close else "Look for it with search_files and target=files."
+    return ToolError(f"File not found: {path}. {advice}")
+
+
+def is_image(start: bytes) -> bool:
+    return bool(_IMAGE.match(start))
+
+
+def is_utf16(start: bytes) -> bool:
+    return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not start.startswith(codecs.BOM_UTF32_LE)
+
+
+def is_text(start: bytes) -> bool:
+    """Whether `read_file` can show a file that starts so."""
+    return is_utf16(start) or not (is_image(start) or start.startswith(b"%PDF-") or is_binary(start))
+
+
+def is_binary(start: bytes) -> bool:
+    return b"\0" in start[:SNIFF_BYTES]

@@ -1,0 +1,157 @@
+"""`patch`, in both its modes."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from hermes import Session, ToolError
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.tools.files import masks, v4a
+from hermes_builtins.tools.files.changes import Changes, changing
+from hermes_builtins.tools.files.document import Document, Edit
+from hermes_builtins.tools.files.encodings import check_edges, check_encoding
+from hermes_builtins.tools.files.lint import lint
+from hermes_builtins.tools.files.matching import NoMatch, replacements
+from hermes_builtins.tools.files.opening import Content, explained, missing
+from hermes_builtins.tools.files.seen import Seen
+from hermes_builtins.tools.files.showing import diff, diff_of_whole, near_miss, shortened
+
+
+def paths(arguments: Mapping[str, Any]) -> list[str]:
+    """Every path that a call with these arguments may write."""
+    if not _is_v4a(arguments):
+        return [arguments["path"]]
+    return [name for step in v4a.parse(arguments["patch"]) for name in (step.path, step.destination) if name]
+
+
+def run(session: Session, seen: Seen, written: Sequence[str], arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """`written` has the `paths`, resolved."""
+    with changing(session, written) as changes:
+        patcher = _Patcher(session, seen, changes)
+        if _is_v4a(arguments):
+            for operation in v4a.parse(arguments["patch"]):
+                patcher.perform(operation)
+        else:
+            patcher.edit(written[0], _replacing(arguments))
+        return patcher.finish()
+
+
+def _replacing(arguments: Mapping[str, Any]) -> Callable[[str], list[Edit]]:
+    old, new = (arguments[name].replace("\r\n", "\n") for name in ("old_string", "new_string"))
+    if not old:
+        raise ToolError("old_string is empty. Quote the text to replace, or make a new file with write_file.")
+    if old == new:
+        raise ToolError("old_string and new_string are the same, so there is nothing to change.")
+    return partial(replacements, old=old, new=new, replace_all=arguments.get("replace_all", False))
+
+
+def _is_v4a(arguments: Mapping[str, Any]) -> bool:
+    has_patch = bool(arguments.get("patch"))
+    is_v4a = arguments.get("mode") == "patch" or (has_patch and not arguments.get("old_string"))
+    if is_v4a and not has_patch:
+        raise ToolError("mode=patch needs the parameter patch. For old_string and new_string, use mode=replace.")
+    if not is_v4a and (absent := [name for name in ("path", "old_string", "new_string") if name not in arguments]):
+        raise ToolError(f"Give {' and '.join(absent)}, or use mode=patch with the parameter patch.")
+    return is_v4a
+
+
+class _Patcher:
+    def __init__(self, session: Session, seen: Seen, changes: Changes) -> None:
+        self._session, self._place = session, workplace(session)
+        self._seen, self._changes = seen, changes
+        self._diffs: list[Iterable[str]] = []
+        self._added: set[str] = set()
+        self._deleted: set[str] = set()
+
+    def perform(self, operation: v4a.Operation) -> None:
+        path = self._place.resolve(operation.path)
+        if operation.action == "add":
+            text = "".join(f"{row[1:]}\n" for hunk in operation.hunks for row in hunk.rows)
+            self._create(path, Content(text.encode()))
+            replaced = self._changes.before[path] if path in self._deleted else None
+            before = replaced.data.decode(errors="surrogateescape") if replaced else ""
+            masks.check_replacing(self._session, path, before, text)
+            check_encoding(path, before, text, is_utf8=True)
+            self._added.add(path)
+            self._diffs.append(diff(path, "", [Edit(0, 0, text)]))
+        elif operation.action == "delete":
+            content = self._take(operation.path)
+            if original := self._changes.before[path]:
+                self._seen.check_unchanged(path, original.data)
+            self._deleted.add(path)
+            if b"\0" not in content.data:
+                self._diffs.append(diff_of_whole(path, content.data.decode(errors="replace"), ""))
+        else:
+            if operation.hunks:
+                self.edit(path, partial(v4a.hunk_edits, hunks=operation.hunks))
+            if operation.destination and (destination := self._place.resolve(operation.destination)) != path:
+                self._create(destination, self._take(operation.path))
+
+    def edit(self, path: str, edits_for: Callable[[str], list[Edit]]) -> None:
+        content = self._existing(path)
+        document = Document(content.data)
+        if "\0" in (text := document.text):
+            raise ToolError(f"{path} is a binary file. Nothing was changed.")
+        try:
+            edits = edits_for(text)
+        except NoMatch as miss:
+            advice = near_miss(text, miss, self._session.profile.secrets.mask_output)
+            raise ToolError(f"Nothing was changed. In {path}: {advice}") from None
+        except ToolError as error:
+            raise ToolError(f"Nothing was changed. In {path}: {error}") from None
+        check_edges(path, text, edits)
+        document.apply(edits)
+        masks.check_file(self._session, path, text, document.text)
+        check_encoding(path, text, document.text, document.is_utf8)
+        self._changes.after[path] = content._replace(data=document.encode())
+        self._diffs.append(diff(path, text, edits))
+
+    def _existing(self, path: str) -> Content:
+        if content := self._changes.get(path):
+            return content
+        if self._changes.before[path]:
+            raise ToolError(f"Nothing was changed: the patch uses {path} after it deletes or moves it.")
+        with explained("read", path):
+            raise missing(self._place.backend, path)
+
+    def _create(self, path: str, content: Content) -> None:
+        if self._changes.get(path):
+            raise ToolError(f"Nothing was changed: {path} exists. Update it, or delete it earlier in the patch.")
+        self._changes.after[path] = content
+
+    def _take(self, name: str) -> Content:
+        path, (folder, last) = self._place.resolve(name), posixpath.split(name.rstrip("/"))
+        content = self._existing(path)
+        if path != posixpath.join(self._place.resolve(folder or "."), last):
+            raise ToolError(f"Nothing was changed: {name} is a link. Delete or move it with the terminal.")
+        self._changes.after[path] = None
+        return content
+
+    def finish(self) -> dict[str, Any]:
+        before, after, changed = self._changes.before, self._changes.after, self._changes.changed
+        if not changed:
+            raise ToolError("Nothing was changed: the result is the same as what is there.")
+        for path in self._deleted:
+            if (old := before[path]) and (new := after[path]):
+                self._seen.check_replacing(path, old.data, new.data)
+        self._changes.commit()
+        for path in changed:
+            old, new = before[path], after[path]
+            self._seen.wrote(path, old.data if old else None, new.data if new else None, whole=path in self._added)
+        shown = shortened(chain.from_iterable(self._diffs), self._session.profile.secrets.mask_output)
+        checks = {path: lint(path, content.data) for path in changed if (content := after[path])}
+        result = {"success": True, "diff": shown, "files_modified": changed, "lint": _worst(checks)}
+        optional = {
+            "resolved_path": changed[0] if len(changed) == 1 else "",
+            "files_created": [path for path in changed if not before[path]],
+            "files_deleted": [path for path in changed if not after[path]],
+        }
+        return result | {key: value for key, value in optional.items() if value}
+
+
+def _worst(checks: Mapping[str, dict[str, str]]) -> dict[str, str]:
+    if errors := [f"{path}: {check['message']}" for path, check in checks.items() if check["status"] == "error"]:
+        return {"status": "error", "message": "\n".join(errors)}
+    return {"status": "ok" if any(check["status"] == "ok" for check in checks.values()) else "skipped", "message": ""}

@@ -1,0 +1,131 @@
+"""`read_file`: one page of a file of any size, in bounded memory."""
+
+import io
+from collections.abc import Callable
+from typing import Any, TextIO
+
+from hermes import Session, ToolError
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.overflow.api import Limits, json_size, limits_of
+from hermes_builtins.terminal.sandbox.api import check_opened
+from hermes_builtins.tools.files.matching import plain
+from hermes_builtins.tools.files.opening import (
+    EDIT_BYTES,
+    SNIFF_BYTES,
+    explained,
+    find_file,
+    is_image,
+    is_text,
+    is_utf16,
+    missing,
+)
+from hermes_builtins.tools.files.seen import Seen, digest_of
+
+CHUNK = 2**18
+OTHER_KEYS_BYTES = 400
+SECRET_CHARS = 4096  # read past a cut, so that a secret which spans it is masked whole
+
+
+def read(session: Session, seen: Seen, name: str, offset: int, limit: int, column: int) -> dict[str, Any]:
+    if offset < 0 or limit < 1 or column < 0:
+        raise ToolError("offset, limit and column count from 1. For a file's end, take offset from total_lines.")
+    place, limits, offset = workplace(session), limits_of(session), offset or 1
+    path = place.resolve(name)
+    backend = place.backend_for_reading(path)
+    with explained("read", path):
+        if not (info := find_file(backend, path)):
+            raise missing(backend, path)
+        with backend.open(path) as file:
+            check_opened(session, file)
+            # Before the page, so that a change in between makes the file count as changed since.
+            digest = digest_of(file.read()) if info.size <= EDIT_BYTES else ""
+            file.seek(0)
+            start = file.read(SNIFF_BYTES)
+            result = {"content": "", "total_lines": 0, "file_size": info.size, "truncated": False}
+            result |= {"is_binary": not is_text(start), "is_image": is_image(start)}
+            if not is_text(start):
+                seen.read(path, digest, total=1, shown=[])  # it is known to be there, and nothing of it was seen
+                return result | {"hint": f"This is {'an image' if is_image(start) else 'a binary file'}, not text."}
+            file.seek(0)
+            text = io.TextIOWrapper(file, "utf-16" if is_utf16(start) else "utf-8-sig", "replace", newline="\n")
+            before = _skip_lines(text, offset - 1)
+            lines, cut = _page(
+                text, offset, min(limit, limits.lines), column, limits, session.profile.secrets.mask_output
+            )
+            after = _count_lines(text) + lines.count(None)
+    shown = [line for line in lines if line is not None]
+    total = before + len(shown) + after
+    seen.read(path, digest, total, [number for number in range(offset, offset + len(shown)) if number not in cut])
+    if plain(path) != path:  # the name may not be typed as it looks
+        result["resolved_path"] = path
+    result |= {"content": "\n".join(shown), "total_lines": total, "truncated": bool(after or cut)}
+    if after:
+        result["hint"] = f"Go on with offset={offset + len(shown)}."
+    elif not shown and offset > 1:
+        result["hint"] = f"offset is past the end: the file has {total} lines."
+    return result
+
+
+def _page(
+    text: TextIO, first: int, count: int, column: int, limits: Limits, mask: Callable[[str], str]
+) -> tuple[list[str | None], set[int]]:
+    """The numbered lines, and the numbers of those that are cut. None is a line that was read and did not fit."""
+    chars, room = limits.page_chars, limits.window_bytes - OTHER_KEYS_BYTES
+    lines: list[str | None] = []
+    cut_lines: set[int] = set()
+    for number in range(first, first + count):
+        skip, width = (column - 1, chars) if column and not lines else (0, min(limits.line_chars, chars))
+        lead = min(skip, SECRET_CHARS)
+        if (line := _line(text, skip - lead, lead + width + SECRET_CHARS)) is None:
+            break
+        while lead and not mask(line).endswith(mask(line[lead:])):  # never start inside a secret
+            lead, skip = lead - 1, skip - 1
+        line = line[lead:]
+        if not lines:  # the first line is always shown, if only in part
+            while width > 1 and (size := json_size(line[:width])) > room:
+                width = max(1, min(width, len(line)) * room // size)
+        if cut := len(line) > width:
+            # Stop short of a secret that the cut would split.
+            masked = mask(line)
+            while width > 1 and not masked.startswith(mask(line[:width])):
+                width -= 1
+            line = f"{line[:width]}... [cut: offset={number}, column={skip + width + 1}]"
+        line = f"{number}|{line}"
+        chars -= len(line) + 1
+        room -= json_size(line)
+        if lines and min(chars, room) < 0:
+            return [*lines, None], cut_lines
+        lines.append(line)
+        if cut:
+            cut_lines.add(number)
+    return lines, cut_lines
+
+
+def _line(text: TextIO, skip: int, width: int) -> str | None:
+    """Read a whole line, and return `width` characters of it after the first `skip`."""
+    piece = ""
+    while skip > 0 and (piece := text.readline(min(skip, CHUNK))):
+        if piece.endswith("\n"):
+            return ""
+        skip -= len(piece)
+    line = rest = text.readline(width)
+    while rest and not rest.endswith("\n"):
+        rest = text.readline(CHUNK)
+    return line.removesuffix("\n").removesuffix("\r") if line or piece else None
+
+
+def _skip_lines(text: TextIO, count: int) -> int:
+    skipped, piece = 0, "\n"
+    while skipped < count:
+        last, piece = piece, text.readline(CHUNK)
+        if not piece:
+            return skipped + (not last.endswith("\n"))
+        skipped += piece.endswith("\n")
+    return skipped
+
+
+def _count_lines(text: TextIO) -> int:
+    count, last = 0, "\n"
+    while piece := text.read(CHUNK):
+        count, last = count + piece.count("\n"), piece[-1]
+    return count + (last != "\n")

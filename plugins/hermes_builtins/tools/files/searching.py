@@ -1,0 +1,218 @@
+"""`search_files`: the query, and one page of its results."""
+
+import posixpath
+import time
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from hermes import Session, ToolError
+from hermes.hooks import invoke
+from hermes_builtins.terminal.api import workplace
+from hermes_builtins.terminal.overflow.api import json_size, limits_of
+from hermes_builtins.terminal.sandbox.api import place_of
+from hermes_builtins.tools.files.globs import file_filter
+from hermes_builtins.tools.files.opening import explained, find, find_file, missing
+from hermes_builtins.tools.files.scanning import Row, Scanner
+from hermes_builtins.tools.files.walking import Walk
+
+SEARCH_SECONDS = 30
+MOST_CONTEXT = 100
+MOST_SLOW_FILES = 3
+TOO_SLOW = "the pattern is too slow; avoid nested repeats and a leading .*"
+SHOWN_CHARS = 500
+GROUPED_FROM = 5
+OTHER_KEYS_BYTES = 500
+GROUPED_FORMAT = "each path, then its lines as 'N: match' or 'N- context'"
+
+
+class Query(NamedTuple):
+    pattern: str
+    target: str
+    path: str
+    file_glob: str
+    limit: int
+    offset: int
+    output_mode: str
+    context: int
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+async def search(session: Session, query: Query) -> Any:
+    if query.limit < 1 or query.offset < 0 or not 0 <= query.context <= MOST_CONTEXT:
+        raise ToolError(f"limit must be at least 1, offset at least 0, and context from 0 to {MOST_CONTEXT}.")
+    answers = [await session.hooks.call(impl, session=session) for impl in session.hooks.impls("hidden_paths")]
+    hidden = _Hidden(session, [item for answer in answers for item in answer or ()])
+    return await invoke(_Search(session, query, hidden).run)
+
+
+class _Page:
+    """Counts every result, and keeps those from `offset` on that fit the limit and the room."""
+
+    def __init__(self, query: Query, room: int) -> None:
+        self._query, self._room = query, room
+        self.items: list[Any] = []
+        self.seen = self.kept = 0
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the next result is wanted."""
+        return self.seen == self._query.offset + self.kept and self.kept < self._query.limit
+
+    def add(self, *items: Any) -> bool:
+        """Count one result, made of these items. The first on a page always fits."""
+        if fits := self.is_open and (self._take_room(items) or not self.kept):
+            self.items += items
+            self.kept += 1
+        self.seen += 1
+        return fits
+
+    def add_context(self, item: Any) -> None:
+        if self._take_room([item]):
+            self.items.append(item)
+
+    def _take_room(self, items: Any) -> bool:
+        self._room -= json_size(items)
+        return self._room >= 0
+
+
+class _Hidden:
+    def __init__(self, session: Session, named: list[Any]) -> None:
+        self._tests = [item for item in named if callable(item)]
+        self._paths = {workplace(session).resolve(str(item)) for item in named if not callable(item)}
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths or any(test(path) for test in self._tests)
+
+
+class _Search:
+    def __init__(self, session: Session, query: Query, hidden: _Hidden) -> None:
+        place = workplace(session)
+        self._query, self._hidden, self._mask = query, hidden, session.profile.secrets.mask_output
+        self._root = place.resolve(query.path or ".")
+        self._backend, self._here = place.backend_for_reading(self._root), posixpath.join(place.directory, "")
+        self._page = _Page(query, limits_of(session).result_bytes - OTHER_KEYS_BYTES)
+        self._deadline = time.monotonic() + SEARCH_SECONDS
+        self._total = self._unreadable = 0
+        self._first_unreadable = ""
+
+    def run(self) -> dict[str, Any]:
+        query, page, hints = self._query, self._page, []
+        finished = False
+        try:
+            with explained("search", self._root):
+                self._by_name() if query.target == "files" else self._by_content()
+            finished = True
+        except _OutOfTime:
+            hints.append(f"Stopped after {SEARCH_SECONDS} s, so there may be more. Narrow path or file_glob.")
+        result: dict[str, Any] = {"total_count": self._total or page.seen} | (self._shaped() if page.items else {})
+        if more := page.seen > query.offset + page.kept:
+            hints.append(f"Go on with offset={query.offset + page.kept}.")
+        elif page.seen and not page.kept:
+            hints.append(f"offset is past the end: there are {page.seen} results.")
+        if self._unreadable:
+            hints.append(f"Could not search {self._unreadable} path(s), such as {self._first_unreadable}.")
+        return result | {"truncated": more or not finished} | ({"hint": " ".join(hints)} if hints else {})
+
+    def _by_name(self) -> None:
+        pattern = self._query.pattern.strip()
+        glob = pattern if set(pattern) & set("*?[{/") else f"*{pattern}*"
+        for path in self._files(glob, self._query.file_glob, links=True):
+            self._page.add(self._shown(path))
+
+    def _by_content(self) -> None:
+        query = self._query
+        scanner, slow = Scanner(query.pattern, self._mask, self._tick), 0
+        for path in self._files(query.file_glob, links=False):
+            try:
+                with self._backend.open(path) as file:
+                    if (real := place_of(file)) not in ("", path) and real in self._hidden:  # it became a link
+                        continue
+                    rows = scanner.rows(file, query.context if query.output_mode == "content" else 0)
+                    if query.output_mode == "content":
+                        self._add_lines(self._shown(path), rows)
+                    elif query.output_mode == "files_only":
+                        if next(rows, None):
+                            self._page.add(self._shown(path))
+                    elif count := sum(1 for _ in rows):
+                        self._page.add((self._shown(path), count))
+                        self._total += count
+            except TimeoutError:
+                slow += 1  # one minified file must not fail the whole search
+                if slow == MOST_SLOW_FILES:
+                    raise ToolError(f"Stopped at {path}: {TOO_SLOW}.") from None
+                self._skip(path, OSError(TOO_SLOW))
+            except OSError as error:
+                self._skip(path, error)
+
+    def _add_lines(self, path: str, rows: Iterator[Row]) -> None:
+        page, context = self._page, self._query.context
+        leading: list[Row] = []
+        shown_until = 0
+        for row in rows:
+            if row.column is None and row.number <= shown_until:
+                page.add_context(self._match(path, row))
+            elif row.column is None:
+                leading.append(row)
+            else:
+                near = [*(other for other in leading if other.number >= row.number - context), row]
+                kept = page.add(*(self._match(path, each) for each in near if page.is_open))
+                leading, shown_until = [], row.number + context if kept else 0
+
+    def _match(self, path: str, row: Row) -> dict[str, Any]:
+        text = row.text
+        if len(text) > SHOWN_CHARS:
+            start = max((row.column or 0) - SHOWN_CHARS // 4, 0)
+            text = "..." * (start > 0) + text[start : start + SHOWN_CHARS] + "..." * (start + SHOWN_CHARS < len(text))
+        return {"path": path, "line": row.number, "content": text} | ({"context": True} if row.column is None else {})
+
+    def _files(self, *globs: str, links: bool) -> Iterator[str]:
+        root, filters = self._root, [file_filter(glob) for glob in globs if glob.strip()]
+        if any(str(path) in self._hidden for path in (root, *PurePosixPath(root).parents)):
+            raise ToolError(f"{root} is hidden from searches.")
+        if not (info := find(self._backend, root)):
+            raise missing(self._backend, root, self._hidden)
+        if info.kind != "folder":
+            find_file(self._backend, root)
+            if all(each.verdict(posixpath.basename(root)) for each in filters):
+                yield root
+            return
+        start = len(posixpath.join(root, ""))
+        try:
+            for path, kind in Walk(self._backend, self._hidden, self._skip).entries(root):
+                self._tick()
+                if (kind == "file" or (links and kind == "link")) and all(f.verdict(path[start:]) for f in filters):
+                    yield path
+        except TimeoutError:
+            raise ToolError("A glob, or a line of a .gitignore, is too slow to match. Use fewer * in it.") from None
+
+    def _shaped(self) -> dict[str, Any]:
+        query, items = self._query, self._page.items
+        if query.target == "files" or query.output_mode == "files_only":
+            return {"files": items}
+        if query.output_mode == "count":
+            return {"counts": dict(items)}
+        if len(items) < GROUPED_FROM:
+            return {"matches": items}
+        lines = []
+        for path, matches in groupby(items, lambda match: match["path"]):
+            lines += [path, *(f"  {m['line']}{'-' if 'context' in m else ':'} {m['content']}" for m in matches)]
+        return {"matches_format": GROUPED_FORMAT, "matches_text": "\n".join(lines)}
+
+    def _shown(self, path: str) -> str:
+        is_relative = not self._query.path.startswith(("/", "~"))
+        return path.removeprefix(self._here) if is_relative else path
+
+    def _tick(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+
+    def _skip(self, path: str, error: OSError) -> None:
+        if path == self._root:
+            raise error
+        self._unreadable += 1
+        self._first_unreadable = self._first_unreadable or f"{self._shown(path)} ({error.strerror or error})"

@@ -1,0 +1,90 @@
+"""MCP: the tools, resources and prompts of other programs, and Hermes offered to other agents."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+from hermes import Call, Profile, Session, SlashCommand, Tool, hookimpl
+from hermes.convert import KeyPath
+from hermes.effects import RUNS_PROGRAM
+
+if TYPE_CHECKING:
+    from hermes_builtins.doctor.api import Finding
+
+
+class Servers(dict[str, Any]):
+    """A profile's servers by name. All its sessions share them."""
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(server.aclose() for server in self.values()))
+
+
+@hookimpl
+def provides() -> Mapping[type, Callable[[Profile], object]]:
+    return {Servers: lambda profile: Servers()}
+
+
+@hookimpl
+def settings() -> Mapping[str, Any]:
+    # Each entry is checked alone, so that a wrong one does not stop the rest.
+    return {"mcp_servers": Annotated[dict, RUNS_PROGRAM]}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    if profile.config.get("mcp_servers", raw=True):
+        from hermes_builtins.tools.mcp.entries import names_split_at_dots
+
+        yield from names_split_at_dots(profile)
+
+
+@hookimpl
+def commands() -> Mapping[str, str]:
+    return {"mcp": "hermes_builtins.tools.mcp.command:mcp"}
+
+
+@hookimpl
+async def tools(profile: Profile, session: Session) -> list[Tool] | None:
+    if profile.safe_mode or not session.options.get("mcp", True):
+        return None
+    if not profile.get(Servers) and not (
+        profile.config.get("mcp_servers", raw=True) or (profile.home / "mcp.json").exists()
+    ):
+        return None
+    from hermes_builtins.tools.mcp.offering import gather
+
+    return await gather(session)
+
+
+@hookimpl
+async def rewrite_call(call: Call) -> Call | None:
+    if not call.name.startswith("mcp_") or call.name in call.session.tools:
+        return None
+    from hermes_builtins.tools.mcp.offering import resolve
+
+    return await resolve(call)
+
+
+@hookimpl
+async def recall(session: Session) -> str | None:
+    if not session.profile.get(Servers):
+        return None
+    from hermes_builtins.tools.mcp.offering import news
+
+    return await news(session)
+
+
+@hookimpl
+async def slash_commands() -> list[SlashCommand]:
+    from hermes_builtins.tools.mcp.offering import reload
+
+    return [
+        SlashCommand("reload-mcp", "Read the MCP settings again, and restart the servers.", reload, "", ("reload_mcp",))
+    ]
+
+
+@hookimpl(optionalhook=True)
+async def doctor_checks(profile: Profile, offline: bool) -> "list[Finding]":
+    from hermes_builtins.tools.mcp.checks import examine
+
+    return await examine(profile, offline)

@@ -1,0 +1,130 @@
+"""A stdio server's process. Its whole process tree ends with the connection, or with Hermes."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import sys
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, SubprocessError, check_output
+
+from hermes import HermesError
+from hermes_builtins.lib.system.api import NEEDED_VARIABLES, ProcessTree, neutral_environment, neutral_folder
+from hermes_builtins.tools.mcp.server import LOG_LINE_CHARACTERS, Server
+
+INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR", *NEEDED_VARIABLES)
+MAX_MESSAGE_BYTES = 32_000_000
+GRACE_SECONDS = 1
+NPM_SECONDS = 30
+
+
+class Child:
+    """`polite` is set once the server has answered: only then is it given time to leave by itself."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self.process, self.stdin, self.stdout, self.stderr = process, process.stdin, process.stdout, process.stderr
+        self.last_words: deque[str] = deque(maxlen=20)
+        self.polite = False
+
+    async def exited(self, seconds: float = float("inf"), step: float = 0.01) -> bool:
+        """Polls, as `process.wait` also waits for the pipes, which a grandchild may hold open."""
+        while self.process.returncode is None and seconds > 0:
+            await asyncio.sleep(step)
+            seconds -= step
+        return self.process.returncode is not None
+
+
+def environment(server: Server) -> dict[str, str]:
+    environ = server.profile.environ
+    inherited = {name: value for name, value in environ.items() if name in INHERITED or name.startswith("XDG_")}
+    if server.entry.cwd:
+        return {**inherited, **server.entry.env}
+    # It starts in the current folder, which the user did not choose as a source of code.
+    for_python = {"PYTHONSAFEPATH": "1"} if "-m" in (*server.entry.command.split(), *server.entry.args) else {}
+    return {**neutral_environment(inherited), **for_python, **server.entry.env}
+
+
+def _without_the_project(npx: str, environ: dict[str, str]) -> list[str]:
+    """Options that put npm's global folder in the project's place, whose .npmrc and node_modules then do not count."""
+    command = [str(Path(npx).with_stem("npm")), "prefix", "--global"]
+    try:
+        with neutral_folder() as folder:
+            said = check_output(command, cwd=folder, env=environ, stdin=DEVNULL, stderr=DEVNULL, timeout=NPM_SECONDS)
+    except (OSError, SubprocessError) as error:
+        raise HermesError(f"npx needs the npm beside it, which failed ({error}). Mend it, or set cwd") from None
+    return ["--prefix", os.fsdecode(said).strip()]
+
+
+def command_lines(server: Server) -> list[list[str]]:
+    """The ways to run it. A plain `python` may be missing or lack the `mcp` package; Hermes's own has it."""
+    entry, search_path = server.entry, environment(server).get("PATH")
+
+    def find(program: str) -> str | None:
+        return shutil.which(os.path.join(entry.cwd, program) if "/" in program else program, path=search_path)
+
+    program, arguments = entry.command, list(entry.args)
+    if " " in program and not find(program):  # a whole command line, typed as the command
+        with suppress(ValueError):
+            program, *arguments = [*shlex.split(program), *arguments]
+    found = find(program)
+    if found and Path(found).stem == "npx" and not entry.cwd:
+        arguments = [*_without_the_project(found, environment(server)), *arguments]
+    lines = [[found, *arguments]] if found else []
+    if program in ("python", "python3"):
+        is_script = arguments and arguments[0].endswith(".py")
+        launcher = ["-P", str(Path(__file__).with_name("launcher.py"))] if is_script else []
+        lines.append([sys.executable, *launcher, *arguments])
+    if not lines:
+        raise HermesError(f"there is no program {program!r} to run. Install it, or give its full path as command")
+    return lines
+
+
+@asynccontextmanager
+async def running(server: Server, command_line: list[str]) -> AsyncIterator[Child]:
+    tree = await ProcessTree.open()
+    child = None
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command_line,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=environment(server),
+            cwd=server.entry.cwd or None,
+            limit=MAX_MESSAGE_BYTES,
+            **tree.keywords,
+        )
+        tree.adopt(process.pid)
+        child = Child(process)
+        logging = asyncio.create_task(_keep_log(server, child))
+        yield child
+    finally:
+        try:
+            if child:
+                child.stdin.close()
+                if not await child.exited(GRACE_SECONDS if child.polite else 0.05):
+                    tree.terminate()
+                    await child.exited(GRACE_SECONDS if child.polite else 0.1)
+        finally:
+            await tree.aclose()
+            if child:
+                await child.exited(GRACE_SECONDS)
+                await asyncio.wait([logging], timeout=GRACE_SECONDS)
+                logging.cancel()
+                child.process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
+
+
+async def _keep_log(server: Server, child: Child) -> None:
+    """By whole lines, so that no secret is split before it is masked."""
+    while not child.stderr.at_eof():
+        line = ""
+        with suppress(ValueError):  # a line over the limit is dropped
+            line = (await child.stderr.readline()).decode(errors="replace").rstrip()
+        if line:
+            child.last_words.append(line[:LOG_LINE_CHARACTERS])
+            server.log(line)
+        await server.pace.after_line(len(line))

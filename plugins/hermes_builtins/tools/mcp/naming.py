@@ -1,0 +1,101 @@
+"""From what servers list to Hermes tools, each under a name that providers accept."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from hermes import Call, HermesError, Tool, ToolResult
+from hermes.convert import did_you_mean
+from hermes_builtins.tools.mcp import Servers
+from hermes_builtins.tools.mcp.arguments import checked
+from hermes_builtins.tools.mcp.server import Server, digest
+
+MAX_NAME, MAX_DESCRIPTION = 64, 4_000
+_TEXT = {"type": "string"}
+_URI = {"properties": {"uri": _TEXT}, "required": ["uri"]}
+_PROMPT = {
+    "properties": {"name": _TEXT, "arguments": {"type": "object", "properties": {}, "additionalProperties": True}},
+    "required": ["name"],
+}
+EXTRAS: Mapping[str, Mapping[str, tuple[str, Any]]] = {
+    "resources": {"list_resources": ("List the resources", {}), "read_resource": ("Read a resource", _URI)},
+    "prompts": {"list_prompts": ("List the prompts", {}), "get_prompt": ("Get a prompt", _PROMPT)},
+}
+
+
+def safe(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)
+
+
+def loosely(name: str) -> str:
+    """Equal for every spelling of a name, such as the older `mcp_server_tool`."""
+    return re.sub(r"_+", "_", safe(name))
+
+
+def tools_of(servers: Iterable[Server], private: bool = False) -> dict[str, tuple[str, Tool]]:
+    """By name: each tool with its name in full, which differs where that is too long or taken."""
+    found: dict[str, tuple[str, Tool]] = {}
+    wanted = [(server, action, item) for server in servers for action, item in _chosen(server)]
+    # A name that needed no change is kept, whatever the order of the lists.
+    wanted.sort(key=lambda each: safe(written := each[0].name + each[2]["name"]) != written)
+    for server, action, item in wanted:
+        name = full = f"mcp__{safe(server.name)}__{safe(item['name'])}"
+        if len(name) > MAX_NAME or name in found:
+            short = f"mcp__{safe(server.name)[:20]}__{safe(item['name'])}"
+            name = f"{short[: MAX_NAME - 7]}_{digest([server.name, action, item['name']])[:6]}"
+        schema = {key: value for key, value in item["schema"].items() if key != "$schema"}
+        schema |= {"type": "object", "properties": schema.get("properties") or {}}
+        run = partial(_run, server if private else server.name, action, item["name"])
+        description = item["description"][:MAX_DESCRIPTION] or item["name"]
+        tool = Tool(
+            name, description, schema, run, f"mcp-{server.name}", item["read_only"], check=partial(checked, schema)
+        )
+        found[name] = full, tool
+    return found
+
+
+def unmatched(server: Server) -> list[str]:
+    """A line for each name in `include` or `exclude` that fits no tool, as a misspelt one leaves a tool on."""
+    names = [item["name"] for item in (server.listing or {}).get("tools", ())]
+    names += [name for extras in EXTRAS.values() for name in extras]
+    return [
+        f"The MCP server {server.name} has no tool {pattern!r} to {key}.{did_you_mean(pattern, names)}"
+        for key in ("include", "exclude")
+        for pattern in getattr(server.entry, key) or ()
+        if server.listing and not any(_among(server, name, [pattern]) for name in names)
+    ]
+
+
+def _among(server: Server, name: str, patterns: Iterable[str]) -> bool:
+    spellings = (name, safe(name), f"mcp__{safe(server.name)}__{safe(name)}")
+    return any(fnmatchcase(each.lower(), pattern.lower()) for pattern in patterns for each in spellings)
+
+
+def _chosen(server: Server) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    entry, listing = server.entry, server.listing
+    if listing is None:
+        return
+    among = partial(_among, server)
+    for item in {item["name"]: item for item in listing["tools"]}.values():
+        if (entry.include is None or among(item["name"], entry.include)) and not among(item["name"], entry.exclude):
+            yield "call", item
+    for kind, extras in EXTRAS.items():
+        for name, (does, schema) in extras.items() if listing[kind] and getattr(entry, kind) else ():
+            if not among(name, entry.exclude):
+                yield (
+                    name,
+                    {"name": name, "description": f"{does} of {server.name}.", "schema": schema, "read_only": True},
+                )
+
+
+async def _run(server: Server | str, action: str, tool: str, call: Call) -> ToolResult:
+    """The profile's servers go by name, since a reload replaces them."""
+    servers = call.session.profile.get(Servers)
+    if isinstance(server, str) and server not in servers:
+        raise HermesError(f"The MCP server {server} has been removed or turned off.")
+    connection = await (servers[server] if isinstance(server, str) else server).connect()
+    from hermes_builtins.tools.mcp.calling import run
+
+    return await run(connection, action, tool, call.arguments)

@@ -1,0 +1,136 @@
+"""Giving a session the servers' tools: from the cache where there is one, and never after a long wait."""
+
+import asyncio
+import time
+
+from attrs import evolve
+
+from hermes import Call, HermesError, Session, Tool
+from hermes_builtins.tools.mcp import Servers
+from hermes_builtins.tools.mcp.entries import read_entries
+from hermes_builtins.tools.mcp.naming import loosely, safe, tools_of, unmatched
+from hermes_builtins.tools.mcp.server import Server
+
+WAIT_SECONDS = 4.5  # so that the hold stays under 5 s with all that surrounds it
+RETRY_SECONDS = 60
+
+
+class Seen:
+    """What one session has been given and told."""
+
+    def __init__(self, session: Session) -> None:
+        self.listings: list[object] = []
+        self.announced: set[str] | None = None
+        self.warnings: set[str] = set()
+
+
+async def gather(session: Session) -> list[Tool]:
+    servers, seen = await _current(session), session.local(Seen)
+    unknown = [server for server in servers.values() if server.listing is None and _may_be_used(session, server)]
+    for server in unknown:
+        if server.connection is None or time.monotonic() > server.started_at + RETRY_SECONDS:
+            server.start()
+    if unknown:
+        left = max(server.started_at for server in unknown) + WAIT_SECONDS - time.monotonic()
+        await asyncio.wait([server.connection.settled for server in unknown], timeout=max(0, left))
+    for server in unknown:
+        if server.listing is None:
+            _warn(session, _why_missing(server))
+        for line in unmatched(server):
+            _warn(session, line)
+    tools = [tool for _, tool in tools_of(servers.values()).values()]
+    seen.listings = [server.listing for server in servers.values()]
+    if seen.announced is None:
+        seen.announced = {tool.name for tool in tools}
+    return tools
+
+
+async def resolve(call: Call) -> Call | None:
+    """Find the tool under another spelling, or on a server that was not ready when the session opened."""
+    session, wanted = call.session, loosely(call.name)
+    servers = session.profile.get(Servers)
+    for server in list(servers.values()):
+        is_meant = wanted.startswith(loosely(f"mcp_{safe(server.name)}_"))
+        if is_meant and server.listing is None and server.connection:
+            await server.connect()
+    await _refresh(session)
+    known = {name: full for name, (full, _) in tools_of(servers.values()).items() if name in session.tools}
+    matches = [name for name, full in known.items() if wanted in (loosely(name), loosely(full))]
+    return evolve(call, name=matches[0]) if len(matches) == 1 else None
+
+
+async def news(session: Session) -> str | None:
+    """Tools that came later are named in the next message, so that the start of each request stays as it is."""
+    await _refresh(session)
+    seen, names = session.local(Seen), {name for name, tool in session.tools.items() if tool.toolset.startswith("mcp-")}
+    if not (new := sorted(names - (seen.announced or set()))):
+        return None
+    seen.announced = names
+    return f"[New tools, to use through tool_search and tool_call: {', '.join(new)[:2000]}]"
+
+
+async def reload(session: Session, _: str) -> str:
+    profile = session.profile
+    if profile.safe_mode:
+        raise HermesError("MCP servers are off in safe mode. Start Hermes without --safe-mode.")
+    profile.refresh()
+    await profile.get(Servers).aclose()
+    profile.get(Servers).clear()
+    seen = session.local(Seen)
+    seen.warnings.clear()
+    seen.announced = seen.announced or set()
+    servers = await _current(session)
+    for server in servers.values():
+        server.listing = None
+    await session.reload_tools()
+    toolsets = [tool.toolset for tool in session.tools.values()]
+    lines = [
+        f"{name}: " + ("not available" if server.listing is None else f"{toolsets.count(f'mcp-{name}')} tools")
+        for name, server in servers.items()
+    ]
+    return "\n".join(lines) or "No MCP server is on. Add one with `hermes mcp add`."
+
+
+async def _current(session: Session) -> Servers:
+    """The profile's servers, brought in line with its settings."""
+    servers, entries = session.profile.get(Servers), read_entries(session.profile)
+    wanted = {name: entry for name, entry in entries.items() if entry.enabled and not entry.problem}
+    outdated = [servers.pop(name) for name in list(servers) if servers[name].entry != wanted.get(name)]
+    servers.update({name: Server(session.profile, entry) for name, entry in wanted.items() if name not in servers})
+    for server in outdated:
+        await server.aclose()
+    for entry in entries.values():
+        if entry.problem:
+            _warn(session, f"The MCP server {entry.name} is left out. {entry.problem}")
+    return servers
+
+
+async def _refresh(session: Session) -> None:
+    if session.local(Seen).listings != [server.listing for server in session.profile.get(Servers).values()]:
+        await session.reload_tools()
+
+
+def _may_be_used(session: Session, server: Server) -> bool:
+    """False where the session's toolsets leave the server out, so that it is neither started nor waited for."""
+    own = {server.name.lower(), f"mcp-{server.name.lower()}"}
+    if own & {name.strip().lower() for name in session.profile.config.section("agent.disabled_toolsets", list[str])}:
+        return False
+    if (asked := session.options.get("toolsets")) is None:
+        return True
+    names = {part.strip().lower() for name in asked for part in name.split(",")} - {"hermes-webhook"}
+    return any(name in {*own, "all", "*"} or name.startswith(("hermes-", "mcp__")) for name in names)
+
+
+def _why_missing(server: Server) -> str:
+    if server.connection and server.connection.failure:
+        return f"The MCP server {server.name} is not available: {server.connection.failure}"
+    return (
+        f"The MCP server {server.name} has not answered in 5 s, so this goes on without its tools until it does. "
+        f"`hermes mcp test {server.name}` waits longer, and remembers them."
+    )
+
+
+def _warn(session: Session, text: str) -> None:
+    if text not in (warnings := session.local(Seen).warnings):
+        warnings.add(text)
+        session.notify(text)

@@ -1,5 +1,0 @@
-"""`matching(names, tools)`: the names of the tools that toolset names stand for, as the config reads them."""
-
-from hermes_builtins.toolsets.selection import matching
-
-__all__ = ["matching"]

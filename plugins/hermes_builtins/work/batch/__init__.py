@@ -1,0 +1,10 @@
+"""`hermes batch`: a file of prompts becomes a file of trajectories. See docs/batch.md."""
+
+from collections.abc import Mapping
+
+from hermes import hookimpl
+
+
+@hookimpl
+def commands() -> Mapping[str, str]:
+    return {"batch": "hermes_builtins.work.batch.command:batch"}

@@ -1,0 +1,119 @@
+"""Jobs on a schedule: the `cronjob` tool, `hermes cron`, and the scheduler as a service."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from hermes import Access, Call, HermesError, Profile, Record, Session, Tool, TurnEnded, Verdict, hookimpl
+from hermes.convert import KeyPath
+from hermes.effects import LOOSENS, Effect
+from hermes_builtins.work.cron.api import CronHooks, Jobs
+
+SOURCE = "cron"
+DESCRIPTION = (
+    "Schedule work. A job runs in a new session with nobody to ask, so its prompt must stand alone. schedule: 30m or "
+    "an ISO time (once); every 2h; every weekday at 08:30; or a cron expression. job_id may be a name."
+)
+
+
+def _parameters() -> dict[str, Any]:
+    text, texts = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
+    properties = {
+        "action": text | {"enum": ["create", "list", "update", "pause", "resume", "remove", "run"]},
+        **dict.fromkeys(("job_id", "prompt", "schedule", "name"), text),
+        "repeat": {"type": "integer", "description": "Runs in all; omit for no end"},
+        "deliver": text | {"description": "local, origin or platform[:chat]"},
+        "skills": texts,
+        "model": {"type": "object", "properties": {"provider": text, "model": text}},
+        "script": text | {"description": "A file in the profile's scripts/; its output joins the prompt"},
+        "no_agent": {"type": "boolean", "description": "The script's output is the whole result"},
+        "context_from": texts | {"description": "Jobs whose last output joins the prompt"},
+        "enabled_toolsets": texts,
+        "workdir": text,
+    }
+    return {"type": "object", "properties": properties, "required": ["action"]}
+
+
+@hookimpl
+def hookspecs() -> object:
+    return CronHooks
+
+
+@hookimpl
+def settings() -> Mapping[str, Any]:
+    return {"cron": "hermes_builtins.work.cron.options:Options", "timezone": str}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {"approvals.cron_mode": [LOOSENS.unless("deny")]}
+
+
+@hookimpl
+def provides() -> Mapping[type, Callable[[Profile], object]]:
+    def build(profile: Profile) -> Jobs:
+        from hermes_builtins.work.cron.service import Service
+
+        return Service(profile)
+
+    return {Jobs: build}
+
+
+@hookimpl
+def check_config(profile: Profile) -> Iterator[tuple[KeyPath, str]]:
+    if name := profile.config.section("timezone", str):
+        from hermes_builtins.work.cron.times import zone_of
+
+        try:
+            zone_of(profile, name)
+        except HermesError as error:
+            yield ("timezone",), f"timezone: {error}"
+
+
+@hookimpl
+def commands() -> Mapping[str, str]:
+    return {"cron": "hermes_builtins.work.cron.command:cron"}
+
+
+@hookimpl
+async def services(profile: Profile) -> Mapping[str, Callable[[], Awaitable[None]]]:
+    from hermes_builtins.cluster.api import Cluster
+    from hermes_builtins.work.cron.remote import keep_timers
+    from hermes_builtins.work.cron.scheduler import serve
+
+    return {"cron": partial(keep_timers if profile.find(Cluster) else serve, profile)}
+
+
+@hookimpl(optionalhook=True)
+async def cluster_work(profile: Profile) -> Mapping[str, Callable[[str], Awaitable[float | None]]]:
+    from hermes_builtins.work.cron.remote import run_and_plan
+
+    return {SOURCE: partial(run_and_plan, profile)}
+
+
+@hookimpl
+async def tools(session: Session) -> list[Tool]:
+    async def run(call: Call) -> Any:
+        from hermes_builtins.work.cron.tool import act
+
+        return await act(call)
+
+    tool = Tool("cronjob", DESCRIPTION, _parameters(), run, "cronjob", access=lambda _: Access(writes=["cron"]))
+    return [] if session.source == SOURCE else [tool]
+
+
+@hookimpl
+async def judge_call(call: Call) -> Verdict | None:
+    if call.name != "cronjob" and call.session.source != SOURCE:
+        return None
+    from hermes_builtins.work.cron.tool import judge
+
+    return judge(call)
+
+
+@hookimpl
+async def entry_logged(session: Session, record: Record) -> None:
+    if session.source == SOURCE and isinstance(record.entry, TurnEnded):
+        from hermes_builtins.work.cron.parking import turn_ended
+
+        await turn_ended(session)

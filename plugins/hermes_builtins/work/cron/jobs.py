@@ -1,0 +1,153 @@
+"""`cron/jobs.json`, in the original's format. Keys that we do not know stay as they are."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from hermes import HermesError, Profile
+from hermes.convert import BOOLEANS, did_you_mean
+from hermes.files import read_text, write_atomic
+from hermes.store import readable
+from hermes_builtins.lib.sharing.api import together
+from hermes_builtins.work.cron.api import jobs_locked
+from hermes_builtins.work.cron.spelling import parse_schedule
+from hermes_builtins.work.cron.times import Schedule, next_time, read_time, zone_of
+
+VERSION = 1
+MAX_BYTES = 20_000_000
+LATE = timedelta(seconds=120)  # a smaller difference between two times is a busy machine, or a clock being trimmed
+Job = dict[str, Any]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def jobs_path(profile: Profile) -> Path:
+    return profile.home / "cron" / "jobs.json"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(read_text(path, MAX_BYTES).strip() or "[]", strict=False)
+    except json.JSONDecodeError as error:
+        raise HermesError(f"{path}, line {error.lineno}: {error.msg}. No job runs until that is corrected.") from None
+    except RecursionError:
+        raise HermesError(f"{path} is nested too deeply. No job runs until that is corrected.") from None
+    whole: dict[str, Any] = data if isinstance(data, dict) else {"jobs": data}
+    if not isinstance(whole.get("jobs", None if whole else []), list) or not all(
+        isinstance(job, dict) for job in whole.get("jobs", ())
+    ):
+        raise HermesError(f'{path} must hold {{"jobs": [...]}}, with an object for each job. Correct it.')
+    readable(whole, path, VERSION)
+    seen: set[str] = set()
+    for number, job in enumerate(whole.setdefault("jobs", []), 1):
+        id = str(job.get("id") or slug(str(job.get("name") or "")) or f"job-{number}")
+        job["id"] = f"{id}-{number}" if id in seen else id
+        job["name"] = str(job.get("name") or job["id"])
+        seen.add(job["id"])
+    return whole
+
+
+def read_jobs(profile: Profile) -> list[Job]:
+    with together(profile, jobs_path(profile)):
+        return list(_read(jobs_path(profile))["jobs"])
+
+
+@contextmanager
+def changing(profile: Profile) -> Iterator[list[Job]]:
+    """Yields the jobs, and writes what has become of them."""
+    with together(profile, jobs_path(profile)), jobs_locked(profile.home):
+        whole = _read(jobs_path(profile))
+        before = json.dumps(whole)
+        yield whole["jobs"]
+        if json.dumps(whole) != before:
+            whole |= {"version": VERSION, "updated_at": now().isoformat(timespec="seconds")}
+            text = json.dumps(whole, indent=2, ensure_ascii=False)
+            write_atomic(jobs_path(profile), text.encode(errors="backslashreplace"), mode=0o600)
+
+
+def find(jobs: list[Job], reference: str) -> Job:
+    """By id, name or the start of an id."""
+    wanted = reference.strip().casefold()
+    for found in (
+        [job for job in jobs if job["id"].casefold() == wanted],
+        [job for job in jobs if job["name"].casefold() == wanted],
+        [job for job in jobs if wanted and job["id"].startswith(wanted)],
+    ):
+        if len(found) > 1:
+            raise HermesError(f"{reference!r} could be any of {', '.join(job['id'] for job in found)}. Give its id.")
+        if found:
+            return found[0]
+    hint = did_you_mean(reference, (job["name"] for job in jobs))
+    raise HermesError(f"There is no job {reference!r}.{hint} See `hermes cron list --all`.")
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w-]+", "-", text).strip("-")[:80]
+
+
+def is_true(value: Any, default: bool = False) -> bool:
+    return default if value is None else BOOLEANS.get(str(value).lower(), bool(value))
+
+
+def is_active(job: Job) -> bool:
+    return is_true(job.get("enabled"), True) and str(job.get("state")).lower() not in ("paused", "completed")
+
+
+def names_in(value: Any) -> list[str]:
+    return [str(item).strip() for item in (value.split(",") if isinstance(value, str) else value or ()) if item]
+
+
+def skills_of(job: Job) -> list[str]:
+    return list(dict.fromkeys(names_in(job.get("skills")) or names_in(job.get("skill"))))
+
+
+def repeat_of(job: Job) -> dict[str, Any]:
+    repeat = job.get("repeat")
+    repeat = repeat if isinstance(repeat, dict) else {"times": repeat}
+    times, done = (
+        int(str(value)) if str(value).isdecimal() else 0 for value in map(repeat.get, ("times", "completed"))
+    )
+    return repeat | {"times": times or None, "completed": done}
+
+
+def schedule_of(profile: Profile, job: Job) -> Schedule:
+    if isinstance(schedule := job.get("schedule"), dict):
+        return schedule | {"kind": str(schedule.get("kind")).lower()}
+    return parse_schedule(str(schedule or ""), now(), zone_of(profile, job.get("timezone")))
+
+
+def due_at(profile: Profile, job: Job) -> datetime | None:
+    """When it is to run next, which may be past. None if it never will."""
+    zone, schedule = zone_of(profile, job.get("timezone")), schedule_of(profile, job)
+    if job.get("next_run_at"):
+        at: datetime | None = read_time(job["next_run_at"], zone)
+    elif job.get("last_run_at"):
+        at = next_time(schedule, read_time(job["last_run_at"], zone), zone)
+    elif schedule["kind"] == "once":
+        at = read_time(schedule.get("run_at"), zone)
+    else:
+        at = next_time(schedule, now(), zone)
+    if at and schedule["kind"] != "once":
+        latest = next_time(schedule, now() + LATE, zone)
+        if latest and at > latest:  # it was planned by a clock that ran ahead
+            return next_time(schedule, now(), zone, last=at)
+    return at
+
+
+def fired_early(profile: Profile, job: Job) -> bool:
+    """Whether a job for one time has ended only because the clock ran ahead, and its real time is still to come."""
+    schedule = job.get("schedule")
+    if job.get("state") != "completed" or not job.get("last_run_at") or not isinstance(schedule, dict):
+        return False
+    try:
+        zone = zone_of(profile, job.get("timezone"))
+        ran, wanted = read_time(job["last_run_at"], zone), read_time(schedule.get("run_at"), zone)
+    except HermesError:  # it has no one time, and it has ended
+        return False
+    return wanted > now() and ran > now() + LATE

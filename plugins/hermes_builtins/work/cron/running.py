@@ -1,0 +1,232 @@
+"""One run of a job. Its record is in the store from start to end, so a run that a crash cut off is taken up."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hermes import HermesError, History, Profile, Session, SessionBusy, State, StateConflict, TurnEnded, UserMessage
+from hermes.files import read_text, write_atomic
+from hermes.store import read_state
+from hermes_builtins.approvals.api import describe_question
+from hermes_builtins.skills.api import load_skill
+from hermes_builtins.work.cron import SOURCE, jobs, preparing
+from hermes_builtins.work.cron.asking import put_questions
+from hermes_builtins.work.cron.jobs import Job
+from hermes_builtins.work.cron.options import Options
+from hermes_builtins.work.cron.outputs import (
+    NAMESPACE,
+    PARKED,
+    RESULT_HEADING,
+    output_files,
+    output_folder,
+    run_records,
+)
+from hermes_builtins.work.cron.scripts import run_script, wakes_the_agent
+from hermes_builtins.work.cron.times import read_time, written, zone_of
+
+SILENT = "[SILENT]"
+CONTEXT_CHARACTERS = 8_000
+NOTE = (
+    "(This is a scheduled job, and nobody is there to ask. Your final answer is its result. If there is nothing to "
+    f"report, answer only {SILENT}.)"
+)
+
+
+def first_ending(history: History) -> TurnEnded | None:
+    """The run's own. A user may go on talking in its session."""
+    return next(history.entries(TurnEnded), None)
+
+
+class Run:
+    """`record` holds the job as it was, the time that it was `due`, and how far the run has come."""
+
+    def __init__(self, profile: Profile, state: State) -> None:
+        self._profile, self._state = profile, state
+        self.record: dict[str, Any] = state.value
+        self.job: Job = self.record["job"]
+
+    async def complete(self) -> dict[str, Any]:
+        if "status" not in self.record:
+            try:
+                status, text = await self._result()
+            except (HermesError, OSError) as error:
+                status, text = "error", self._profile.secrets.mask(str(error))
+            await self._note(status=status, text=text)
+        return await self._hand_over()
+
+    async def carry_on(self) -> None:
+        """Run a parked turn further, unless another process does."""
+        with suppress(SessionBusy):
+            async with await self._session() as session:
+                await session.run()
+            for target in preparing.targets_of(self.job):  # it may have parked again
+                await put_questions(self._profile, self.job, session.id, target)
+
+    async def conclude(self, history: History) -> dict[str, Any]:
+        """For a parked run whose turn has ended, or whose session is gone."""
+        if "status" not in self.record:
+            ending = first_ending(history) or TurnEnded("failed", reason="Its session was deleted while it waited.")
+            status, text = _result_of(ending)
+            await self._note(status=status, text=text)
+        return await self._hand_over()
+
+    async def _hand_over(self) -> dict[str, Any]:
+        output = self._write_output()
+        if "delivery_error" not in self.record:
+            # Noted first: after a crash, a result that may be lost is better than one that comes twice.
+            await self._note(delivery_error="The delivery was cut off, and may not have arrived.")
+            await self._note(delivery_error=await self._deliver())
+        if not await self._is_overtaken():
+            self._mark_job()
+        return await self._finish(output)
+
+    async def _note(self, **facts: Any) -> None:
+        self.record |= facts
+        await (await self._profile.store()).set_state(self._state)
+        self._state = self._state._replace(version=self._state.version + 1)
+
+    async def _result(self) -> tuple[str, str]:
+        job = self.job
+        workspace = preparing.workspace_of(self._profile, job)
+        workspace.mkdir(exist_ok=True)
+        if job.get("script") and "printed" not in self.record:
+            if self.record.get("script_started"):
+                raise HermesError(
+                    "Hermes stopped while the script ran, so it may have run in part. It was not repeated."
+                )
+            await self._note(script_started=True)
+            await self._note(printed=await run_script(self._profile, job["script"], workspace))
+        if not wakes_the_agent(printed := self.record.get("printed", "")):
+            return "silent", printed
+        if jobs.is_true(job.get("no_agent")):
+            return "ok" if printed and not _is_silent(printed) else "silent", printed
+        async with await self._session() as session:
+            await session.post(await self._message(session, printed), key="prompt")
+            ending = await session.run() or first_ending(session.history)
+        return _result_of(ending) if ending else ("parked", self._what_it_waits_for(session.history))
+
+    def _what_it_waits_for(self, history: History) -> str:
+        name = self._profile.name
+        command = "hermes approvals" if name == "default" else f"hermes -p {name} approvals"
+        how = f"It waits for an approval. Answer in the dashboard's Inbox, or see `{command} list`."
+        asked = map(describe_question, history.open_questions.values())
+        return self._profile.secrets.mask("\n".join([how, *asked]))
+
+    async def _session(self) -> Session:
+        profile, job, id = self._profile, self.job, self.record["session"]
+        model = preparing.model_of(job)
+        if await (await profile.store()).read(id, -1):
+            session = await Session.resume(profile, id, model=model)
+        else:
+            session = await Session.open(
+                profile,
+                workspace=preparing.workspace_of(profile, job),
+                source=SOURCE,
+                user=job.get("user") or "",
+                id=id,
+                model=model,
+                options=await preparing.options_of(profile, job),
+            )
+        session.options["yolo"] = str(profile.config.get("approvals.cron_mode")).lower() in ("approve", "allow")
+        return session
+
+    async def _message(self, session: Session, printed: str) -> UserMessage:
+        context = [NOTE]
+        for name in jobs.skills_of(self.job):
+            try:
+                context.append(await load_skill(session, name))
+            except HermesError as error:
+                session.notify(f"The job {self.job['name']} runs without the skill {name}: {error}")
+                context.append(f"(The skill {name} could not be loaded. Say so in your answer.)")
+        if self.job.get("script"):
+            context.append(f"The job's script printed:\n<output>\n{printed}\n</output>")
+        for id in jobs.names_in(self.job.get("context_from")):
+            for last in output_files(self._profile, id)[-1:]:
+                text = read_text(last, 20_000_000).rpartition(RESULT_HEADING)[2][:CONTEXT_CHARACTERS]
+                context.append(f"The last result of the job {id}:\n<output>\n{text.strip()}\n</output>")
+        prompt = self.job.get("prompt") or "Do as the skill or the script's output says."
+        return UserMessage(prompt, context="\n\n".join(context))
+
+    def _write_output(self) -> Path:
+        record, folder = self.record, output_folder(self._profile, self.job["id"])
+        facts = [f"Due: {record['due']}", f"Status: {record['status']}", *filter(None, [record["late"]])]
+        path = folder / f"{record['file']}.md"
+        write_atomic(path, "\n\n".join([f"# {self.job['name']}", *facts]) + f"\n{RESULT_HEADING}{record['text']}\n")
+        return path
+
+    async def _deliver(self) -> str:
+        """What went wrong, or nothing."""
+        profile, job, record = self._profile, self.job, self.record
+        if record["status"] == "silent":
+            return ""
+        text = f"{record['text']}\n\n{record['late']}".strip()
+        if record["status"] == "error":
+            text = f"{job['name']} failed:\n{text}"
+        elif record["status"] != "ok" or profile.config.section("cron", Options).wrap_response:
+            text = f"{job['name']}:\n{text}"
+        problems = []
+        for target in preparing.targets_of(job):
+            try:
+                if record["status"] == "parked" and await put_questions(profile, job, record["session"], target):
+                    continue
+                if not await profile.hooks.first("deliver_result", profile=profile, job=job, target=target, text=text):
+                    problems.append(f"No plugin delivers to {target}; the result is in cron/output.")
+            except HermesError as error:
+                problems.append(profile.secrets.mask(f"Not delivered to {target}: {error}"))
+        return " ".join(problems)
+
+    async def _is_overtaken(self) -> bool:
+        """Whether the job has run again while this run was parked."""
+        if not self._state.key.startswith(PARKED):
+            return False
+        return any(state.key != self.record["key"] for state in (await run_records(self._profile, self.job["id"]))[:1])
+
+    def _mark_job(self) -> None:
+        profile, record = self._profile, self.record
+        with jobs.changing(profile) as every:
+            for job in (job for job in every if job["id"] == self.job["id"]):
+                zone = zone_of(profile, job.get("timezone"))
+                job["last_run_at"] = written(read_time(record["started"], zone), zone)
+                job["last_status"] = "ok" if record["status"] == "silent" else record["status"]
+                job["last_error"] = record["text"][:500] if record["status"] == "error" else None
+                job["last_delivery_error"] = record["delivery_error"] or None
+
+    async def _finish(self, output: Path) -> dict[str, Any]:
+        profile, record, id = self._profile, self.record, self.job["id"]
+        kept = {key: record[key] for key in ("version", "due", "started", "status", "late", "delivery_error")}
+        kept |= {"job_id": id, "name": self.job["name"], "output": str(output.relative_to(profile.home))}
+        kept["session_id"] = record["session"]
+        kept["error"] = record["text"][:500] if record["status"] in ("error", "parked") else ""
+        store = await profile.store()
+        writes = [self._state._replace(value=None)]
+        writes.append((await read_state(store, NAMESPACE, record["key"]))._replace(value=kept))
+        if record["status"] == "parked":
+            begun = {key: value for key, value in record.items() if key not in ("status", "text", "delivery_error")}
+            writes.append(State(NAMESPACE, PARKED + record["session"], begun))
+        await store.set_state(*writes)
+        await self._drop_old_runs()
+        return kept | {"text": record["text"]}
+
+    async def _drop_old_runs(self) -> None:
+        profile, id = self._profile, self.job["id"]
+        if not (retention := profile.config.section("cron", Options).output_retention):
+            return
+        records = await run_records(profile, id)
+        spared = [state for state in records if state.key == self.record["key"] or state.value["status"] == "parked"]
+        old = [state._replace(value=None) for state in records[retention:] if state not in spared]
+        with suppress(StateConflict):  # a parked run of this job has ended at the same moment, and drops them
+            await (await profile.store()).set_state(*old)
+        in_use = {profile.home / state.value["output"] for state in spared}
+        for path in set(output_files(profile, id)[:-retention]) - in_use:
+            path.unlink(missing_ok=True)
+
+
+def _result_of(ending: TurnEnded) -> tuple[str, str]:
+    if ending.status != "completed":
+        return "error", f"{ending.reason}\n\n{ending.answer}".strip()
+    return "silent" if _is_silent(ending.answer) else "ok", ending.answer
+
+
+def _is_silent(text: str) -> bool:
+    lines = text.strip().upper().splitlines() or [""]
+    return lines[0].lstrip("*` ").startswith(SILENT) or lines[-1].strip("*`. ") == SILENT

@@ -1,0 +1,215 @@
+"""Running each occurrence of a job once, however many schedulers there are.
+
+A job's lock is held through its run. The run is recorded in the store before the job's next time is moved on, and
+an occurrence that has a record is never begun again.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from hermes import HermesError, Profile, State
+from hermes.files import take_lock
+from hermes.store import read_state, read_states
+from hermes_builtins.lib.sharing.api import sole_holder
+from hermes_builtins.work.cron import jobs, parking
+from hermes_builtins.work.cron.jobs import LATE, Job, now
+from hermes_builtins.work.cron.options import Options
+from hermes_builtins.work.cron.outputs import NAMESPACE, PARKED, RUNNING, is_from_the_future, result_of
+from hermes_builtins.work.cron.running import Run
+from hermes_builtins.work.cron.times import next_time, read_time, written, zone_of
+
+POLL_SECONDS, LONGEST_REST = 1, timedelta(seconds=30)
+Outcome = dict[str, Any]
+
+
+def _lock_file(profile: Profile, name: str) -> IO[bytes]:
+    (folder := profile.home / "cron" / ".locks").mkdir(parents=True, exist_ok=True)
+    return (folder / f"{name}.lock").open("ab")
+
+
+def is_scheduler_running(profile: Profile) -> bool:
+    """That of a cluster may be on any machine, and is taken to be up."""
+    if profile.config.get("cluster.temporal"):
+        return True
+    with _lock_file(profile, "scheduler") as file:
+        return not take_lock(file, wait=False)
+
+
+async def is_under_way(profile: Profile, id: str) -> bool:
+    """Whether a living process runs the job."""
+    async with sole_holder(await profile.store(), f"cron:{jobs.slug(id)}") as is_free:
+        return not is_free
+
+
+def describe(outcome: Outcome) -> str:
+    notes = " ".join(filter(None, [outcome["late"], outcome["error"], outcome["delivery_error"]]))
+    return f"{outcome['name']}: {result_of(outcome)}. {notes}".strip()
+
+
+class Scheduler:
+    """`soonest` is the earliest time to come, as of the last look."""
+
+    def __init__(self, profile: Profile, report: Callable[[str], None]) -> None:
+        self._profile, self._report = profile, report
+        limit = profile.config.section("cron", Options).max_parallel_jobs
+        self._places = asyncio.Semaphore(limit) if limit else nullcontext()
+        self.running: dict[str, asyncio.Task[Outcome | None]] = {}
+        self.soonest = now()
+        self._has_looked = False
+
+    @property
+    def should_look(self) -> bool:
+        """Also when the clock has been set back since the last look."""
+        return not timedelta(0) < self.soonest - now() <= LONGEST_REST
+
+    async def start_due(self) -> list[asyncio.Task[Outcome | None]]:
+        profile, store = self._profile, await self._profile.store()
+        if not self._has_looked:
+            await parking.list_parked(profile)
+            self._has_looked = True
+        cut_off = [state.value["job"]["id"] for state in await read_states(store, NAMESPACE, RUNNING)]
+        work = {id: partial(run_job, profile, id) for id in (*cut_off, *self._due_ids())}
+        for state in await read_states(store, NAMESPACE, PARKED):
+            work[state.key] = partial(parking.finish, profile, state.value["session"], may_run=True)
+        started = {id: asyncio.create_task(self._attempt(id, work[id])) for id in work if id not in self.running}
+        self.running |= started
+        return list(started.values())
+
+    async def _attempt(self, id: str, work: Callable[[], Awaitable[Outcome | None]]) -> Outcome | None:
+        try:
+            async with self._places:
+                if outcome := await work():
+                    self._report(describe(outcome))
+                return outcome
+        except (HermesError, OSError) as error:  # its record stays, so it is taken up again
+            self._report(f"The job {id} could not run: {error}")
+            return {"status": "error"}
+        finally:
+            del self.running[id]
+
+    def _due_ids(self) -> list[str]:
+        due, self.soonest = [], now() + LONGEST_REST
+        with jobs.changing(self._profile) as every:
+            for job in every:
+                at = self.settled_time(job)
+                if job.get("run_requested_at") or (at and at <= now()):
+                    due.append(job["id"])
+                elif at:
+                    self.soonest = min(self.soonest, at)
+        return due
+
+    def settled_time(self, job: Job) -> datetime | None:
+        """No job stays scheduled without a next run: it gets one, or ends, or is marked with its fault."""
+        if jobs.fired_early(self._profile, job):
+            job |= {"enabled": True, "state": "scheduled", "next_run_at": job["schedule"]["run_at"]}
+            job["repeat"] = jobs.repeat_of(job) | {"completed": 0}
+        if not jobs.is_active(job):
+            return None
+        try:
+            at, schedule = jobs.due_at(self._profile, job), jobs.schedule_of(self._profile, job)
+            next_time(schedule, now(), zone := zone_of(self._profile, job.get("timezone")))
+        except HermesError as error:
+            if job.get("last_error") != str(error):
+                self._report(f"The job {job['name']} cannot be scheduled: {error}")
+            job |= {"state": "error", "last_error": str(error)}
+            return None
+        if not at:
+            job |= {"enabled": False, "state": "completed"}
+        elif not job.get("next_run_at") or job.get("state") == "error" or at < read_time(job["next_run_at"], zone):
+            job |= {"schedule": schedule, "next_run_at": written(at, zone), "state": "scheduled"}
+        return at
+
+
+async def run_job(profile: Profile, id: str) -> Outcome | None:
+    """Finish its run that was cut off, or else do the one that is due. None if another has it, or none is."""
+    async with sole_holder(store := await profile.store(), f"cron:{jobs.slug(id)}") as is_ours:
+        if not is_ours:
+            return None
+        if not (state := await read_state(store, NAMESPACE, RUNNING + id)).value:
+            job = next((job for job in jobs.read_jobs(profile) if job["id"] == id), None)
+            if not job or not (record := _occurrence(profile, job)):
+                return None
+            earlier = (await read_state(store, NAMESPACE, record["key"])).value
+            if earlier and not is_from_the_future(earlier):  # jobs.json, or the clock, was put back a little
+                _move_on(profile, record)
+                return None
+            await store.set_state(State(NAMESPACE, state.key, record))
+            state = await read_state(store, NAMESPACE, state.key)
+        _move_on(profile, state.value)
+        outcome = await Run(profile, state).complete()
+    # The answer may have come while the run was being put aside.
+    return await parking.finish(profile, outcome["session_id"], may_run=False) or outcome
+
+
+def _occurrence(profile: Profile, job: Job) -> dict[str, Any] | None:
+    zone, requested, started = zone_of(profile, job.get("timezone")), job.get("run_requested_at"), now()
+    at = jobs.due_at(profile, job) if jobs.is_active(job) and job.get("state") != "error" else None
+    scheduled = bool(at and at <= started)
+    if not (due := at if scheduled else requested and read_time(requested, zone)):
+        return None
+    late = f"It was due at {written(due, zone)}, and ran late; any later times until now were missed."
+    return {
+        "version": 1,
+        "key": f"run/{job['id']}/{due.isoformat()}",
+        "job": job,
+        "scheduled": scheduled,
+        "due": written(due, zone),
+        "started": started.isoformat(),
+        "late": late if scheduled and started - due > LATE else "",
+        "session": f"cron_{jobs.slug(job['id'])}_{started.astimezone(zone):%Y%m%d_%H%M%S_%f}",
+        "file": f"{started.astimezone(zone):%Y-%m-%d_%H-%M-%S_%f}"[:-3],
+    }
+
+
+def _move_on(profile: Profile, record: dict[str, Any]) -> None:
+    """Take the occurrence off the job. Doing so again changes nothing."""
+    was = record["job"]
+    with jobs.changing(profile) as every:
+        for job in (job for job in every if job["id"] == was["id"]):
+            if job.get("run_requested_at") == was.get("run_requested_at"):
+                job.pop("run_requested_at", None)
+            if (
+                not record["scheduled"]
+                or job.get("next_run_at") != was.get("next_run_at")
+                or job.get("state") == "completed"
+            ):
+                continue
+            zone, repeat = zone_of(profile, job.get("timezone")), jobs.repeat_of(job)
+            coming = next_time(jobs.schedule_of(profile, job), now(), zone, last=read_time(record["due"], zone))
+            job["repeat"] = repeat = repeat | {"completed": repeat["completed"] + 1}
+            if coming and repeat["completed"] < (repeat["times"] or float("inf")):
+                job["next_run_at"] = written(coming, zone)
+            else:
+                job |= {"next_run_at": None, "enabled": False, "state": "completed"}
+
+
+async def serve(profile: Profile) -> None:
+    scheduler, seen, complaint = Scheduler(profile, profile.notify), None, ""
+    watched = (jobs.jobs_path(profile), profile.config.path, profile.secrets.path)
+    with _lock_file(profile, "scheduler") as presence:
+        try:
+            while True:
+                take_lock(presence, wait=False)  # it only shows that there is one
+                if (stamps := [*map(_stamp, watched)]) != seen or scheduler.should_look:
+                    profile.refresh()
+                    seen = stamps
+                    try:
+                        await scheduler.start_due()
+                        complaint = ""
+                    except HermesError as error:
+                        if complaint != (complaint := str(error)):
+                            profile.notify(complaint)
+                await asyncio.sleep(POLL_SECONDS)
+        finally:
+            for task in (tasks := list(scheduler.running.values())):
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None

@@ -1,0 +1,161 @@
+"""Schedules as people write them, turned into the original's three kinds: once, interval and cron."""
+
+import re
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from typing import Any
+
+from cronsim import CronSimError
+
+from hermes import HermesError
+from hermes_builtins.work.cron.steps import misleading_step
+from hermes_builtins.work.cron.times import cron_times, read_time, written
+
+MAX_LENGTH = 200
+EXAMPLES = "Write it as `30m` (once), `every 2h`, `every weekday at 08:30`, `0 9 * * 1-5` or `2027-03-01T09:00`."
+NICKNAMES = {
+    "hourly": "0 * * * *",
+    "daily": "0 0 * * *",
+    "midnight": "0 0 * * *",
+    "weekly": "0 0 * * 0",
+    "monthly": "0 0 1 * *",
+    "yearly": "0 0 1 1 *",
+    "annually": "0 0 1 1 *",
+}
+DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+_SECONDS = {"s(?:ec(?:ond)?s?)?": 1, "m(?:in(?:ute)?s?)?": 60, "h(?:(?:ou)?rs?)?": 3600, "d(?:ays?)?": 86_400}
+_SECONDS["w(?:eeks?)?"] = 604_800
+_SPAN = rf"(\d+(?:\.\d+)?|an?\b|) ?({'|'.join(_SECONDS)})(?![a-z])"
+_CLOCK = r"(?:noon|midnight|\d{1,2}(?:[:.]\d\d)? ?(?:[ap]\.?m\.?)?)"
+_CLOCKS = rf"{_CLOCK}(?:(?:, ?|,? and ){_CLOCK})*"
+_DAY_SETS = {r"day|daily|morning|evening|night": "*", r"(week|work(ing )?|business )days?": "1-5", r"weekends?": "0,6"}
+
+
+def parse_schedule(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
+    display = " ".join(text.split())
+    words = display.lower().rstrip(".")
+    if len(words) > MAX_LENGTH:
+        raise HermesError(f"The schedule is over {MAX_LENGTH} characters. {EXAMPLES}")
+    try:
+        if moment := _one_time(words, now, zone):
+            return {"kind": "once", "run_at": written(moment, zone), "display": f"once at {written(moment, zone)}"}
+        if (span := _span(words.removeprefix("every "))) is not None and words.startswith("every "):
+            if span < timedelta(minutes=1):
+                raise ValueError("a job can run once a minute at most")
+            now + span  # raises if it is out of range
+            minutes = span / timedelta(minutes=1)
+            return {"kind": "interval", "minutes": int(minutes) if minutes % 1 == 0 else minutes, "display": display}
+        expression = NICKNAMES.get(words.removeprefix("@")) or _in_words(words) or _cron_fields(words)
+        if next(cron_times(expression, now), None) is None:
+            raise ValueError("it never comes")
+    except (ValueError, OverflowError, CronSimError) as error:
+        raise HermesError(f"{display!r} is not a schedule: {str(error).lower()}. {EXAMPLES}") from None
+    return {"kind": "cron", "expr": expression, "display": display}
+
+
+def parse_new_schedule(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
+    """For one that is being typed. A stored schedule with a misleading step goes on firing as cron would have it."""
+    schedule = parse_schedule(text, now, zone)
+    if problem := misleading_step(schedule):
+        raise HermesError(problem)
+    return schedule
+
+
+def _span(words: str) -> timedelta | None:
+    if not re.fullmatch(rf"(?:{_SPAN}(?:,? (?:and )?)?){{1,4}}", words):
+        return None
+    seconds = 0.0
+    for count, unit in re.findall(_SPAN, words.replace("and ", "")):
+        size = next(size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, unit))
+        seconds += size * (float(count) if count[:1].isdigit() else 1)
+    return timedelta(seconds=seconds)
+
+
+def _one_time(words: str, now: datetime, zone: tzinfo) -> datetime | None:
+    words, today = re.sub(r"^once |^at (?=\d{4})", "", words), now.astimezone(zone).date()
+    if re.match(r"(at )?\d{4}-\d\d-\d\d", words):
+        return read_time(words.removeprefix("at ").replace(" at ", " "), zone)
+    if re.match(r"in |\d", words) and (span := _span(words.removeprefix("in "))) is not None:
+        return now + span
+    if re.match(r"\d{1,2}[/.]\d{1,2}[/.]\d{2,4}\b", words):
+        raise ValueError("day and month could be either way round")
+    if not (found := re.fullmatch(rf"(?:(today|tomorrow|(?:next|on) [a-z]+)(?: at)?|at) ({_CLOCK})", words)):
+        return None
+    day, clock = found[1] or "", _clock(found[2])
+    if day.endswith("days"):
+        return None
+    moments = [datetime.combine(today + timedelta(days=ahead), clock, zone) for ahead in range(8)]
+    if day in ("today", "tomorrow"):
+        return moments[day == "tomorrow"].astimezone(UTC)
+    if day:
+        ahead = moments[day.startswith("next") :]
+        moments = [each for each in ahead if each.isoweekday() % 7 == _day_number(day.split()[1])]
+    return next(each.astimezone(UTC) for each in moments if each > now)
+
+
+def _in_words(words: str) -> str:
+    found = re.fullmatch(rf"(?P<days>[a-z].*?)(?:,? at|,)? (?P<clocks>{_CLOCKS})", words)
+    found = re.fullmatch(rf"(?:at )?(?P<clocks>{_CLOCKS}),? (?P<days>[a-z][^:]*)", words) or found
+    if not found:
+        if re.fullmatch(r"(every|each) [a-z ,-]*days?|every weekend|.* of (every|each|the) month", words):
+            raise ValueError("it names no time of day")
+        return ""
+    clocks = [_clock(each) for each in re.findall(_CLOCK, found["clocks"])]
+    if (
+        re.search("evening|night", found["days"])
+        and any(0 < clock.hour < 12 for clock in clocks)
+        and "m" not in found["clocks"]
+    ):
+        raise ValueError("add am or pm to its time")
+    hours, minutes = sorted({clock.hour for clock in clocks}), sorted({clock.minute for clock in clocks})
+    if len(hours) > 1 and len(minutes) > 1:
+        raise ValueError("its times differ in both hour and minute, so make a job for each")
+    return f"{','.join(map(str, minutes))} {','.join(map(str, hours))} {_day_fields(found['days'])}"
+
+
+def _day_fields(words: str) -> str:
+    if "month" in words and not re.search("|".join(DAYS), words):
+        shape = r"((every|each) month|monthly) on( the)? (day )?X( day)?"
+        shape += r"|(on |every )?(the )?X( day)? of (every|each|the) month"
+        if not (found := re.fullmatch(shape.replace("X", r"(?:first|last|\d\d?(?:st|nd|rd|th)?)"), words)):
+            raise ValueError("name one day of the month, as in `every month on the 1st at 9:00`")
+        return f"{'L' if 'last' in found[0] else re.sub('[^0-9]', '', found[0]) or 1} * *"
+    days = re.sub(r"^((every|each) week on|weekly on|every|each|on) ", "", words)
+    for pattern, field in _DAY_SETS.items():
+        if re.fullmatch(pattern, days):
+            return f"* * {field}"
+    numbers: set[int] = set()
+    for part in re.split(r",? and |, ?| ?[/&] ?| ", re.sub(r" ?- ?| to | through ", "-", days)):
+        first, _, last = part.partition("-")
+        start, end = _day_number(first), _day_number(last or first)
+        numbers |= {(start + step) % 7 for step in range((end - start) % 7 + 1)}
+    if days == words and len(numbers) == 1 and not days.endswith("days"):
+        raise ValueError(f"write `every {days}` to repeat it, or `next {days}` for once")
+    return f"* * {','.join(map(str, sorted(numbers)))}"
+
+
+def _cron_fields(words: str) -> str:
+    if len(fields := words.split()) not in (5, 6) or not re.match(r"[\d*]", words):
+        raise ValueError("it is not in a form that Hermes knows")
+    if fields[5:] and not fields[5].isdecimal():  # most often written for a scheduler that has the seconds first
+        raise ValueError("of six fields the last is the second, and a job can run once a minute at most")
+    fields[4] = re.sub(r"[a-z]{3,}", lambda name: str(_day_number(name[0])), fields[4])
+    fields[4] = re.sub(r"(?<=[1-6]-)0", "7", fields[4])  # a range that ends on Sunday
+    return " ".join(fields).replace("?", "*").upper()
+
+
+def _day_number(word: str) -> int:
+    for number, day in enumerate(DAYS):
+        if len(word) >= 3 and (day.startswith(word) or word == f"{day}s"):
+            return number
+    raise ValueError(f"`{word}` is no day of the week")
+
+
+def _clock(words: str) -> time:
+    if words in ("noon", "midnight"):
+        return time(12 * (words == "noon"))
+    hour, minute, *_ = *map(int, re.findall(r"\d+", words)), 0
+    if half := re.search("[ap]", words):
+        if not 1 <= hour <= 12:
+            raise ValueError(f"`{words}` is no time of day")
+        hour = hour % 12 + 12 * (half[0] == "p")
+    return time(hour, minute)

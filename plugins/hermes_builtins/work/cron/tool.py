@@ -1,0 +1,152 @@
+"""The `cronjob` tool."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from hermes import Call, HermesError, Session, Verdict
+from hermes.hooks import invoke
+from hermes_builtins.context.toolsets.api import matching
+from hermes_builtins.terminal.sandbox.api import Sandbox
+from hermes_builtins.work.cron import SOURCE, editing, jobs
+from hermes_builtins.work.cron.jobs import Job
+from hermes_builtins.work.cron.preparing import INHERITED
+from hermes_builtins.work.cron.scheduler import is_scheduler_running
+from hermes_builtins.work.cron.scripts import command_for
+
+FIELDS = ("prompt", "schedule", "name", "repeat", "deliver", "skills", "script", "no_agent", "context_from")
+NO_SCHEDULER = "No scheduler is running, so nothing will fire until `hermes gateway run` or `hermes cron tick` does."
+_CHANGES_JOBS = re.compile(r"\bhermes\b.*\bcron\W+(create|add|edit|resume|run)\b|cron/jobs\.json", re.DOTALL)
+
+
+def judge(call: Call) -> Verdict | None:
+    if call.session.source == SOURCE:
+        is_change = call.name == "terminal" and _CHANGES_JOBS.search(call.arguments["command"])
+        return Verdict("deny", "A job cannot create or change jobs.") if is_change else None
+    verdicts = [verdict for verdict in (_judge_workdir(call), _judge_script(call)) if verdict]
+    if not verdicts:
+        return None
+    is_denied = any(verdict.action == "deny" for verdict in verdicts)
+    return Verdict("deny" if is_denied else "ask", " ".join(verdict.reason for verdict in verdicts))
+
+
+def _judge_workdir(call: Call) -> Verdict | None:
+    if not call.arguments.get("workdir"):
+        return None
+    folder, sandbox = _workdir(call), call.session.profile.find(Sandbox)
+    if sandbox and (verdict := sandbox.judge_path(call.session, folder)):  # as a workspace, it would be hidden no more
+        return verdict
+    if folder.is_relative_to(call.session.workspace.resolve()):
+        return None
+    return Verdict("ask", f"The job could write in {folder}, which is outside this workspace.")
+
+
+def _judge_script(call: Call) -> Verdict | None:
+    """A link in scripts/ may lead to a hidden file, or to one that commands can write."""
+    session, sandbox = call.session, call.session.profile.find(Sandbox)
+    if not sandbox or not call.arguments.get("script"):
+        return None
+    try:
+        path = command_for(session.profile, str(call.arguments["script"]))[1].resolve()
+    except HermesError:  # the tool says what is wrong
+        return None
+    if path.is_relative_to(session.profile.home.resolve() / "scripts") or sandbox.judge_path(session, path, True):
+        return sandbox.judge_path(session, path)
+    return Verdict("ask", f"The job would run {path} outside the sandbox, and commands can change that file.")
+
+
+async def act(call: Call) -> dict[str, Any]:
+    try:
+        return {"success": True, **await _act(call, call.session, call.arguments["action"].strip().lower())}
+    except HermesError as error:
+        return {"success": False, "error": str(error)}
+
+
+async def _act(call: Call, session: Session, action: str) -> dict[str, Any]:
+    profile = session.profile
+    # On a shared gateway, each user has only their own jobs.
+    own = [job for job in await invoke(jobs.read_jobs, profile) if not session.user or job.get("user") == session.user]
+    if action == "list":
+        return {"count": len(own), "jobs": [shown(job) for job in own]}
+    if action == "create":
+        whose = {"user": session.user, "origin": session.options.get("origin")}
+        whose["deliver"] = whose["origin"] and "origin"  # a job made in a chat answers there
+        fields = {key: value for key, value in whose.items() if value} | _fields(call, own) | _tools(call, {})
+        job = await editing.create(profile, fields)
+    else:
+        action = "run" if action in ("run_now", "trigger") else action
+        if action not in (*editing.ACTIONS, "update"):
+            raise HermesError(f"There is no action {action!r}. Use create, list, update, pause, resume, remove or run.")
+        job = jobs.find(own, str(call.arguments.get("job_id") or call.arguments.get("name") or ""))
+        if action == "update":
+            job = await editing.edit(profile, job["id"], _fields(call, own) | _tools(call, job))
+        else:
+            job = await editing.ACTIONS[action](profile, job["id"])
+    message = "It is running already, so no second run was started." if job.get("running") else f"Done: {action}."
+    if action not in ("pause", "remove") and not is_scheduler_running(profile):
+        message += f" {NO_SCHEDULER}"
+    summary = {
+        key: value
+        for key, value in shown(job).items()
+        if key in ("job_id", "name", "skills", "schedule", "repeat", "deliver", "next_run_at")
+    }
+    return summary | {"job": shown(job), "message": message}
+
+
+def _fields(call: Call, own: list[Job]) -> dict[str, Any]:
+    arguments = call.arguments
+    fields = {key: arguments[key] for key in FIELDS if arguments.get(key) not in (None, "")}
+    fields |= {key: str(value) for key, value in (arguments.get("model") or {}).items() if key in ("model", "provider")}
+    for name in fields.get("context_from", ()):
+        jobs.find(own, str(name))
+    if arguments.get("workdir"):
+        fields["workdir"] = str(_workdir(call))
+    return fields
+
+
+def _tools(call: Call, job: Job) -> dict[str, list[str]]:
+    """A job gets no tool that the session which makes or changes it lacks, and a change gives it none unasked."""
+    session = call.session
+    tools = [tool for tool in session.tools.values() if tool.name != "cronjob"]
+    mine = {name for tool in tools for name in (tool.name, tool.toolset)}
+    if asked := jobs.names_in(call.arguments.get("enabled_toolsets")):
+        if others := [name for name in asked if name not in mine]:
+            raise HermesError(f"This session has no toolset {others[0]!r}, so its job cannot have it either.")
+        return {"enabled_toolsets": asked}
+    if "toolsets" not in session.options and not session.user:
+        return {}
+    held = jobs.names_in(job.get("enabled_toolsets"))
+    if held and mine.issuperset(held):
+        return {}
+    return {"enabled_toolsets": sorted(matching(held or ["all"], tools) | {INHERITED})}
+
+
+def _workdir(call: Call) -> Path:
+    return (call.session.workspace / Path(call.arguments["workdir"]).expanduser()).resolve()
+
+
+def shown(job: Job) -> dict[str, Any]:
+    repeat, schedule = jobs.repeat_of(job), job.get("schedule")
+    is_once = isinstance(schedule, dict) and schedule.get("kind") == "once"
+    return {
+        "job_id": job["id"],
+        "name": job["name"],
+        "skills": jobs.skills_of(job),
+        "prompt_preview": str(job.get("prompt") or "")[:100],
+        "schedule": job.get("schedule_display") or _in_words(schedule),
+        "repeat": "once" if is_once else f"{repeat['completed']}/{repeat['times']}" if repeat["times"] else "forever",
+        "deliver": job.get("deliver") or "local",
+        **{key: job.get(key) for key in ("next_run_at", "last_run_at", "last_status")},
+        **{key: job[key] for key in ("last_error", "last_delivery_error") if job.get(key)},
+        "enabled": jobs.is_active(job),
+        "state": job.get("state") if jobs.is_active(job) or job.get("state") == "completed" else "paused",
+    }
+
+
+def _in_words(schedule: Any) -> Any:
+    """A job that was written by hand may have no `display`."""
+    if not isinstance(schedule, dict):
+        return schedule
+    if words := schedule.get("display") or schedule.get("expr") or schedule.get("run_at"):
+        return words
+    return f"every {schedule['minutes']}m" if "minutes" in schedule else None

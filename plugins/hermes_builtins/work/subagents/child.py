@@ -1,0 +1,162 @@
+"""One subagent, from its start to its report."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack, suppress
+from typing import Any, Literal
+
+from hermes import (
+    CallFinished,
+    CallStarted,
+    Delta,
+    HermesError,
+    Record,
+    Reply,
+    Session,
+    SessionBusy,
+    TurnEnded,
+    UserMessage,
+    Waiting,
+)
+from hermes_builtins.background.api import Work, work_of
+from hermes_builtins.work.subagents import NAME
+from hermes_builtins.work.subagents.opening import open_child, other_profile
+from hermes_builtins.work.subagents.tasks import Task, options_of
+
+LOOK_AGAIN_SECONDS = 0.25
+LAST_CALLS = 20
+_ENDED: dict[str, Literal["done", "stopped"]] = {"completed": "done", "interrupted": "stopped"}
+
+
+class Child:
+    def __init__(self, parent: Session, id: str, task: Task, slots: asyncio.Semaphore) -> None:
+        self.id, self.task, self._parent, self._slots = id, task, parent, slots
+        self.session: Session | None = None
+        self.report: dict[str, Any] = {}
+        self.closed = False
+        self._opened, self._stopped = asyncio.Event(), asyncio.Event()
+        self._timed_out, self._doing = False, "queued"
+
+    async def run(self) -> dict[str, Any]:
+        """The report. Raises `Waiting` if the child is parked and nobody is there."""
+        async with AsyncExitStack() as stack:
+            try:
+                profile = self._parent.profile
+                if self.task.profile not in ("", profile.name):
+                    profile = await stack.enter_async_context(other_profile(profile, self.task.profile))
+                session = await stack.enter_async_context(await open_child(self._parent, profile, self.id, self.task))
+                self.session = session
+                session.listen(self._see)
+                self._opened.set()
+                self.report = self._reported(session, await self._carry(session))
+            except HermesError as error:
+                self.report = {"status": "failed", "summary": "", "error": str(error)}
+            finally:
+                self._opened.set()
+        return self.report
+
+    async def steer(self, text: str) -> None:
+        await self._opened.wait()
+        if self.report or not self.session:
+            raise HermesError("That subagent has finished.")
+        await self.session.post(text, steer=True)
+
+    async def stop(self) -> None:
+        await self._opened.wait()
+        if self.session and not self.report:
+            for work in await work_of(self.session):
+                if work.active and work.stop:
+                    await work.stop()
+            await self.session.cancel()
+            self._stopped.set()
+
+    def work(self) -> Work:
+        label = " ".join(self.task.goal.split())[:80]
+        if self.report:
+            status = self.report["status"]
+            return Work(self.id, "subagent", label, _ENDED.get(status, "failed"))
+        waiting = self.session and self.session.history.open_questions
+        label = f"{label} ({self._doing})"
+        return Work(self.id, "subagent", label, "waiting" if waiting else "running", self.steer, self.stop)
+
+    def _see(self, event: Record | Delta) -> None:
+        if isinstance(event, Delta) and event.kind == "notice":
+            self._parent.notify(event.text)
+        elif isinstance(event, Record) and isinstance(event.entry, CallStarted):
+            self._doing = event.entry.name
+
+    async def _carry(self, session: Session) -> TurnEnded:
+        while True:
+            with suppress(SessionBusy):  # `hermes approvals` is carrying it on
+                async with session.hold():  # also while it waits for a slot, so that others see that it lives
+                    await self._run_in_a_slot(session)
+                if not session.history.in_turn and session.history.ending:
+                    return session.history.ending
+                if not self._parent.attended:
+                    raise Waiting
+            await asyncio.sleep(LOOK_AGAIN_SECONDS)
+            while await _is_still_parked(session):
+                await asyncio.sleep(LOOK_AGAIN_SECONDS)
+
+    async def _run_in_a_slot(self, session: Session) -> None:
+        slot, stopped = asyncio.create_task(self._slots.acquire()), asyncio.create_task(self._stopped.wait())
+        clock = None
+        try:
+            await asyncio.wait((slot, stopped), return_when=asyncio.FIRST_COMPLETED)
+            self._doing, clock = "thinking", asyncio.create_task(self._limit_time())
+            await session.drain()
+        finally:
+            for task in filter(None, (stopped, clock)):
+                task.cancel()
+            if not slot.cancel():
+                self._slots.release()
+
+    async def _limit_time(self) -> None:
+        if seconds := options_of(self._parent).child_timeout_seconds:
+            await asyncio.sleep(seconds)
+            self._timed_out = True
+            await self.stop()
+
+    def _reported(self, session: Session, ending: TurnEnded) -> dict[str, Any]:
+        options, replies = options_of(self._parent), list(session.history.entries(Reply))
+        status = "timeout" if self._timed_out and ending.status == "interrupted" else ending.status
+        summary, limit = ending.answer or _progress(session, replies), options.max_summary_chars
+        if limit and len(summary) > limit:
+            left_out = f"\n[{len(summary) - limit:,} characters left out; the whole is in session {self.id}]\n"
+            summary = summary[: limit - limit // 4] + left_out + summary[len(summary) - limit // 4 :]
+        report = {
+            "status": status,
+            "summary": summary,
+            "api_calls": len(replies),
+            "duration_seconds": round(time.time() - session.history.records[0].time, 1),
+            "model": session.model.model,
+            "exit_reason": status,
+            "tokens": {kind: sum(getattr(reply.usage, kind) for reply in replies) for kind in ("input", "output")},
+            "session_id": self.id,
+        }
+        if status != "completed":
+            late = f"It ran past {options.child_timeout_seconds:g} s (delegation.child_timeout_seconds)."
+            report["error"] = {"timeout": late, "interrupted": "The user stopped it."}.get(status, ending.reason)
+        if session.options[NAME]["worktree"]:
+            report |= {"worktree": str(session.workspace), "branch": f"hermes/{self.id}"}
+        return report
+
+
+async def _is_still_parked(session: Session) -> bool:
+    urgent = [mail for mail in await session.store.inbox(session.id) if not isinstance(mail.content, UserMessage)]
+    moved = await session.store.read(session.id, len(session.history.records))
+    return bool(session.history.open_questions) and not urgent and not moved
+
+
+def _progress(session: Session, replies: list[Reply]) -> str:
+    """What a child that gave no answer had done so far."""
+    results = {result.call_id: result for result in session.history.entries(CallFinished)}
+    lines = [
+        f"- {call.name} {call.arguments[:200]} -> {results[call.id].content[:300]}"
+        for reply in replies
+        for call in reply.calls
+        if call.id in results
+    ]
+    said = next((reply.text for reply in reversed(replies) if reply.text.strip()), "")
+    done = [f"Its last calls, of {len(lines)}:", *lines[-LAST_CALLS:]] if lines else ["It made no calls."]
+    return "\n".join(filter(None, (said, *done)))

@@ -1,0 +1,132 @@
+"""`hermes acp`, through the protocol's own SDK."""
+
+import asyncio
+import socket
+import sys
+from contextlib import aclosing, asynccontextmanager
+
+import pytest
+
+from hermes import ProviderError, Reply
+from hermes.testing import call
+from tests.plugins.server.serving import Held, guarded
+
+acp = pytest.importorskip("acp", reason="needs the extra `acp`")
+schema = acp.schema
+MCP_SERVER = """
+from mcp.server import MCPServer
+server = MCPServer("sums")
+@server.tool()
+def add(a: int, b: int) -> int:
+    "Add."
+    return a + b
+server.run()
+"""
+
+
+class Editor:
+    def __init__(self, *choices):
+        self.choices, self.updates, self.asked = list(choices), [], []
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append(update)
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        self.asked.append(tool_call)
+        choice = self.choices.pop(0)
+        outcome = {"outcome": "selected", "optionId": choice} if choice else {"outcome": "cancelled"}
+        return schema.RequestPermissionResponse.model_validate({"outcome": outcome})
+
+    def of(self, kind):
+        return [update for update in self.updates if update.session_update == kind]
+
+    @property
+    def text(self):
+        return "".join(update.content.text for update in self.of("agent_message_chunk"))
+
+
+@asynccontextmanager
+async def connected(home, model, editor, **plugins):
+    from hermes_builtins.frontends.acp.agent import Agent
+
+    (near, to_far), (far, to_near) = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
+    async with home.profile(scripted=model, **plugins) as profile, aclosing(Agent(profile)) as agent:
+        serving = asyncio.create_task(acp.run_agent(agent, to_near, far))
+        connection = acp.connect_to_agent(editor, to_far, near)
+        await connection.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        try:
+            yield connection
+        finally:
+            await connection.close()
+            to_far.close()
+            await serving
+            to_near.close()
+
+
+async def say(agent, id, text, *more):
+    return (await agent.prompt(session_id=id, prompt=[schema.TextContentBlock(text=text), *more])).stop_reason
+
+
+async def test_edits_are_shown_as_diffs_and_a_loaded_session_is_replayed(home, model):
+    (file := home.workspace / "a.txt").write_text("one\ntwo\n")
+    model.script(
+        call("patch", path="a.txt", old_string="two", new_string="2"), call("write_file", path="b.txt", content="b")
+    )
+    model.script(call("todo", todos=[{"id": "1", "content": "Check"}]), "Done.", "Yes.")
+    attached = schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents(uri=file.as_uri(), text="one"))
+    async with connected(home, model, editor := Editor()) as agent:
+        id = (await agent.new_session(cwd=str(home.workspace))).session_id
+        assert await say(agent, id, "Edit", attached) == "end_turn" and editor.text == "Done."
+    diffs = [part for update in editor.of("tool_call_update") for part in update.content or () if part.type == "diff"]
+    assert [(diff.path, diff.old_text, diff.new_text) for diff in diffs] == [
+        (str(file), "one\ntwo\n", "one\n2\n"),
+        (str(file.with_name("b.txt")), None, "b"),
+    ]
+    assert editor.of("plan")[0].entries[0].content == "Check" and str(file) in model.requests[0].messages[0].context
+    async with connected(home, model, editor := Editor()) as agent:
+        assert [each.session_id for each in (await agent.list_sessions(cwd=str(home.workspace))).sessions] == [id]
+        await agent.load_session(cwd=str(home.workspace), session_id=id)
+        assert (len(editor.of("user_message_chunk")), len(editor.of("tool_call")), editor.text) == (1, 3, "Done.")
+        await say(agent, id, "Sure?")
+    assert model.requests[-1].messages[:7] == model.requests[-2].messages
+
+
+@pytest.mark.parametrize(
+    ("choice", "ran", "stop"), [("once", 1, "end_turn"), ("deny", 0, "end_turn"), ("", 0, "cancelled")]
+)
+async def test_the_editor_decides_on_a_guarded_call(home, model, choice, ran, stop):
+    model.script(call("launch", what="rocket"), "Over.")
+    async with connected(home, model, editor := Editor(choice), rockets=guarded(launched := [])) as agent:
+        id = (await agent.new_session(cwd=str(home.workspace))).session_id
+        assert await say(agent, id, "Go") == stop
+    assert len(launched) == ran and "rocket" in editor.asked[0].content[0].content.text
+
+
+async def test_cancel_failure_cut_off_and_commands(home, model):
+    model.script(held := Held("One"), ProviderError("It is gone.", status=400), Reply("Once", finish="length"))
+    async with connected(home, model, editor := Editor()) as agent:
+        id = (await agent.new_session(cwd=str(home.workspace))).session_id
+        prompting = asyncio.create_task(say(agent, id, "Count"))
+        await held.reached.wait()
+        await agent.cancel(session_id=id)
+        assert await prompting == "cancelled"
+        with pytest.raises(acp.RequestError, match="It is gone"):
+            await say(agent, id, "Again")
+        assert await say(agent, id, "Story") == "max_tokens" and "OneOnce" in editor.text
+        assert await say(agent, id, "/title Roses") == "end_turn" and "Roses" in editor.text
+        assert "title" in [each.name for each in editor.of("available_commands_update")[0].available_commands]
+        with pytest.raises(acp.RequestError, match="no session"):
+            await agent.load_session(cwd=str(home.workspace), session_id="none")
+
+
+async def test_the_command_serves_with_the_editors_mcp_server(home, endpoint):
+    endpoint.script(
+        lambda body: call(next(n for t in body["tools"] if "add" in (n := t["function"]["name"])), a=2, b=3), "Five."
+    )
+    sums = schema.McpServerStdio(name="sums", command=sys.executable, args=["-c", MCP_SERVER], env=[])
+    command = (sys.executable, "-m", "hermes", "acp")
+    async with acp.spawn_agent_process(editor := Editor("once"), *command, env=home.environ) as (agent, _):
+        assert (await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)).agent_capabilities.load_session
+        id = (await agent.new_session(cwd=str(home.workspace), mcp_servers=[sums])).session_id
+        assert await say(agent, id, "2+3?") == "end_turn"
+    assert editor.text == "Five." and "5" in str(endpoint.results)

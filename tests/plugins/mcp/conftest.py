@@ -1,9 +1,0 @@
-import pytest
-
-from hermes_builtins.mcp import offering
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """On a busy machine even a sound server can miss the first turn."""
-    monkeypatch.setattr(offering, "WAIT_SECONDS", 60)
