@@ -10,8 +10,8 @@ import click
 
 from hermes import HermesError
 from hermes.cli import printable, warn
-from hermes_builtins.approvals.api import visible
 from hermes_builtins.asking.api import agreed
+from hermes_builtins.lib.wording import visible
 from hermes_sdk.agent import Agent, Answers
 from hermes_sdk.results import Result
 from hermes_sdk.runtime import Runtime, run_sync

@@ -46,6 +46,7 @@ PUBLIC = {
     "hermes_builtins.doctor.api": "Finding",
     "hermes_builtins.kanban.api": "Task",
     "hermes_builtins.learning.api": "Change FileChange recorded",
+    "hermes_builtins.lib.options": "RemoteOption",
     "hermes_builtins.ranking.api": "Meaning best_matches rank",
     "hermes_builtins.terminal.sandbox.api": "Connection Sandbox check_readable",
     "hermes_builtins.server.api": "ApiError Asks Conversations Event Routes Run bearer make_app serve",

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from hermes import Call, HermesError, Profile, Session, Tool, TurnEnded, UserMessage, Verdict, hookimpl
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.doctor.api import Finding
 from hermes_builtins.learning.api import REVIEW
+from hermes_builtins.lib.extras import need_extra
 from hermes_memory.api import ProviderSetup
 from hermes_memory.files import options_of
 from hermes_memory.hosted.account import Account

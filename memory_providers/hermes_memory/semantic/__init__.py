@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from attrs import frozen
 
 from hermes import Profile, hookimpl
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 from hermes_builtins.ranking.api import Meaning
 
 EXTRA_MODULES = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")

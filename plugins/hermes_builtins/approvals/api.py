@@ -11,11 +11,9 @@ In the `detail` of a guard's "ask" verdict:
 """
 
 import json
-import unicodedata
 
 from hermes import Question
-
-_UNSEEN = ("Cc", "Cf", "Cs", "Zl", "Zp")  # control and invisible characters
+from hermes_builtins.lib.wording import visible
 
 
 def describe_question(question: Question) -> str:
@@ -32,11 +30,3 @@ def describe_question(question: Question) -> str:
     # Indented, so that no line of the call can pass for ours.
     call = "\n".join([question.tool, *parts]).replace("\n", "\n    ")
     return visible(f"{call}\n{question.text}")
-
-
-def visible(text: str) -> str:
-    """`text` with control and invisible characters written as escapes."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in _UNSEEN and character not in "\n\t" else character
-        for character in text
-    )

@@ -8,9 +8,10 @@ import click
 
 from hermes import Profile
 from hermes.cli import printable, warn
-from hermes_builtins.approvals.api import describe_question, visible
+from hermes_builtins.approvals.api import describe_question
 from hermes_builtins.approvals.grants import stored_grants
 from hermes_builtins.approvals.waiting import only_match, resolve, waiting_calls
+from hermes_builtins.lib.wording import visible
 
 
 @click.group()

@@ -1,11 +1,11 @@
 """What `hermes doctor` and `hermes gateway status` say about chats."""
 
 from hermes import HermesError, Profile
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.chats.access import Access
 from hermes_builtins.chats.api import all_platforms, platforms_on
 from hermes_builtins.chats.records import Address, records_of
 from hermes_builtins.doctor.api import Finding
+from hermes_builtins.lib.extras import need_extra
 
 AREA = "gateway"
 

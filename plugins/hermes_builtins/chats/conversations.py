@@ -13,9 +13,9 @@ from hermes_builtins.chats.lanes import Lanes, Message
 from hermes_builtins.chats.questions import LABELS, choice_in, jobs_lane, may_answer
 from hermes_builtins.chats.records import Address, changed, file_in, gone, is_ahead, records_of
 from hermes_builtins.chats.slash import URGENT, command_in, run_command
+from hermes_builtins.lib.images import as_image
 from hermes_builtins.slash.api import display_of
 from hermes_builtins.terminal.api import workplace
-from hermes_builtins.web.images.api import as_image
 
 URGENT_SECONDS, STOPPING_SECONDS, TIDY_SECONDS = 1, 3, 1
 KEPT_SECONDS, TOLD_SECONDS = 7 * 24 * 3600, 2 * 24 * 3600

@@ -10,7 +10,6 @@ from hermes import HermesError, Profile, State, StateConflict
 from hermes.files import take_lock
 from hermes.hooks import describe, invoke
 from hermes.profile import find_home
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.chats.access import Access
 from hermes_builtins.chats.api import MAX_FILE_BYTES, Adapter, Event, File, Incoming, all_platforms, is_off, setting
 from hermes_builtins.chats.courier import Courier
@@ -18,6 +17,7 @@ from hermes_builtins.chats.options import Route, options_of
 from hermes_builtins.chats.questions import choice_in
 from hermes_builtins.chats.records import Address, Records, changed, file_record, key_of, new, records_of
 from hermes_builtins.chats.targets import resolve
+from hermes_builtins.lib.extras import need_extra
 
 MOST_FILES, FETCH_SECONDS, MAX_TEXT = 10, 120, 200_000
 

@@ -2,10 +2,10 @@
 
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.asking.api import ask_for_variable
 from hermes_builtins.chats.access import Access
 from hermes_builtins.chats.api import all_platforms, platforms_on
+from hermes_builtins.lib.extras import need_extra
 
 
 def set_up(profile: Profile, name: str) -> None:

@@ -10,7 +10,7 @@ from hermes_builtins.cluster.api import TURN, Cluster, ClusterHooks, Work
 def _cluster(profile: Profile) -> Cluster | None:
     if not profile.config.get("cluster.temporal", raw=True):
         return None
-    from hermes_builtins.admin.installer.api import need_extra
+    from hermes_builtins.lib.extras import need_extra
 
     need_extra("cluster", "cluster.temporal", "temporalio")
     from hermes_builtins.cluster.client import Temporal

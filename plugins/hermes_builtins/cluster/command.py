@@ -9,9 +9,9 @@ import click
 
 from hermes import HermesError, Profile
 from hermes_builtins.cluster.api import Cluster
-from hermes_builtins.gateway.logs.api import announce, log_notices
+from hermes_builtins.lib.service_log import announce, log_notices
 from hermes_builtins.lib.system.api import on_stop
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 if TYPE_CHECKING:
     from hermes_builtins.cluster.client import Temporal

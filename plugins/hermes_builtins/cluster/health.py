@@ -15,7 +15,7 @@ from temporalio.service import RPCError
 
 from hermes import HermesError, Profile
 from hermes_builtins.cluster.client import Temporal
-from hermes_builtins.server.api import signal_free_server
+from hermes_builtins.lib.signal_free import SignalFreeServer
 
 CHECK_SECONDS = 3
 
@@ -43,7 +43,7 @@ async def serving(
     except (OSError, ValueError, OverflowError) as error:
         raise HermesError(f"--monitor cannot listen on {address}: {error}. Give a free PORT or HOST:PORT.") from None
     app = Starlette(routes=[Route("/health", health), Route("/metrics", figures)])
-    server = signal_free_server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
+    server = SignalFreeServer(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off"))
     task = asyncio.create_task(server.serve([listener]))
     try:
         yield

@@ -12,9 +12,9 @@ from hermes.hooks import merged
 from hermes_builtins.gateway.control import is_locked, running, status_of, wait_for
 from hermes_builtins.gateway.host import Host, sole_gateway
 from hermes_builtins.gateway.keys import check_keys
-from hermes_builtins.gateway.logs.api import log_notices
 from hermes_builtins.gateway.profiles import HERMES
 from hermes_builtins.gateway.units import Unit, unit_of
+from hermes_builtins.lib.service_log import log_notices
 from hermes_builtins.lib.system.api import APART, replace_process, send_request
 
 

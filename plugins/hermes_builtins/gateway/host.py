@@ -11,8 +11,8 @@ from hermes import HermesError, Profile
 from hermes.files import take_lock, write_atomic
 from hermes.hooks import describe, invoke, log
 from hermes_builtins.gateway.control import LOCK, STATUS, running
-from hermes_builtins.gateway.logs.api import announce
 from hermes_builtins.gateway.profiles import other_profiles
+from hermes_builtins.lib.service_log import announce
 from hermes_builtins.lib.system.api import on_input_line, on_requests
 
 FIRST_WAIT, LONGEST_WAIT = 1, 300

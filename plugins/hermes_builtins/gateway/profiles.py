@@ -11,7 +11,7 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.profile import find_home
 from hermes.secrets import is_private
-from hermes_builtins.gateway.logs.api import announce, wants_json
+from hermes_builtins.lib.service_log import announce, wants_json
 from hermes_builtins.lib.system.api import APART
 
 STOPPING_SECONDS = 30

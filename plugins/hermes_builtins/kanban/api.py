@@ -52,3 +52,16 @@ class Boards:
     async def aclose(self) -> None:
         if self._keeper is not self._profile:
             await self._keeper.aclose()
+
+
+def _load(name: str) -> object:
+    """`Task` is imported when it is asked for, since every start imports this module."""
+    if name != "Task":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from hermes_builtins.kanban.tasks import Task
+
+    return Task
+
+
+if not TYPE_CHECKING:  # a checker would take every name for known
+    __getattr__ = _load

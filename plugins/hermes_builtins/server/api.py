@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
     from contextlib import AbstractAsyncContextManager
 
-    import uvicorn
     from fastapi import APIRouter, FastAPI
     from starlette.requests import HTTPConnection
 
@@ -146,10 +145,3 @@ async def serve_alone(app: FastAPI, host: str, port: int, ready: Callable[[str],
     from hermes_builtins.server.hosting import serve_alone
 
     await serve_alone(app, host, port, ready)
-
-
-def signal_free_server(config: uvicorn.Config) -> uvicorn.Server:
-    """One that leaves the process's signal handlers alone. Set its `should_exit` to stop it."""
-    from hermes_builtins.server.signal_free import SignalFreeServer
-
-    return SignalFreeServer(config)

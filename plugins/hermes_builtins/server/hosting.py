@@ -11,13 +11,13 @@ import uvicorn
 from fastapi import FastAPI
 
 from hermes import HermesError, Profile
-from hermes_builtins.gateway.logs.api import announce
+from hermes_builtins.lib.service_log import announce
+from hermes_builtins.lib.signal_free import SignalFreeServer
 from hermes_builtins.server.api import stored_key
 from hermes_builtins.server.app import make_app
 from hermes_builtins.server.conversations import conversations_of
 from hermes_builtins.server.guard import bearer
 from hermes_builtins.server.options import Options, key_of, options_of
-from hermes_builtins.server.signal_free import SignalFreeServer
 
 BACKLOG = 4096
 OPEN_FILES = 10_240  # the most that macOS grants

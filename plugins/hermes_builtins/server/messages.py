@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from hermes import CallFinished, HermesError, Image, Message, Profile, Reply, ToolCall, ToolError, UserMessage
 from hermes.hooks import invoke
+from hermes_builtins.lib.images import as_image
 from hermes_builtins.sessions.api import save_upload, uploads_of
 from hermes_builtins.web.api import fetch
-from hermes_builtins.web.images.api import as_image
 
 MAX_INLINE_BYTES = 500_000
 MOST_FETCHED = 20

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from hermes import Access, Call, Profile, Session, Tool, hookimpl, tool
-from hermes_builtins.sessions.api import Sessions
+from hermes_builtins.sessions.api import SessionHooks, Sessions
 
 
 @tool(toolset="session_search", read_only=True, access=lambda call: Access())
@@ -32,6 +32,11 @@ async def session_search(
 
     reading = {"session_id": session_id, "around": around_message_id, "window": window}
     return await answer(call.session, profile, query=query, limit=limit, sort=sort, roles=role_filter, **reading)
+
+
+@hookimpl
+def hookspecs() -> object:
+    return SessionHooks
 
 
 @hookimpl

@@ -1,13 +1,26 @@
 """Finding a stored session from what a person typed: `profile.get(Sessions)`."""
 
-from collections.abc import Mapping, Sequence
+# mypy: disable-error-code="empty-body"
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from hermes import History, Opened, Profile, Record, Reply, SessionInfo, Store, UserMessage
+from hermes import History, Opened, Profile, Record, Reply, SessionInfo, Store, UserMessage, hookspec
 
 PREVIEW_LENGTH = 120
+
+Exporter = Callable[[Profile, Sequence[SessionInfo], IO[bytes]], Awaitable[None]]
+
+
+class SessionHooks:
+    @staticmethod
+    @hookspec
+    def export_formats() -> Mapping[str, Exporter]:
+        """Offer formats to `hermes sessions export --format NAME`. Mark it `@hookimpl(optionalhook=True)`.
+
+        Each is an async function that gets the profile, the chosen sessions and a binary file to write to.
+        """
 
 
 class Sessions(Protocol):

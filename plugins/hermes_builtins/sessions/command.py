@@ -109,8 +109,8 @@ def search(profile: Profile, words: tuple[str, ...], limit: int, source: str | N
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["jsonl", "markdown", "md", "trajectory"], False),
-    help="By default, as FILE's name ends.",
+    metavar="NAME",
+    help="jsonl, markdown, trajectory or a plugin's. By default, as FILE's name ends.",
 )
 @click.pass_obj
 def export(profile: Profile, file: Path, session_id: str | None, source: str | None, form: str | None) -> None:
@@ -124,18 +124,19 @@ def export(profile: Profile, file: Path, session_id: str | None, source: str | N
     """
     from hermes_builtins.sessions.markdown import export_markdown
     from hermes_builtins.sessions.transfer import export_sessions
-    from hermes_builtins.work.trajectories.api import export_trajectories
-
-    writer = export_markdown if (form or file.suffix[1:].lower()) in ("md", "markdown") else export_sessions
-    writer = export_trajectories if form == "trajectory" else writer
 
     async def write() -> int:
+        writers = {"jsonl": export_sessions, "markdown": export_markdown, "md": export_markdown}
+        offered = await profile.hooks.named("export_formats") | writers
+        name = form.lower() if form else "markdown" if file.suffix.lower() in (".md", ".markdown") else "jsonl"
+        if name not in offered:
+            raise click.BadParameter(f"{form!r} is not one of {', '.join(sorted(offered))}.", param_hint="--format")
         if session_id:
             chosen = [await profile.get(Sessions).find(session_id)]
         else:
             chosen = await (await profile.store()).sessions(sys.maxsize, {"source": source} if source else {})
         with replacing(file) as stream:
-            await writer(profile, chosen, stream)
+            await offered[name](profile, chosen, stream)
         return len(chosen)
 
     profile.check()

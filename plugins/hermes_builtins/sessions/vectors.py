@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from hermes import Entry, HermesError, History, Hit, Profile, SessionInfo
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.ranking.api import Meaning, passages
 
 # Meaning is compared in the latest sessions, and in older ones that share a word with the question.

@@ -3,7 +3,7 @@
 import time
 
 from hermes import SessionInfo
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 
 def when(seconds: float) -> str:

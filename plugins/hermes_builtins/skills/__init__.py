@@ -21,7 +21,7 @@ from hermes import (
     hookimpl,
     tool,
 )
-from hermes_builtins.frontends.terminal_chat.api import RemoteOption
+from hermes_builtins.lib.options import RemoteOption
 from hermes_builtins.skills.api import Skill, SkillHooks
 from hermes_builtins.terminal.api import workplace
 

@@ -4,7 +4,7 @@ import shlex
 
 from hermes import Profile
 from hermes_builtins.doctor.api import Finding
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.skills.catalog import discover
 
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from hermes import HermesError, ModelChoice, Profile, Provider, ProviderError, hookimpl
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 from hermes_providers.api import Wires
 from hermes_providers.clouds.common import Renewed, variable
 from hermes_providers.endpoints.resolve import connect, resolve, settings_for

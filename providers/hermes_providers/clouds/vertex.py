@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from hermes import HermesError, ModelChoice, Profile, Provider, ProviderError, hookimpl
 from hermes.files import read_text
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 from hermes_providers.api import Endpoint, Wire
 from hermes_providers.clouds.common import CloudConnection, Renewed, checked_region, own_url, variable
 from hermes_providers.clouds.sections import Vertex

@@ -13,7 +13,7 @@ from hermes import Profile
 from hermes.cli import say, warn
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.admin.audit.osv import DEFAULT_URL, advisories
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 
 @click.group()

@@ -22,7 +22,7 @@ from hermes.cli import say, warn
 from hermes.files import write_atomic
 from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
 from hermes_builtins.asking.api import agreed
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 MAX_BYTES, MAX_MEMBERS, NAMES_SHOWN = 100 * 2**30, 1_000_000, 15
 MARKS = (MANIFEST, "config.yaml", ".env", "state.db", "sessions/state.db")

@@ -15,7 +15,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import printable, say, warn
 from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.terminal.sandbox.api import Sandbox
 
 

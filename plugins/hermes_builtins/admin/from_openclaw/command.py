@@ -10,7 +10,7 @@ from hermes_builtins.admin.from_openclaw.settings import plan_settings
 from hermes_builtins.admin.from_openclaw.source import Source, usual_folder
 from hermes_builtins.admin.from_openclaw.workspace import plan_workspace
 from hermes_builtins.asking.api import confirm
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 
 @click.group()

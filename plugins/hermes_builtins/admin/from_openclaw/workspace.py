@@ -11,7 +11,7 @@ from hermes import HermesError
 from hermes.files import locked, read_text, write_atomic
 from hermes_builtins.admin.from_openclaw.plan import Change, Plan
 from hermes_builtins.admin.from_openclaw.source import Source
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 SEPARATOR, MAX_BYTES, LONGEST_ENTRY = "\n§\n", 20_000_000, 1000
 # Each file with the setting that limits it, and that setting's default.

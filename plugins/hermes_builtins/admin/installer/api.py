@@ -2,10 +2,9 @@
 
 # mypy: disable-error-code="empty-body"
 from collections.abc import Iterable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
-from hermes import HermesError, Profile, hookspec
+from hermes import Profile, hookspec
 
 
 class InstallerHooks:
@@ -13,13 +12,6 @@ class InstallerHooks:
     @hookspec
     def implied_requirements(sources: Sequence[Path]) -> Iterable[str] | None:
         """Name packages that a plugin, whose Python files these are, needs but does not declare. A plain function."""
-
-
-def need_extra(extra: str, what: str, *modules: str, otherwise: str = "") -> None:
-    """Raise an error that names the command to run, and any other way on, unless these top-level modules are there."""
-    if not all(map(find_spec, modules)):
-        advice = f"Run `hermes extras install {extra}`. {otherwise}".rstrip()
-        raise HermesError(f"{what} needs an extra that is not installed. {advice}")
 
 
 def install_plugin(profile: Profile, source: str, *, yes: bool = False, editable: bool = False) -> None:

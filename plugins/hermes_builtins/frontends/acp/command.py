@@ -6,7 +6,7 @@ from contextlib import aclosing, redirect_stdout
 import click
 
 from hermes import HermesError, Profile
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 
 MAX_MESSAGE_BYTES = 50_000_000
 

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from hermes import HermesError, Image, UserMessage
-from hermes_builtins.web.images.api import as_image
+from hermes_builtins.lib.images import as_image
 
 
 def message_of(blocks: Sequence[Any]) -> UserMessage:

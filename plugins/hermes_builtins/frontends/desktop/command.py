@@ -6,8 +6,8 @@ import sys
 import click
 
 from hermes import HermesError, Profile
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.frontends.dashboard.api import TOKEN_VARIABLE
+from hermes_builtins.lib.extras import need_extra
 
 
 @click.command()

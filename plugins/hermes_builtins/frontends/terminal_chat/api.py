@@ -8,16 +8,12 @@ import click
 from hermes import Profile, hookspec
 
 
-class RemoteOption(click.Option):
-    """An option that a screen may also set on a server's session. It must lift no guard, and name no file."""
-
-
 @hookspec
 def chat_options() -> Iterable[click.Option]:
     """Add command-line options. A plain function.
 
     The value of each one that is given lands in `session.options` under its name, for this run only.
-    A server takes from its clients only those that are a `RemoteOption`.
+    A server takes from its clients only those that are a `hermes_builtins.lib.options.RemoteOption`.
     """
 
 

@@ -8,7 +8,7 @@ import click
 from click.core import ParameterSource
 
 from hermes import Profile
-from hermes_builtins.frontends.terminal_chat.api import RemoteOption
+from hermes_builtins.lib.options import RemoteOption
 
 HELP = """Chat with the agent, or give it one task.
 

@@ -9,7 +9,7 @@ from typing import Any
 from hermes import HermesError, Image, ToolError, UserMessage
 from hermes.cli import warn
 from hermes.files import read_text
-from hermes_builtins.web.images.api import as_image
+from hermes_builtins.lib.images import as_image
 
 MAX_INPUT_BYTES = 10_000_000
 SILENT_PIPE_SECONDS = 2

@@ -5,10 +5,10 @@ import threading
 
 from hermes import HermesError, Profile
 from hermes.hooks import invoke
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.frontends.voice import Loaded
 from hermes_builtins.frontends.voice.options import OPENAI, Stt, Whisper, uses_an_endpoint
 from hermes_builtins.frontends.voice.sound import samples_of
+from hermes_builtins.lib.extras import need_extra
 from hermes_builtins.web.api import ask_service
 
 RATE = 16_000

@@ -10,9 +10,9 @@ from typing import Any
 
 from hermes import Call, HermesError, Profile
 from hermes.hooks import invoke
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.frontends.voice.options import Piper, Tts, uses_an_endpoint
 from hermes_builtins.frontends.voice.sound import FORMATS, encoded
+from hermes_builtins.lib.extras import need_extra
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.web.api import ask_service
 

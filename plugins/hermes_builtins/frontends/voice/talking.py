@@ -7,9 +7,9 @@ from typing import Any
 
 from hermes import HermesError, Session, SlashResult
 from hermes.hooks import invoke
-from hermes_builtins.admin.installer.api import need_extra
 from hermes_builtins.frontends.voice.options import Stt, Tts, Voice
 from hermes_builtins.frontends.voice.sound import as_wav, samples_of
+from hermes_builtins.lib.extras import need_extra
 
 RECORDING_RATE, PLAYING_RATE, PIECE_BYTES = 16_000, 24_000, 4800
 LONGEST_READ_OUT = 4000

@@ -13,7 +13,7 @@ MAX_BYTES, MAX_LINE = 2_000_000, 500
 def _write(profile: Profile, level: str, session: Session | None, text: str) -> None:
     path, line = profile.home / "logs" / "hermes.log", " ".join(profile.secrets.mask_output(text)[:MAX_LINE].split())
     if "HERMES_LOG_FORMAT" in profile.environ:
-        from hermes_builtins.gateway.logs.api import announce, wants_json
+        from hermes_builtins.lib.service_log import announce, wants_json
 
         if wants_json(profile):
             announce(profile, line, level, session.id if session else "")

@@ -12,7 +12,7 @@ NAME = "a2a"
 
 
 def _need_the_sdk() -> None:
-    from hermes_builtins.admin.installer.api import need_extra
+    from hermes_builtins.lib.extras import need_extra
 
     need_extra(NAME, "A2A", "a2a")
 

@@ -18,11 +18,11 @@ from fastapi import APIRouter, Request, Response
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hermes import HermesError, Profile, UserMessage
+from hermes_builtins.lib.images import as_image
 from hermes_builtins.server.a2a import NAME
 from hermes_builtins.server.a2a.options import Options
 from hermes_builtins.server.a2a.tasks import Is, Tasks, ending_of, run_id
 from hermes_builtins.server.api import ApiError, Conversations, Routes, bearer, stored_key
-from hermes_builtins.web.images.api import as_image
 
 CARD, ENDPOINT = "/.well-known/agent-card.json", "/a2a"
 SHORTEST_TOKEN = 16

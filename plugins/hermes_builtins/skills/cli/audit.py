@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hermes.secrets import is_secret_name
-from hermes_builtins.approvals.api import visible
 from hermes_builtins.lib.sources.api import File
+from hermes_builtins.lib.wording import visible
 from hermes_builtins.skills.document import parse
 from hermes_builtins.skills.viewing import INLINE_COMMAND
 

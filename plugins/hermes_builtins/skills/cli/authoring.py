@@ -15,7 +15,7 @@ from hermes import HermesError, History, Profile
 from hermes.convert import did_you_mean
 from hermes.files import write_atomic
 from hermes_builtins.lib.sources.api import File, git, parse_source, read_folder, write_folder
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.skills import scenarios
 from hermes_builtins.skills.api import Skill

@@ -12,7 +12,7 @@ from hermes import HermesError, Profile
 from hermes.cli import printable
 from hermes_builtins.lib.sources.api import File, read_folder
 from hermes_builtins.lib.system.api import in_neutral_folder
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.skills.catalog import NEVER_ENTERED, discover, walk
 from hermes_builtins.skills.cli.audit import audit, verdict
 from hermes_builtins.skills.cli.fetching import Offer, offers

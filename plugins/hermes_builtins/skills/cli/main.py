@@ -13,7 +13,7 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.files import read_text
 from hermes_builtins.lib.sources.api import read_folder, without_login
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.ranking.api import rank
 from hermes_builtins.skills import hub
 from hermes_builtins.skills.catalog import discover, matching, searchable, why_off

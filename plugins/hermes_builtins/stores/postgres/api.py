@@ -1,7 +1,7 @@
 """Opening a Postgres store."""
 
 from hermes import Profile, Store
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 
 
 def need_packages() -> None:

@@ -14,7 +14,7 @@ import click
 
 from hermes import HermesError, Opened, Profile, Record
 from hermes.cli import warn
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.stores.sqlite.api import reading_uri
 from hermes_builtins.stores.sqlite.database import Garbled, connect, decoded
 from hermes_builtins.stores.sqlite.holders import Holders

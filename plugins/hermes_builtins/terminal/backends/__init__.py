@@ -36,8 +36,8 @@ def terminal_backends() -> Mapping[str, Callable[[Session], Backend]]:
 
 @hookimpl(optionalhook=True)
 def doctor_checks(profile: Profile) -> list["Finding"]:
-    from hermes_builtins.admin.installer.api import need_extra
     from hermes_builtins.doctor.api import Finding
+    from hermes_builtins.lib.extras import need_extra
 
     if (name := str(profile.config.get("terminal.backend")).strip().lower()) in HOSTED:
         try:

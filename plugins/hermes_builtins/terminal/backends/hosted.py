@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from hermes import HermesError, Session, ToolError
 from hermes.files import locked
 from hermes.hooks import invoke
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.terminal.backends.bridge import NOTICE, Plan
 from hermes_builtins.terminal.backends.channel import Channel, Lost

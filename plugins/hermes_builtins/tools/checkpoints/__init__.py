@@ -8,7 +8,7 @@ import click
 
 from hermes import Call, Note, Session, SlashCommand, ToolResult, UserMessage, Verdict, hookimpl
 from hermes.store import readable
-from hermes_builtins.frontends.terminal_chat.api import RemoteOption
+from hermes_builtins.lib.options import RemoteOption
 
 if TYPE_CHECKING:
     from hermes_builtins.tools.checkpoints.taking import Taker

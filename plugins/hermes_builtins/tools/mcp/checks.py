@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from hermes import HermesError, Profile
 from hermes_builtins.doctor.api import Finding
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.tools.mcp.entries import Entry, read_entries
 from hermes_builtins.tools.mcp.server import Server
 

@@ -11,7 +11,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import printable
 from hermes.convert import did_you_mean
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.tools.mcp.entries import Entry, parse, read_entries, read_shipped
 from hermes_builtins.tools.mcp.keeping import prefix_of, without_secrets
 from hermes_builtins.tools.mcp.naming import tools_of, unmatched

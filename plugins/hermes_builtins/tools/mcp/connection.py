@@ -103,7 +103,7 @@ class Connection:
                     await asyncio.sleep(RELISTING_PAUSE_SECONDS)
 
     def _explain(self, error: BaseException) -> str:
-        from hermes_builtins.approvals.api import visible
+        from hermes_builtins.lib.wording import visible
 
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]

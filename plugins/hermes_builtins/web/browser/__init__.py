@@ -33,7 +33,7 @@ ACTIONS = {
 
 
 async def _run(call: Call) -> Any:
-    from hermes_builtins.admin.installer.api import need_extra
+    from hermes_builtins.lib.extras import need_extra
 
     need_extra("browser", "The browser", "playwright")
     from hermes_builtins.web.browser.actions import act

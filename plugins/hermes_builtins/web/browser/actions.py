@@ -9,13 +9,14 @@ from playwright.async_api import Error, Locator
 
 from hermes import Call, ToolError
 from hermes.hooks import invoke
+from hermes_builtins.lib.images import as_image
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.terminal.overflow.api import Capture, limits_of
 from hermes_builtins.web.api import UNTRUSTED, check_url
 from hermes_builtins.web.browser import ACTIONS
 from hermes_builtins.web.browser.engines import options_of, place_for
 from hermes_builtins.web.browser.window import Window, Windows
-from hermes_builtins.web.images.api import as_image, look
+from hermes_builtins.web.images.api import look
 
 SNAPSHOT_BYTES = 12_000
 SETTLE_SECONDS = 0.3  # for a click's new tab, download or script to begin

@@ -8,9 +8,9 @@ from attrs import Factory, frozen
 from hermes import Call, ToolError
 from hermes.effects import SENDS_DATA
 from hermes.hooks import invoke
+from hermes_builtins.lib.images import as_image
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.web.api import ask_service, fetch
-from hermes_builtins.web.images.api import as_image
 from hermes_builtins.web.images.loading import load, sources_of
 
 OPENAI = "https://api.openai.com/v1"

@@ -5,10 +5,10 @@ from urllib.parse import unquote, urlsplit
 
 from hermes import Call, Image, Session, ToolError
 from hermes.hooks import invoke
+from hermes_builtins.lib.images import as_image
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.terminal.sandbox.api import check_opened
 from hermes_builtins.web.api import fetch
-from hermes_builtins.web.images.api import as_image
 
 LARGEST_BYTES = 20_000_000
 

@@ -10,7 +10,7 @@ from attrs import fields_dict
 from hermes import HermesError, Profile
 from hermes.cli import say
 from hermes.files import read_text
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.batch.api import DISTRIBUTIONS, Asking, Batch, effort_of, routing, run_batch
 from hermes_builtins.work.batch.display import showing, spending
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes import HermesError
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.batch.samples import facts_of_row
 from hermes_builtins.work.trajectories.api import read_lines
 

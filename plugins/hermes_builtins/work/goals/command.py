@@ -5,7 +5,7 @@ import re
 from attrs import evolve
 
 from hermes import HermesError, Session, SlashResult
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.goals import USAGE
 from hermes_builtins.work.goals.pursuit import Goal, begin, goal_of, next_message, save
 

@@ -9,7 +9,7 @@ from attrs import asdict, evolve, field, frozen, validators
 from hermes import CallFinished, HermesError, Note, Session, TurnEnded, UserMessage
 from hermes.convert import from_stored
 from hermes_builtins.background.api import work_of
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.work.goals import NAME
 

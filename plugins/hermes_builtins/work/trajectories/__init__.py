@@ -3,8 +3,16 @@
 from collections.abc import Mapping
 
 from hermes import hookimpl
+from hermes_builtins.sessions.api import Exporter
 
 
 @hookimpl
 def commands() -> Mapping[str, str]:
     return {"trajectories": "hermes_builtins.work.trajectories.command:trajectories"}
+
+
+@hookimpl(optionalhook=True)
+async def export_formats() -> Mapping[str, Exporter]:
+    from hermes_builtins.work.trajectories.export import export_trajectories
+
+    return {"trajectory": export_trajectories}

@@ -1,21 +1,11 @@
 """Trajectories: a log in ShareGPT form, the JSONL files that hold them, and fitting them to a budget."""
 
-from collections.abc import Sequence
-from typing import IO
-
-from hermes import History, Profile, SessionInfo
 from hermes_builtins.work.trajectories.compressing import Compressor
 from hermes_builtins.work.trajectories.lines import json_line, read_lines
 from hermes_builtins.work.trajectories.settings import CompressionConfig, TrajectoryMetrics
 from hermes_builtins.work.trajectories.sharegpt import Turn, conversation_of, has_reasoning, sample_of
 
 __all__ = [
-    "CompressionConfig", "Compressor", "TrajectoryMetrics", "Turn", "conversation_of", "export_trajectories",
+    "CompressionConfig", "Compressor", "TrajectoryMetrics", "Turn", "conversation_of",
     "has_reasoning", "json_line", "read_lines", "sample_of",
 ]  # fmt: skip
-
-
-async def export_trajectories(profile: Profile, sessions: Sequence[SessionInfo], file: IO[bytes]) -> None:
-    store = await profile.store()
-    for session in sessions:
-        file.write(json_line(sample_of(profile, History(await store.read(session.id)))))

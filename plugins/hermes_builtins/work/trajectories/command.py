@@ -7,7 +7,7 @@ import click
 
 from hermes import HermesError, Profile
 from hermes.cli import say
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.trajectories.api import CompressionConfig, Compressor
 
 

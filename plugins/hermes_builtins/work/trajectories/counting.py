@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hermes import HermesError
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 
 BYTES_PER_TOKEN = 3  # prose has about four, and JSON and code fewer
 

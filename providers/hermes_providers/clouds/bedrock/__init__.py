@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from hermes import ModelChoice, Profile, Provider, hookimpl
-from hermes_builtins.admin.installer.api import need_extra
+from hermes_builtins.lib.extras import need_extra
 
 
 @hookimpl(trylast=True)

@@ -21,9 +21,9 @@ from hermes_builtins.admin.profiles.distributions.powers import (
 )
 from hermes_builtins.admin.profiles.distributions.shipment import JOBS, Files, Shipment, fetch_again
 from hermes_builtins.admin.profiles.secrecy import parsed
-from hermes_builtins.approvals.api import visible
 from hermes_builtins.asking.api import agreed, confirm
 from hermes_builtins.lib.sources.api import write_folder
+from hermes_builtins.lib.wording import visible
 from hermes_builtins.work.cron.api import jobs_locked
 
 

@@ -17,7 +17,7 @@ from hermes_builtins.frontends.terminal_chat.live.link import (
 )
 from hermes_builtins.frontends.terminal_chat.shared.drawing import Pen, Row, is_hidden, needs_gap
 from hermes_builtins.frontends.terminal_chat.shared.streaming import Stream
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 RECAP_MESSAGES, RECAP_ROWS = 6, 12
 KEPT_OUTPUT = 4000

@@ -8,8 +8,8 @@ from attrs import field, frozen
 
 from hermes import HermesError, Profile
 from hermes.convert import Invalid, from_typed
-from hermes_builtins.frontends.terminal_chat.api import RemoteOption
 from hermes_builtins.frontends.terminal_chat.command import MAX_TURNS, added_options
+from hermes_builtins.lib.options import RemoteOption
 
 
 @frozen

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from hermes_builtins.frontends.terminal_chat.live.link import Status
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 
 GAUGE_CELLS = 8
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

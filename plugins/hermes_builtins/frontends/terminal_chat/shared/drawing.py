@@ -14,7 +14,7 @@ from hermes.cli import printable
 from hermes_builtins.frontends.terminal_chat.live.link import Asked, CallView, Notice, Replied, Said, Shown
 from hermes_builtins.frontends.terminal_chat.shared.bar import duration
 from hermes_builtins.frontends.terminal_chat.shared.markdown import Markdown, styles
-from hermes_builtins.lib.wording.api import counted
+from hermes_builtins.lib.wording import counted
 from hermes_builtins.slash.api import Display
 
 Row = list[Segment]

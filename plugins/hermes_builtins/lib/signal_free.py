@@ -7,6 +7,8 @@ import uvicorn
 
 
 class SignalFreeServer(uvicorn.Server):
+    """It leaves the process's signal handlers alone. Set its `should_exit` to stop it."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield

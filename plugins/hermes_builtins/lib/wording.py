@@ -1,0 +1,18 @@
+"""Text for people: numbers with their nouns, and characters that a screen would hide."""
+
+import unicodedata
+
+_UNSEEN = ("Cc", "Cf", "Cs", "Zl", "Zp")  # control and invisible characters
+
+
+def counted(number: int, one: str, several: str = "") -> str:
+    """As in "1 file" and "1,200 files"."""
+    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
+
+
+def visible(text: str) -> str:
+    """`text` with control and invisible characters written as escapes."""
+    return "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in _UNSEEN and character not in "\n\t" else character
+        for character in text
+    )

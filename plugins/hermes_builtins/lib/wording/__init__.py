@@ -1,1 +1,0 @@
-"""Wording that several plugins share. It is a library, and no plugin."""

@@ -1,0 +1,86 @@
+"""The rules of the layout that import-linter cannot state. It holds the direction of the layers."""
+
+import ast
+import importlib
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from tests.reference.python import PUBLIC, SOURCES, names_of
+
+PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())
+BUILT_INS = SOURCES[1] / "hermes_builtins"
+PLUGINS = [
+    name
+    for name in PROJECT["project"]["entry-points"]["hermes.plugins"].values()
+    if name.startswith("hermes_builtins.")
+]
+MOST_TOP_NAMES = 28
+MOST_TIES = 110
+
+
+@cache
+def imports():
+    """Each pair of a module of ours and a module that it imports, also inside a function."""
+    found = set()
+    for folder in SOURCES:
+        for path in folder.rglob("*.py"):
+            importer = ".".join(path.relative_to(folder).with_suffix("").parts)
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.ImportFrom) and node.module:
+                    is_api = [alias.name for alias in node.names] == ["api"]
+                    found.add((importer, f"{node.module}.api" if is_api else node.module))
+                elif isinstance(node, ast.Import):
+                    found.update((importer, alias.name) for alias in node.names)
+    return found
+
+
+def owner(module):
+    """The innermost built-in plugin that a module is part of, or else its top package."""
+    around = [name for name in PLUGINS if f"{module}.".startswith(f"{name}.")]
+    if not around and module.startswith("hermes_builtins."):
+        return ".".join(module.split(".")[:2])
+    return max(around, key=len, default=module.partition(".")[0])
+
+
+def top_names():
+    return {path.parent.name for path in BUILT_INS.glob("*/__init__.py")}
+
+
+def test_a_plugin_imports_only_the_api_of_another():
+    crossing = {
+        (importer, imported)
+        for importer, imported in imports()
+        if imported.startswith(("hermes_builtins.", "hermes_providers", "hermes_memory"))
+        and owner(imported) not in (owner(importer), "hermes_builtins.lib")
+    }
+    assert len(crossing) > 100
+    assert {pair for pair in crossing if pair[1] != f"{owner(pair[1])}.api"} == set()
+
+
+def test_every_top_name_has_a_layer():
+    [contract] = PROJECT["tool"]["importlinter"]["contracts"]
+    layered = {name for layer in contract["layers"] for name in layer.split(" | ")}
+    assert {f"hermes_builtins.{name}" for name in top_names()} <= layered
+    assert len(top_names()) <= MOST_TOP_NAMES
+
+
+def test_the_top_names_have_few_ties():
+    pairs = [pair for pair in imports() if all(module.startswith("hermes_builtins.") for module in pair)]
+    ties = {(importer.split(".")[1], imported.split(".")[1]) for importer, imported in pairs}
+    assert len({tie for tie in ties if tie[0] != tie[1]}) <= MOST_TIES
+
+
+def test_libraries_are_no_plugins():
+    assert not [name for name in PLUGINS if name.startswith("hermes_builtins.lib")]
+    assert not [path for path in (BUILT_INS / "lib").rglob("*.py") if "hookimpl" in path.read_text()]
+
+
+def test_every_public_name_can_be_imported():
+    missing = [
+        f"{module}.{name}"
+        for module in PUBLIC
+        for name in names_of(module)
+        if not hasattr(importlib.import_module(module), name)
+    ]
+    assert missing == []
