@@ -44,6 +44,7 @@ PUBLIC = {
     "hermes_builtins.chats.contract": "PlatformContract Service",
     "hermes_builtins.cluster.api": "Cluster Work run_anywhere",
     "hermes_builtins.doctor.api": "Finding",
+    "hermes_builtins.driver.api": "Driver Ended Frontend Idle Outcome Parked Proceed Running WhenBusy Workers",
     "hermes_builtins.kanban.api": "Task",
     "hermes_builtins.learning.api": "Change FileChange recorded",
     "hermes_builtins.lib.options": "RemoteOption",

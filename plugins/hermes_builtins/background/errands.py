@@ -1,12 +1,12 @@
 """`/background`: a task in a child session, whose answer is shown and never joins the conversation."""
 
 import asyncio
-from contextlib import aclosing
 from typing import Any
 
 from hermes import HermesError, Session, TurnEnded
 from hermes.hooks import describe
 from hermes_builtins.background.api import Work
+from hermes_builtins.driver.api import Driver, Ended
 
 MOST_RUNNING = 16
 LABEL_LENGTH = 60
@@ -47,11 +47,9 @@ class Errand:
     async def _to_the_end(self) -> TurnEnded:
         """A turn that is parked on a question goes on when mail comes."""
         child = self._child
-        async with child.hold(), aclosing(child.store.watch_inbox(child.id)) as mail:
-            while True:
-                await anext(mail)
-                if ending := await child.run():
-                    return ending
+        async with child.hold(), child.profile.get(Driver).attach(child) as running:
+            outcome = await running.until_finished()
+        return outcome.turn if isinstance(outcome, Ended) else TurnEnded("interrupted")
 
 
 class Errands:
@@ -70,6 +68,7 @@ async def start(session: Session, task: str) -> str:
         raise HermesError("A background task would end with this command. Start it in the chat.")
     if sum(errand.as_work().active for errand in errands) >= MOST_RUNNING:
         raise HermesError(f"{MOST_RUNNING} background tasks are running. Wait, or end one with /stop ID.")
+    session.profile.get(Driver)  # says so if that plugin is off, before a session is made
     child = await Session.open(
         session.profile,
         workspace=session.workspace,

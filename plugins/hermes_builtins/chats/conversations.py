@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing, suppress
+from typing import cast
 
 from attrs import evolve
 
@@ -13,6 +14,7 @@ from hermes_builtins.chats.lanes import Lanes, Message
 from hermes_builtins.chats.questions import LABELS, choice_in, jobs_lane, may_answer
 from hermes_builtins.chats.records import Address, changed, file_in, gone, is_ahead, records_of
 from hermes_builtins.chats.slash import URGENT, command_in, run_command
+from hermes_builtins.driver.api import WhenBusy
 from hermes_builtins.lib.images import as_image
 from hermes_builtins.slash.api import display_of
 from hermes_builtins.terminal.api import workplace
@@ -168,7 +170,8 @@ class _Handling:
 
     async def _post(self, content: UserMessage, files: list[File]) -> str:
         message, records = self._message, self._records
-        session = (await self._lanes.current(message, may_reset=True)).session
+        runner = await self._lanes.current(message, may_reset=True)
+        session = runner.session
         lane = await records.get(f"lane/{message['lane']}")
         is_first = not session.history.messages
         context = [content.context, message.get("instructions", "") * is_first, *await self._told(lane)]
@@ -177,10 +180,7 @@ class _Handling:
         content = evolve(content, text=text, sender=message["sender"], context="\n\n".join(filter(None, context)))
         for file in files:
             content = await _with_file(session, content, file)
-        mode = display_of(session).busy_input_mode
-        if mode == "interrupt" and session.history.in_turn:
-            await session.cancel()
-        await session.post(content, steer=mode == "steer", key=self._state.key)
+        await runner.turns.submit(content, cast(WhenBusy, display_of(session).busy_input_mode), self._state.key)
         await records.update(lane.key, lambda now: [changed(now, time=message["time"], told=message["time"])])
         return ""
 

@@ -3,29 +3,30 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
 from typing import cast
 
-from hermes import Question, Session, SessionBusy, State, Store, UserMessage, hookimpl
+from hermes import Mail, Question, Session, SessionBusy, State, Store, TurnEnded, UserMessage, hookimpl
 from hermes.hooks import describe, log
 from hermes.questions import open_questions
 from hermes_builtins.background.api import work_of
 from hermes_builtins.chats.questions import Questions
 from hermes_builtins.chats.records import Records, records_of
 from hermes_builtins.chats.reporting import Reporter, is_typed_elsewhere
-from hermes_builtins.cluster.api import run_anywhere
+from hermes_builtins.driver.api import Driver, Frontend, Proceed
 from hermes_builtins.sessions.api import parent_of
 
 RETRY_SECONDS = 1
 
 
-class Runner:
+class Runner(Frontend):
+    name = "chats"
+
     def __init__(self, session: Session, records: Records, questions: Questions, state: State) -> None:
         self.session, self._records = session, records
         self.lane: str = state.value["lane"]
         self.reporter = Reporter(session, records, state)
         self.active = time.monotonic()
-        self._due, self._go_on, self._running = asyncio.Event(), False, False
+        self._running = False
         session.options.update(origin=self.reporter.address.as_origin(), in_chat=True)
         config = session.profile.config
         places = ("display",), ("display", "platforms", session.source)
@@ -36,15 +37,29 @@ class Runner:
             session.attended = True
             session.add_plugin("chat_user", self._user)
         session.listen(lambda _: None)  # with a listener, notices are relayed and not only logged
-        jobs = (self.reporter.follow, self.reporter.show_life, self._watch, self._drive)
-        self._tasks = [asyncio.create_task(self._keep(job)) for job in jobs]
-
-    def wake(self) -> None:
-        self._due.set()
+        self.turns = session.profile.get(Driver).attach(session, self)
+        self._tasks = [asyncio.create_task(self._keep(job)) for job in (self.reporter.follow, self.reporter.show_life)]
 
     def go_on(self) -> None:
-        self._go_on, self.reporter.elsewhere = True, False
-        self._due.set()
+        self.reporter.elsewhere = False
+        self.turns.wake(go_on=True)
+
+    def should_run(self, mail: Sequence[Mail]) -> bool:
+        """What was typed at a terminal is run there."""
+        if mail:
+            return self._has_our_mail([each.content for each in mail])
+        return not self._is_at_a_terminal()
+
+    async def run(self, proceed: Proceed, go_on: bool) -> TurnEnded | None:
+        self._running = True
+        try:
+            return await proceed(go_on)
+        finally:
+            self._running, self.active = False, time.monotonic()
+
+    def held_up(self, error: Exception) -> None:
+        if not isinstance(error, SessionBusy):
+            self.session.profile.notify(f"Session {self.session.id} is held up: {describe(error)}")
 
     async def is_busy(self) -> bool:
         """Whether anything could still come of this session. Also asks its background tasks' questions."""
@@ -61,44 +76,20 @@ class Runner:
     async def aclose(self) -> None:
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(self.turns.aclose(), *self._tasks, return_exceptions=True)
         await self.session.aclose()
 
     async def _keep(self, job: Callable[[], Awaitable[None]]) -> None:
-        said, profile = "", self.session.profile
+        said = ""
         while True:
             try:
                 await job()
             except Exception as error:
-                log.debug("Session %s failed", self.session.id, exc_info=error)
-                if said != (said := describe(error)):
-                    profile.notify(f"Session {self.session.id} is held up: {said}")
+                log.debug("Session %s cannot be reported", self.session.id, exc_info=error)
+                if describe(error) != said:
+                    said = describe(error)
+                    self.held_up(error)
                 await asyncio.sleep(RETRY_SECONDS)
-                self._due.set()
-
-    async def _watch(self) -> None:
-        async with aclosing(self.session.store.watch_inbox(self.session.id)) as mail:
-            async for _ in mail:
-                self._due.set()
-
-    async def _drive(self) -> None:
-        session = self.session
-        while True:
-            await self._due.wait()
-            self._due.clear()
-            mail = [each.content for each in await session.store.inbox(session.id)]
-            if not self._go_on and not self._has_our_mail(mail) and (mail or self._is_at_a_terminal()):
-                continue
-            go_on, self._go_on, self._running = self._go_on, False, True
-            try:
-                if await run_anywhere(session, "chats", go_on) and await session.store.inbox(session.id):
-                    self._due.set()
-            except SessionBusy:
-                await asyncio.sleep(RETRY_SECONDS)
-                self._go_on |= go_on
-                self._due.set()
-            finally:
-                self._running, self.active = False, time.monotonic()
 
     def _is_at_a_terminal(self) -> bool:
         return self.reporter.elsewhere or is_typed_elsewhere(_last_message(self.session))

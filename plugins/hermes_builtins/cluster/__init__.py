@@ -5,6 +5,7 @@ from functools import partial
 
 from hermes import Profile, hookimpl
 from hermes_builtins.cluster.api import TURN, Cluster, ClusterHooks, Work
+from hermes_builtins.driver.api import Workers
 
 
 def _cluster(profile: Profile) -> Cluster | None:
@@ -16,6 +17,14 @@ def _cluster(profile: Profile) -> Cluster | None:
     from hermes_builtins.cluster.client import Temporal
 
     return Temporal(profile)
+
+
+def _workers(profile: Profile) -> Workers | None:
+    if not (cluster := profile.find(Cluster)):
+        return None
+    from hermes_builtins.cluster.frontend import ClusterWorkers
+
+    return ClusterWorkers(cluster)
 
 
 @hookimpl
@@ -30,7 +39,7 @@ def settings() -> Mapping[str, str]:
 
 @hookimpl
 def provides() -> Mapping[type, Callable[[Profile], object]]:
-    return {Cluster: _cluster}
+    return {Cluster: _cluster, Workers: _workers}
 
 
 @hookimpl

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Protocol
 
 from hermes import Profile, Session, TurnEnded, hookspec
+from hermes_builtins.driver.api import Workers
 
 TURN = "turn"
 Work = Callable[[str], Awaitable[float | None]]
@@ -23,7 +24,7 @@ class ClusterHooks:
     @staticmethod
     @hookspec
     def prepare_on_worker(session: Session, frontend: str) -> None:
-        """A worker is about to run a session that `frontend` gave to `run_anywhere`: add your plugins to it."""
+        """A worker is about to run a session for the frontend of this name: add your plugins to it."""
 
 
 class Cluster(Protocol):
@@ -40,8 +41,5 @@ async def run_anywhere(session: Session, frontend: str, go_on: bool = False) -> 
     The worker gets `attended` and `options`. For the session's own plugins, implement `prepare_on_worker`.
     Cancelling this leaves the worker at work.
     """
-    if not (cluster := session.profile.find(Cluster)):
-        return await session.run(go_on=go_on)
-    from hermes_builtins.cluster.frontend import run
-
-    return await run(session, cluster, frontend, go_on)
+    workers = session.profile.find(Workers)
+    return await (workers.run(session, frontend, go_on) if workers else session.run(go_on=go_on))

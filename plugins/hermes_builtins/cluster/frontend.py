@@ -31,6 +31,14 @@ async def leave_settings(session: Session, frontend: str, go_on: bool) -> None:
     await put(session.store, f"settings/{session.id}", lambda _: settings)
 
 
+class ClusterWorkers:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    async def run(self, session: Session, frontend: str, go_on: bool) -> TurnEnded | None:
+        return await run(session, self._cluster, frontend, go_on)
+
+
 async def run(session: Session, cluster: Cluster, frontend: str, go_on: bool) -> TurnEnded | None:
     history, store = session.history, session.store
 

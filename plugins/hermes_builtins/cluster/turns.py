@@ -10,7 +10,6 @@ from hermes import (
     Entry,
     HermesError,
     History,
-    Mail,
     Profile,
     Record,
     Session,
@@ -23,6 +22,7 @@ from hermes.calls import abandoned
 from hermes.store import read_state
 from hermes_builtins.background.api import Work, work_of
 from hermes_builtins.cluster.frontend import NAMESPACE, put
+from hermes_builtins.driver.api import Driver, Frontend, Proceed
 
 LOOK_AGAIN_SECONDS = 0.25
 NO_SETTINGS: dict[str, Any] = {"frontend": "", "attended": False, "options": {}, "go_on_at": 0}
@@ -62,28 +62,38 @@ async def _fail(store: Store, id: str, reason: str) -> None:
 
 async def _until_idle(session: Session) -> None:
     """It stays for work in the background, which lives in this process. A parked turn needs nobody."""
-    store, prepared_for = session.store, ""
     session.listen(lambda _: None)  # with a listener, notices are relayed to the frontend
     sharing = asyncio.create_task(_share_work(session))
     try:
-        while True:
-            settings = (await read_state(store, NAMESPACE, f"settings/{session.id}")).value or NO_SETTINGS
-            session.attended = settings["attended"]
-            session.options.update(settings["options"])
-            if prepared_for != (prepared_for := settings["frontend"]):
-                await session.hooks.collect("prepare_on_worker", session=session, frontend=prepared_for)
-            since = session.history.records[settings["go_on_at"] :]
-            await session.run(
-                go_on=settings["go_on_at"] > 0 and not any(isinstance(one.entry, TurnEnded) for one in since)
-            )
-            while not _is_due(session, await store.inbox(session.id)):
-                if not await _has_work(session) and not _is_due(session, await store.inbox(session.id)):
-                    return
-                await asyncio.sleep(LOOK_AGAIN_SECONDS)
+        async with session.profile.get(Driver).attach(session, _OnWorker(session)) as running:
+            await running.until_quiet()
     finally:
         sharing.cancel()
         await asyncio.gather(sharing, return_exceptions=True)
-        await put(store, f"work/{session.id}", lambda _: None)
+        await put(session.store, f"work/{session.id}", lambda _: None)
+
+
+class _OnWorker(Frontend):
+    """It stands in for the real frontend, with the settings that this has left in the store."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._prepared_for = ""
+
+    async def run(self, proceed: Proceed, go_on: bool) -> TurnEnded | None:
+        session = self._session
+        settings = (await read_state(session.store, NAMESPACE, f"settings/{session.id}")).value or NO_SETTINGS
+        session.attended = settings["attended"]
+        session.options.update(settings["options"])
+        if settings["frontend"] != self._prepared_for:
+            self._prepared_for = settings["frontend"]
+            await session.hooks.collect("prepare_on_worker", session=session, frontend=self._prepared_for)
+        since = session.history.records[settings["go_on_at"] :]
+        has_gone_on = any(isinstance(record.entry, TurnEnded) for record in since)
+        return await proceed(settings["go_on_at"] > 0 and not has_gone_on)
+
+    async def has_work(self, session: Session) -> bool:
+        return await _has_work(session)
 
 
 async def _has_work(session: Session) -> bool:
@@ -122,7 +132,3 @@ async def _obey(work: Work, text: str | None) -> None:
         await work.stop()
     elif text and work.steer:
         await work.steer(text)
-
-
-def _is_due(session: Session, waiting: list[Mail]) -> bool:
-    return any(not (session.history.in_turn and isinstance(mail.content, UserMessage)) for mail in waiting)

@@ -133,7 +133,8 @@ class LiveConversations:
         return session
 
     def _adopt(self, session: Session) -> None:
-        self._keepers[session.id] = keeper = Keeper(session, lambda: session.id in self._followers)
+        keeper = Keeper(session, lambda: session.id in self._followers, lambda: self.counted(session.id))
+        self._keepers[session.id] = keeper
         session.listen(self.metrics.see)
         keeper.task = asyncio.create_task(self._keep(keeper))
         self._tasks.add(keeper.task)
@@ -142,9 +143,7 @@ class LiveConversations:
     async def wake(self, session_id: str, go_on: bool = False) -> None:
         """Have what waits in a session's inbox run. Every turn starts here."""
         async with self.use(session_id):
-            keeper = self._keepers[session_id]
-            keeper.go_on |= go_on
-            keeper.due = True
+            self._keepers[session_id].wake(go_on)
 
     async def send(self, session_id: str, mail: Mail | None, asks: Asks, key: str = "") -> bool:
         """Post a message, or with None go on with a stopped turn. False if the `key` was used before."""
@@ -207,10 +206,7 @@ class LiveConversations:
         try:
             while keeper.due or keeper.users or not keeper.leaving:
                 if keeper.due:
-                    with self.counted(session.id):
-                        await keeper.run_what_is_due()
-                elif keeper.has_work and not keeper.leaving:
-                    await keeper.look_after_work()
+                    await keeper.run_what_is_due()
                 else:
                     await self._rest(keeper)
         finally:

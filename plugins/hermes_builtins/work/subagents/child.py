@@ -2,7 +2,9 @@
 
 import asyncio
 import time
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any, Literal
 
 from hermes import (
@@ -10,34 +12,34 @@ from hermes import (
     CallStarted,
     Delta,
     HermesError,
+    Mail,
     Record,
     Reply,
     Session,
-    SessionBusy,
     TurnEnded,
-    UserMessage,
     Waiting,
 )
 from hermes_builtins.background.api import Work, work_of
+from hermes_builtins.driver.api import Driver, Frontend, Parked, Proceed
 from hermes_builtins.work.subagents import NAME
 from hermes_builtins.work.subagents.opening import open_child, other_profile
 from hermes_builtins.work.subagents.tasks import Task, options_of
 
-LOOK_AGAIN_SECONDS = 0.25
 LAST_CALLS = 20
 _ENDED: dict[str, Literal["done", "stopped"]] = {"completed": "done", "interrupted": "stopped"}
 
 
-class Child:
+class Child(Frontend):
     def __init__(self, parent: Session, id: str, task: Task, slots: asyncio.Semaphore) -> None:
         self.id, self.task, self._parent, self._slots = id, task, parent, slots
         self.session: Session | None = None
         self.report: dict[str, Any] = {}
         self.closed = False
+        self._has_stopped = False
         self._opened, self._stopped = asyncio.Event(), asyncio.Event()
         self._timed_out, self._doing = False, "queued"
 
-    async def run(self) -> dict[str, Any]:
+    async def carry_out(self) -> dict[str, Any]:
         """The report. Raises `Waiting` if the child is parked and nobody is there."""
         async with AsyncExitStack() as stack:
             try:
@@ -86,25 +88,30 @@ class Child:
             self._doing = event.entry.name
 
     async def _carry(self, session: Session) -> TurnEnded:
-        while True:
-            with suppress(SessionBusy):  # `hermes approvals` is carrying it on
-                async with session.hold():  # also while it waits for a slot, so that others see that it lives
-                    await self._run_in_a_slot(session)
-                if not session.history.in_turn and session.history.ending:
-                    return session.history.ending
-                if not self._parent.attended:
-                    raise Waiting
-            await asyncio.sleep(LOOK_AGAIN_SECONDS)
-            while await _is_still_parked(session):
-                await asyncio.sleep(LOOK_AGAIN_SECONDS)
+        async with session.profile.get(Driver).attach(session, self) as running:
+            outcome = await (running.until_finished() if self._parent.attended else running.until_idle())
+        if isinstance(outcome, Parked):
+            raise Waiting
+        return session.history.ending or TurnEnded("interrupted")
 
-    async def _run_in_a_slot(self, session: Session) -> None:
+    def should_run(self, mail: Sequence[Mail]) -> bool:
+        """After a turn that did not complete, a message that waits starts no other."""
+        return not self._has_stopped
+
+    async def run(self, proceed: Proceed, go_on: bool) -> TurnEnded | None:
+        assert self.session
+        async with self.session.hold():  # also while it waits for a slot, so that others see that it lives
+            ending = await self._run_in_a_slot(partial(proceed, go_on))
+        self._has_stopped = ending is not None and ending.status != "completed"
+        return ending
+
+    async def _run_in_a_slot(self, run: Callable[[], Awaitable[TurnEnded | None]]) -> TurnEnded | None:
         slot, stopped = asyncio.create_task(self._slots.acquire()), asyncio.create_task(self._stopped.wait())
         clock = None
         try:
             await asyncio.wait((slot, stopped), return_when=asyncio.FIRST_COMPLETED)
             self._doing, clock = "thinking", asyncio.create_task(self._limit_time())
-            await session.drain()
+            return await run()
         finally:
             for task in filter(None, (stopped, clock)):
                 task.cancel()
@@ -140,12 +147,6 @@ class Child:
         if session.options[NAME]["worktree"]:
             report |= {"worktree": str(session.workspace), "branch": f"hermes/{self.id}"}
         return report
-
-
-async def _is_still_parked(session: Session) -> bool:
-    urgent = [mail for mail in await session.store.inbox(session.id) if not isinstance(mail.content, UserMessage)]
-    moved = await session.store.read(session.id, len(session.history.records))
-    return bool(session.history.open_questions) and not urgent and not moved
 
 
 def _progress(session: Session, replies: list[Reply]) -> str:

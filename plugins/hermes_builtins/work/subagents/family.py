@@ -149,7 +149,7 @@ class Family:
 
 
 async def _reports(children: list[Child]) -> list[dict[str, Any]]:
-    for outcome in await asyncio.gather(*(child.run() for child in children), return_exceptions=True):
+    for outcome in await asyncio.gather(*(child.carry_out() for child in children), return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
     return [{"task_index": index} | child.report for index, child in enumerate(children)]

@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 
-from hermes import Delta, HermesError, Record, Rewound, Session, TurnEnded, UserMessage
+from hermes import Delta, Record, Rewound, Session, TurnEnded, UserMessage
 from hermes.hooks import describe, log
 from hermes_builtins.background.api import work_of
 from hermes_builtins.context.compaction.api import tokens_in_use
+from hermes_builtins.driver.api import Driver, Frontend, Proceed
 from hermes_builtins.frontends.terminal_chat.live.link import (
     CallView,
     Event,
@@ -29,15 +30,15 @@ from hermes_builtins.slash.api import display_of, used_by
 POLL_SECONDS = 1
 
 
-class Attached:
+class Attached(Frontend):
     """echoed: a message that the screen has shown already. commanding: whether a user's command is running."""
 
     def __init__(self, session: Session, tell: Callable[[Event], None], cleared: bool) -> None:
         self.session, self._tell = session, tell
         self.questions = Questions(session, self._ask)
         self.echoed: str | None = None
-        self.running = self.commanding = self._go_on = self._driving = False
-        self._due, self._stale = asyncio.Event(), asyncio.Event()
+        self.running = self.commanding = self._driving = False
+        self._stale = asyncio.Event()
         self._turn_began = 0.0
         session.attended = True
         session.add_plugin("terminal_user", self.questions)
@@ -47,7 +48,8 @@ class Attached:
         if session.history.in_turn:
             tell(Notice("Going on with the turn that was left open."))
         self._stop_listening = session.listen(self._see)
-        self._tasks = [asyncio.create_task(self._keep(job)) for job in (self._watch, self._run, self._refresh)]
+        self.turns = session.profile.get(Driver).attach(session, self)
+        self._refreshing = asyncio.create_task(self._keep_refreshing())
 
     def update(self, **changes: Any) -> None:
         status = self.status._replace(**changes)
@@ -68,60 +70,41 @@ class Attached:
         if self.status.question:
             self._tell(self.status.question)
 
-    def go_on(self) -> None:
-        self._go_on = True
-        self._due.set()
-
     async def detach(self) -> None:
         self._stop_listening()
         self._tell = lambda _: None
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._refreshing.cancel()
+        await asyncio.gather(self.turns.aclose(), self._refreshing, return_exceptions=True)
 
-    async def _keep(self, job: Callable[[], Any]) -> None:
+    def held_up(self, error: Exception) -> None:
+        self._tell(Notice(describe(error), "error"))
+
+    async def run(self, proceed: Proceed, go_on: bool) -> TurnEnded | None:
+        session, seen = self.session, len(self.session.history.records)
+        self.running = self.turns.is_busy
+        self._turn_began, self._driving = time.time(), True
+        self.changed()
+        try:
+            async with session.hold():
+                if len(session.history.records) > seen and not self.commanding:  # another process has added to it
+                    self._load("rewound")
+                return await proceed(go_on)
+        finally:
+            self.running = self._driving = False
+            self.changed()
+
+    async def _keep_refreshing(self) -> None:
         """A failure, such as a full disk, is told once, and the screen stays usable."""
         told = ""
         while True:
             try:
-                await job()
+                await self._refresh()
             except Exception as error:
-                log.debug("The chat failed", exc_info=error)
-                if told != (told := describe(error)):
+                log.debug("The chat's status could not be read", exc_info=error)
+                if describe(error) != told:
+                    told = describe(error)
                     self._tell(Notice(told, "error"))
                 await asyncio.sleep(POLL_SECONDS)
-
-    async def _watch(self) -> None:
-        async with aclosing(self.session.store.watch_inbox(self.session.id)) as mail:
-            async for _ in mail:
-                self._due.set()
-                self._stale.set()
-
-    async def _run(self) -> None:
-        session = self.session
-        while True:
-            await self._due.wait()
-            self._due.clear()
-            go_on, self._go_on = self._go_on, False
-            waiting = await session.store.inbox(session.id)
-            self.running = go_on or session.history.in_turn or any(mail.content for mail in waiting)
-            self._turn_began, self._driving = time.time(), True
-            self.update()
-            try:
-                await self._catch_up_and_run(go_on)
-            except HermesError as error:
-                self._tell(Notice(str(error), "error"))
-            finally:
-                self.running = self._driving = False
-                self.changed()
-
-    async def _catch_up_and_run(self, go_on: bool) -> None:
-        session, seen = self.session, len(self.session.history.records)
-        async with session.hold():
-            if len(session.history.records) > seen and not self.commanding:  # another process has added to it
-                self._load("rewound")
-            if await session.run(go_on=go_on) and await session.store.inbox(session.id):
-                self._due.set()
 
     async def _refresh(self) -> None:
         session = self.session

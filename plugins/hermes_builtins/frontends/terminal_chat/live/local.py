@@ -4,10 +4,11 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 from hermes import CallFinished, HermesError, Session, SlashResult, UserMessage
 from hermes.hooks import describe, invoke, log
+from hermes_builtins.driver.api import WhenBusy
 from hermes_builtins.frontends.terminal_chat.live.attached import Attached
 from hermes_builtins.frontends.terminal_chat.live.attachments import with_attachments
 from hermes_builtins.frontends.terminal_chat.live.completion import complete
@@ -169,7 +170,7 @@ class LocalLink:
                 message = await self._message(draft)
             await self._send(UserMessage(message) if isinstance(message, str) else message, shown=draft.unfolded)
         elif result.go_on:
-            self._live.go_on()
+            self._live.turns.wake(go_on=True)
         if result.quit:
             self._tell(Signal("quit"))
 
@@ -208,9 +209,9 @@ class LocalLink:
         elif not busy and live.echoed is None:  # the log gets it only after recall, which may take seconds
             live.echoed = text
             self._tell(Said(text or "(an image)", message.origin == "user"))
-        if busy and mode == "interrupt":
-            if not self._tipped and session.profile.config.get("display.busy_input_mode") is None:
-                self._tipped = True
-                self._tell(Notice(BUSY_TIP))
-            await session.cancel()
-        await session.post(message, steer=busy and mode == "steer")
+        is_default = session.profile.config.get("display.busy_input_mode") is None
+        if busy and mode == "interrupt" and is_default and not self._tipped:
+            self._tipped = True
+            self._tell(Notice(BUSY_TIP))
+        await live.turns.submit(message, cast(WhenBusy, mode) if busy else "queue")
+        live.changed()

@@ -1,0 +1,199 @@
+"""The one policy for waking, a busy session, failures and steering."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from typing import Self
+
+from hermes import Mail, Profile, Record, Session, SessionBusy, TurnEnded, UserMessage
+from hermes.hooks import describe, log
+from hermes_builtins.driver.api import Ended, Frontend, Idle, Outcome, Parked, WhenBusy, Workers
+
+BUSY_SECONDS = 0.25  # a holder that dies tells nobody, so its claim is tried again
+FAILED_SECONDS = 1
+WORK_SECONDS = 0.25  # background work may end without a report
+
+
+class SessionDriver:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def attach(self, session: Session, frontend: Frontend | None = None) -> "RunningSession":
+        frontend = frontend or Frontend()
+        return RunningSession(session, frontend, self._profile.find(Workers) if frontend.name else None)
+
+
+class RunningSession:
+    def __init__(self, session: Session, frontend: Frontend, workers: Workers | None) -> None:
+        self._session = session
+        self._frontend = frontend
+        self._workers = workers
+        self._go_on = False
+        self._is_running = False
+        self._newest_mail = 0  # the id of the newest mail that a run has had the chance to take
+        self._followed = 0  # the newest record of another process that has woken it
+        self._ending: TurnEnded | None = None
+        self._error: Exception | None = None
+        self._due = asyncio.Event()
+        self._settled = asyncio.Event()  # nothing is due, or the last run failed
+        self._progress = asyncio.Event()  # set and replaced each time that it settles
+        self._due.set()
+        self._task = asyncio.create_task(self._drive())
+
+    @property
+    def is_busy(self) -> bool:
+        return self._is_running or self._session.history.in_turn
+
+    async def submit(self, message: str | UserMessage, when_busy: WhenBusy = "queue", key: str = "") -> bool:
+        if when_busy == "interrupt" and self.is_busy:
+            await self._session.cancel()
+        is_new = await self._session.post(message, steer=when_busy == "steer", key=key)
+        self.wake()
+        return is_new
+
+    def wake(self, go_on: bool = False) -> None:
+        self._go_on |= go_on
+        self._settled.clear()
+        self._due.set()
+
+    async def until_idle(self) -> Outcome:
+        await self._until_settled()
+        return self._take_outcome()
+
+    async def until_finished(self) -> Ended | Idle:
+        await self._until_settled()
+        while self._session.history.in_turn:
+            await self._progress.wait()
+            await self._until_settled()
+        outcome = self._take_outcome()
+        assert not isinstance(outcome, Parked)
+        return outcome
+
+    async def until_quiet(self) -> Outcome:
+        while True:
+            await self._until_settled()
+            if await self._frontend.has_work(self._session):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(WORK_SECONDS):
+                        await self._progress.wait()
+            elif self._has_new(await self._session.store.inbox(self._session.id)):  # the work's last report
+                self.wake()
+            elif self._settled.is_set():
+                return self._take_outcome()
+
+    async def aclose(self) -> None:
+        self._task.cancel()
+        await asyncio.gather(self._task, return_exceptions=True)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    async def _until_settled(self) -> None:
+        while not self._settled.is_set():  # it may have been woken again before this task got its turn
+            await self._settled.wait()
+        if self._error and not isinstance(self._error, SessionBusy):
+            raise self._error
+
+    def _take_outcome(self) -> Outcome:
+        history = self._session.history
+        if history.in_turn:
+            return Parked(tuple(history.open_questions.values()))
+        ending, self._ending = self._ending, None
+        return Ended(ending) if ending else Idle()
+
+    def _settle(self) -> None:
+        self._settled.set()
+        self._progress.set()
+        self._progress = asyncio.Event()
+
+    async def _drive(self) -> None:
+        while True:
+            try:
+                while self._due.is_set():
+                    self._due.clear()
+                    await self._run()
+                    self._error = None
+                self._settle()
+                await self._until_due()
+            except SessionBusy as error:
+                self._report(error)
+                await asyncio.sleep(BUSY_SECONDS)
+            except Exception as error:  # the loop ends a turn that fails, so this is the store or the cluster
+                log.debug("Session %s cannot run", self._session.id, exc_info=error)
+                self._report(error)
+                self._settle()
+                await asyncio.sleep(FAILED_SECONDS)
+            self.wake()
+
+    def _report(self, error: Exception) -> None:
+        earlier, self._error = self._error, error
+        if not earlier or describe(earlier) != describe(error):
+            self._frontend.held_up(error)
+
+    async def _run(self) -> None:
+        session, go_on = self._session, self._go_on
+        mail = await session.store.inbox(session.id)
+        self._newest_mail = max([self._newest_mail, *(each.id for each in mail)])
+        has_something = go_on or bool(mail) or session.history.in_turn
+        if not go_on and not self._frontend.should_run(mail):
+            return
+        if not has_something and isinstance(self._error, SessionBusy):  # the other holder has done it
+            return
+        self._go_on = False
+        self._is_running = go_on or any(each.content for each in mail)
+        seen = len(session.history.records)
+        try:
+            ending = await self._frontend.run(self._proceed, go_on)
+        except Exception:
+            self._go_on |= go_on
+            raise
+        finally:
+            self._is_running = False
+        # A claim also brings what another process has logged, which may be the end of the turn.
+        logged = [entry for _, _, entry in session.history.records[seen:] if isinstance(entry, TurnEnded)]
+        self._ending = ending or (logged[-1] if logged else self._ending)
+        waiting = await session.store.inbox(session.id)
+        # Behind a parked turn, the messages that were there wait.
+        if (waiting and (ending or logged)) or self._has_new(waiting):
+            self._due.set()
+
+    async def _proceed(self, go_on: bool) -> TurnEnded | None:
+        if self._workers:
+            return await self._workers.run(self._session, self._frontend.name, go_on)
+        return await self._session.run(go_on=go_on)
+
+    def _has_new(self, mail: Sequence[Mail]) -> bool:
+        return any(each.id > self._newest_mail for each in mail)
+
+    async def _until_due(self) -> None:
+        """A running turn watches the inbox itself, so this does only between runs."""
+        causes = [self._due.wait(), self._until_new_mail()]
+        if self._session.history.in_turn:
+            causes.append(self._until_carried_on())
+        tasks = [asyncio.create_task(cause) for cause in causes]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        for task in done:
+            task.result()
+
+    async def _until_new_mail(self) -> None:
+        async with aclosing(self._session.store.watch_inbox(self._session.id)) as inbox:
+            while not self._has_new(await anext(inbox)):
+                pass
+
+    async def _until_carried_on(self) -> None:
+        """Another process may answer a parked turn and run it, and take its mail before this one has seen that."""
+        session = self._session
+        self._followed = max(self._followed, len(session.history.records))
+        async with aclosing(session.store.follow(session.id, self._followed)) as events:
+            async for event in events:
+                if isinstance(event, Record) and event.seq > len(session.history.records):
+                    self._followed = event.seq
+                    return
