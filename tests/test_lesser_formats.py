@@ -265,7 +265,8 @@ def jobs_that_were_cut_off_parked_or_made_in_a_chat(home, model):
     hermes("approvals", "deny", json.loads(hermes("approvals", "list", "--json"))[0]["id"])
     assert "parked: ok." in hermes("cron", "history")
     assert "Time to stretch." in hermes("cron", "run", "reminder")
-    assert (desk.sent[-1].chat, desk.sent[-1].text) == ("ann", "reminder:\nTime to stretch.")
+    reminder = desk.sent[-1].text.partition("\n\n")[0]  # an old sample's is followed by a note that it is late
+    assert (desk.sent[-1].chat, reminder) == ("ann", "reminder:\nTime to stretch.")
 
 
 @reads("state:kanban/links/")

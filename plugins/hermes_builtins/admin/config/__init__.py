@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from hermes import Profile, hookimpl
 from hermes.convert import KeyPath
-from hermes.effects import GUARD_SECTION, LOOSENS, RESTRICTS, SENDS_DATA, Effect
+from hermes.effects import LOOSENS, SENDS_DATA, Effect
 from hermes.plugins import Timeouts
 
 if TYPE_CHECKING:
@@ -24,16 +24,7 @@ def settings() -> Mapping[str, Any]:
 
 @hookimpl
 def setting_effects() -> Mapping[str, Sequence[Effect]]:
-    return {
-        "plugins.entries.*.allow_tool_override": [LOOSENS.unless(False)],
-        "sandbox": [GUARD_SECTION],
-        "sandbox.enabled": [LOOSENS.unless(True)],
-        "sandbox.engine": [LOOSENS.unless("auto")],
-        "sandbox.network": [LOOSENS.unless(False, "ask"), RESTRICTS.unless(True, "ask")],
-        "sandbox.writable": [LOOSENS],
-        "sandbox.readable": [LOOSENS],
-        "sandbox.hidden": [RESTRICTS],
-    }
+    return {"plugins.entries.*.allow_tool_override": [LOOSENS.unless(False)]}
 
 
 @hookimpl

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 from weakref import WeakValueDictionary
 
 from hermes import Call, Profile, Session, SlashCommand, ToolResult, Verdict, hookimpl
+from hermes.effects import GUARD_SECTION, Effect
 from hermes_builtins.terminal.api import command_of
 from hermes_builtins.terminal.sandbox.api import Sandbox, SandboxHooks
 
@@ -91,6 +92,11 @@ async def slash_commands() -> list[SlashCommand]:
 @hookimpl
 def settings() -> Mapping[str, str]:
     return {"sandbox": "hermes_builtins.terminal.sandbox.options:SandboxSettings"}
+
+
+@hookimpl
+def setting_effects() -> Mapping[str, Sequence[Effect]]:
+    return {"sandbox": [GUARD_SECTION]}
 
 
 @hookimpl

@@ -1,18 +1,20 @@
 """The `sandbox` section of the config."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from attrs import field, frozen
+
+from hermes.effects import LOOSENS, RESTRICTS
 
 
 @frozen
 class SandboxSettings:
-    enabled: bool = True
-    engine: Literal["auto", "bubblewrap", "landlock", "seatbelt"] = "auto"
-    network: Literal[True, False, "ask"] = "ask"
-    writable: list[str] = field(factory=list)
-    hidden: list[str] = field(factory=list)
-    readable: list[str] = field(factory=list)
+    enabled: Annotated[bool, LOOSENS.unless(True)] = True
+    engine: Annotated[Literal["auto", "bubblewrap", "landlock", "seatbelt"], LOOSENS.unless("auto")] = "auto"
+    network: Annotated[Literal[True, False, "ask"], LOOSENS.unless(False, "ask"), RESTRICTS.unless(True, "ask")] = "ask"
+    writable: Annotated[list[str], LOOSENS] = field(factory=list)
+    hidden: Annotated[list[str], RESTRICTS] = field(factory=list)
+    readable: Annotated[list[str], LOOSENS] = field(factory=list)
 
     def __attrs_post_init__(self) -> None:
         for path in (*self.writable, *self.hidden, *self.readable):

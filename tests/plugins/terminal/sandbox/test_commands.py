@@ -115,7 +115,7 @@ async def test_started_in_the_home_its_dot_files_are_read_only(start, engine, pu
     await tools.output("cat .bashrc; echo x > project/.gitignore")
     assert (await tools.run("echo x > notes.txt"))["exit_code"] == (engine == "landlock")
     await tools.run(f'{PYTHON} -c \'open(".zshenv", "w")\'')
-    assert "~/.zshenv" in tools.told[0] if engine == "bubblewrap" else not (user / ".zshenv").exists()
+    assert not (user / ".zshenv").exists()
     put("dotfiles/vimrc")
     (user / ".vimrc").symlink_to("dotfiles/vimrc")
     await refuses(tools, "echo x >> .vimrc", "rm .vimrc")

@@ -11,8 +11,6 @@ from hermes_builtins.terminal.sandbox.git import settings
 from hermes_builtins.terminal.sandbox.git.runnables import Content, Runnable, content_of
 from hermes_builtins.terminal.sandbox.git.settings import Values
 
-assert sys.platform != "win32"
-
 MOST_KEYS = 20  # with more new settings than this, the whole file is taken back
 
 
@@ -58,6 +56,8 @@ def put(git: str, runnable: Runnable, value: Values | Content | None) -> None:
 
 
 def _replace(folder: int, name: str, content: Content) -> None:
+    if sys.platform == "win32":  # which has no sandbox
+        raise NotImplementedError
     draft = f".{name[:100]}.{os.urandom(4).hex()}.tmp"
     if content.link:
         os.symlink(content.link, draft, dir_fd=folder)
@@ -76,6 +76,8 @@ def _replace(folder: int, name: str, content: Content) -> None:
 @contextmanager
 def _opened(folder: str) -> Iterator[int]:
     """A command may still run, and swap a folder on the way for a link. So this follows none."""
+    if sys.platform == "win32":
+        raise NotImplementedError
     descriptor = os.open("/", os.O_RDONLY)
     try:
         for name in filter(None, folder.split("/")):

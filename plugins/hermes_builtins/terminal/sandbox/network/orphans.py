@@ -11,8 +11,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from hermes_builtins.terminal.sandbox.network.seccomp import checked, libc
-from hermes_builtins.terminal.sandbox.network.signals import filters_of
+from hermes_builtins.terminal.sandbox.network.seccomp import checked, filters_of, libc
 
 assert sys.platform == "linux"
 

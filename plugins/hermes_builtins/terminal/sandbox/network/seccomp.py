@@ -5,13 +5,14 @@ See seccomp(2) and seccomp_unotify(2).
 
 import ctypes
 import errno
-import fcntl
 import os
 import platform
+import re
 import socket
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 _X86 = {"socket": 41, "connect": 42, "sendto": 44, "sendmsg": 46, "listen": 50, "setsockopt": 54}
@@ -31,6 +32,7 @@ _SET_NO_NEW_PRIVS, _SET_MODE_FILTER = 38, 1
 _NO_SLOWDOWN, _NEW_LISTENER, _WAIT_KILLABLY = 4, 8, 32
 _RECEIVE, _SEND, _IS_VALID, _ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 _ADD_AND_REPLY = 2
+_CLOSE_ON_EXEC = 0o2000000
 _AF_UNIX, _AF_NETLINK = 1, 16
 _MSG_FASTOPEN = 0x20000000
 _IPV6_SOURCE_ROUTES = (5, 6, 57)  # IPV6_2292RTHDR, IPV6_2292PKTOPTIONS and IPV6_RTHDR
@@ -85,6 +87,12 @@ def checked(result: int) -> int:
     return result
 
 
+def filters_of(process: int) -> int:
+    """How many seccomp filters a process has."""
+    found = re.search(rb"^Seccomp_filters:\s*(\d+)", Path(f"/proc/{process}/status").read_bytes(), re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
 def refuse_network() -> None:
     """Allow only Unix sockets. Landlock's own network rules leave out most protocols."""
     _install(_OFFLINE, _NO_SLOWDOWN)
@@ -126,6 +134,12 @@ def _compile(rules: Sequence[_Rule]) -> Iterator[tuple[int, int, int, int]]:
     yield _RETURN, 0, 0, _ALLOW
 
 
+def _control(listener: int, request: int, argument: bytes) -> bytes:
+    buffer = ctypes.create_string_buffer(argument, len(argument))
+    checked(libc.ioctl(listener, ctypes.c_ulong(request), buffer))
+    return buffer.raw
+
+
 class Notification(NamedTuple):
     """A system call that waits for an answer. Its thread may be killed at any time, and answers are then dropped."""
 
@@ -137,14 +151,13 @@ class Notification(NamedTuple):
 
     @classmethod
     def receive(cls, listener: int) -> "Notification":
-        data = bytearray(80)
-        fcntl.ioctl(listener, _RECEIVE, data)
+        data = _control(listener, _RECEIVE, bytes(80))
         id, thread, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", data)
         return cls(listener, id, thread, _NAMES[number], arguments)
 
     def check_alive(self) -> None:
         """After a look at the thread: if it has died, its id may be another's by now."""
-        fcntl.ioctl(self.listener, _IS_VALID, struct.pack("Q", self.id))
+        _control(self.listener, _IS_VALID, struct.pack("Q", self.id))
 
     def answer(self, error: int = 0) -> None:
         self._send(-error, 0)
@@ -154,9 +167,9 @@ class Notification(NamedTuple):
         self._send(0, 1)
 
     def answer_with(self, descriptor: int, close_on_exec: bool) -> None:
-        flags = os.O_CLOEXEC if close_on_exec else 0
-        fcntl.ioctl(self.listener, _ADD_FD, struct.pack("QIIII", self.id, _ADD_AND_REPLY, descriptor, 0, flags))
+        flags = _CLOSE_ON_EXEC if close_on_exec else 0
+        _control(self.listener, _ADD_FD, struct.pack("QIIII", self.id, _ADD_AND_REPLY, descriptor, 0, flags))
 
     def _send(self, error: int, flags: int) -> None:
         with suppress(FileNotFoundError):
-            fcntl.ioctl(self.listener, _SEND, struct.pack("QqiI", self.id, 0, error, flags))
+            _control(self.listener, _SEND, struct.pack("QqiI", self.id, 0, error, flags))

@@ -15,7 +15,7 @@ from hermes_builtins.terminal.sandbox.network.names import NameServer
 from hermes_builtins.terminal.sandbox.network.proxy import Proxy
 from hermes_builtins.terminal.sandbox.network.trusted import Trusted, read_trusted
 
-if TYPE_CHECKING:
+if TYPE_CHECKING and sys.platform == "linux":
     from hermes_builtins.terminal.sandbox.network.orphans import Orphans
 
 DIRECT = "localhost,127.0.0.1,::1,0.0.0.0"
@@ -40,7 +40,8 @@ class Network:
         self._closers: dict[int, Callable[[], None]] = {}  # by the port of each command's proxy
         self._untold: dict[str, None] = {}
         self._logged: set[tuple[str, str, str]] = set()
-        self._orphans: Orphans | None = None
+        if sys.platform == "linux":
+            self._orphans: Orphans | None = None
         self.own = own
         self.names = NameServer()
 
@@ -67,21 +68,21 @@ class Network:
 
         self._closers[proxy.port] = close
         variables = _variables(proxy.port)
-        if sys.platform != "linux" or not supervised:
-            if len(self._closers) > MOST_UNSUPERVISED:
-                next(iter(self._closers.values()))()
-            return Uplink(variables, proxy.port, None)
-        from hermes_builtins.terminal.sandbox.network.orphans import Orphans
-        from hermes_builtins.terminal.sandbox.network.supervisor import Supervisor
+        if sys.platform == "linux" and supervised:
+            from hermes_builtins.terminal.sandbox.network.orphans import Orphans
+            from hermes_builtins.terminal.sandbox.network.supervisor import Supervisor
 
-        if engine == "landlock":
-            self._orphans = self._orphans or Orphans()
-            self._orphans.collect()
-        supervisor = Supervisor(self, gate, proxy.port, has_own_loopback=engine == "bubblewrap")
-        supervisor.on_exit = close
-        parts.insert(0, supervisor.close)
-        variables |= {"RES_OPTIONS": "use-vc", "LOCALDOMAIN": "."}  # names as they were typed, to our name server
-        return Uplink(variables, proxy.port, supervisor.restrict_thread)
+            if engine == "landlock":
+                self._orphans = self._orphans or Orphans()
+                self._orphans.collect()
+            supervisor = Supervisor(self, gate, proxy.port, has_own_loopback=engine == "bubblewrap")
+            supervisor.on_exit = close
+            parts.insert(0, supervisor.close)
+            variables |= {"RES_OPTIONS": "use-vc", "LOCALDOMAIN": "."}  # names as they were typed, to our name server
+            return Uplink(variables, proxy.port, supervisor.restrict_thread)
+        if len(self._closers) > MOST_UNSUPERVISED:
+            next(iter(self._closers.values()))()
+        return Uplink(variables, proxy.port, None)
 
     def is_allowed(self, connection: Connection) -> bool:
         """By `/network allow`."""

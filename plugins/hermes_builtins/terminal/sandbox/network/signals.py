@@ -7,7 +7,6 @@ Hermes is handed each `kill`, and sends that signal itself.
 import ctypes
 import errno
 import os
-import re
 import signal
 import struct
 import sys
@@ -17,7 +16,7 @@ from pathlib import Path
 
 from hermes import Verdict
 from hermes_builtins.terminal.sandbox import landlock
-from hermes_builtins.terminal.sandbox.network.seccomp import checked, libc
+from hermes_builtins.terminal.sandbox.network.seccomp import checked, filters_of, libc
 
 assert sys.platform == "linux"
 
@@ -60,11 +59,6 @@ def is_sandboxed(process: int) -> bool:
         return filters_of(process) > filters_of(os.getpid()) and _started(process) >= _started(os.getpid())
     except (FileNotFoundError, ProcessLookupError):
         return True
-
-
-def filters_of(process: int) -> int:
-    found = re.search(rb"^Seccomp_filters:\s*(\d+)", Path(f"/proc/{process}/status").read_bytes(), re.MULTILINE)
-    return int(found[1]) if found else 0
 
 
 def question_about(process: int, number: int) -> Verdict:
