@@ -1,10 +1,11 @@
 """The contract of a store. `hermes.testing.store_contract` tests any store against it."""
 
-from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from hermes.entries import Answer, Record, UserMessage
-from hermes.errors import HermesError
+from hermes.errors import HermesError, StateConflict
 from hermes.model import Delta
 
 T = TypeVar("T")
@@ -153,6 +154,34 @@ async def read_state(store: Store, namespace: str, key: str, newest: int = 1) ->
 async def read_states(store: Store, namespace: str, prefix: str = "", newest: int = 1) -> list[State]:
     """`store.list_state`, for values that must be `readable`."""
     return [_readable_state(state, newest) for state in await store.list_state(namespace, prefix)]
+
+
+async def retry_on_conflict(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Run a compare-and-set until no other writer comes between its read and its write, and return its result.
+
+    `attempt` reads state and writes it. It runs again after each `StateConflict`; any other error is raised.
+    """
+    while True:
+        with suppress(StateConflict):
+            return await attempt()
+
+
+async def update_state(store: Store, namespace: str, key: str, change: Callable[[Any], Any], newest: int = 1) -> bool:
+    """Change one record without losing another writer's update. Return whether the value changed.
+
+    `change` gets the stored value, or None, and returns a new value, or None to delete the record. It may be called
+    more than once, and must not modify its argument. Raises `HermesError` if the record's format is above `newest`.
+    """
+
+    async def attempt() -> bool:
+        state = await read_state(store, namespace, key, newest)
+        value = change(state.value)
+        if value == state.value:
+            return False
+        await store.set_state(state._replace(value=value))
+        return True
+
+    return await retry_on_conflict(attempt)
 
 
 def _readable_state(state: State, newest: int) -> State:

@@ -29,7 +29,7 @@ PUBLIC = {
     "hermes.schema": "check_arguments object_schema read_docstring schema_of",
     "hermes.secrets": "MASK Secrets is_private is_secret is_secret_name",
     "hermes.setup": "offered_tools",
-    "hermes.store": "read_state read_states readable",
+    "hermes.store": "read_state read_states readable retry_on_conflict update_state",
     "hermes.yamledit": "REMOVE edit_yaml",
     "hermes.yamlfile": "compose load_yaml",
     "hermes.testing": EXPORTED,

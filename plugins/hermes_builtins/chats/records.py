@@ -18,8 +18,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from hermes import Profile, State, StateConflict, Store
-from hermes.store import read_state, read_states
+from hermes import Profile, State, Store
+from hermes.store import read_state, read_states, retry_on_conflict
 from hermes_builtins.chats import Opened
 from hermes_builtins.chats.api import File
 
@@ -119,9 +119,11 @@ class Records:
 
     async def update(self, key: str, change: Callable[[State], Iterable[State]]) -> None:
         """For a record that several processes write: `change` gives the writes, and is asked again after a clash."""
-        while True:
-            with suppress(StateConflict):
-                return await self.write(*change(await self.get(key)))
+
+        async def attempt() -> None:
+            await self.write(*change(await self.get(key)))
+
+        await retry_on_conflict(attempt)
 
     async def changes(self, prefix: str) -> AsyncGenerator[list[State], None]:
         """The records under a prefix: now, when one is added, and every so often."""

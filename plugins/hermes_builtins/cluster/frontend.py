@@ -1,24 +1,16 @@
 """A frontend's side of a turn that runs on a worker."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from hermes import Record, Session, State, StateConflict, Store, TurnEnded, hookimpl
-from hermes.store import read_state
+from hermes import Record, Session, TurnEnded, hookimpl
+from hermes.store import read_state, update_state
 from hermes_builtins.background.api import Work
 from hermes_builtins.cluster.api import TURN, Cluster
 
 NAMESPACE = "cluster"
-
-
-async def put(store: Store, key: str, change: Callable[[Any], Any]) -> None:
-    while (wanted := change((held := await read_state(store, NAMESPACE, key)).value)) != held.value:
-        with suppress(StateConflict):
-            return await store.set_state(State(NAMESPACE, key, wanted, held.version))
-    return None
 
 
 async def leave_settings(session: Session, frontend: str, go_on: bool) -> None:
@@ -28,7 +20,7 @@ async def leave_settings(session: Session, frontend: str, go_on: bool) -> None:
     settings = {"version": 1, "frontend": frontend, "attended": session.attended, "options": own}
     # As a place in the log, so that a retry cannot take up a turn that has been stopped again since.
     settings["go_on_at"] = len(session.history.records) if go_on else 0
-    await put(session.store, f"settings/{session.id}", lambda _: settings)
+    await update_state(session.store, NAMESPACE, f"settings/{session.id}", lambda _: settings)
 
 
 class ClusterWorkers:
@@ -82,4 +74,4 @@ class _Remote:
         def added(held: Any) -> dict[str, Any]:
             return {"version": 1, "orders": [*(held["orders"] if held else ()), [id, text]]}
 
-        await put(self._store, f"orders/{self._id}", added)
+        await update_state(self._store, NAMESPACE, f"orders/{self._id}", added)

@@ -19,9 +19,9 @@ from hermes import (
     UserMessage,
 )
 from hermes.calls import abandoned
-from hermes.store import read_state
+from hermes.store import read_state, update_state
 from hermes_builtins.background.api import Work, work_of
-from hermes_builtins.cluster.frontend import NAMESPACE, put
+from hermes_builtins.cluster.frontend import NAMESPACE
 from hermes_builtins.driver.api import Driver, Frontend, Proceed
 
 LOOK_AGAIN_SECONDS = 0.25
@@ -70,7 +70,7 @@ async def _until_idle(session: Session) -> None:
     finally:
         sharing.cancel()
         await asyncio.gather(sharing, return_exceptions=True)
-        await put(session.store, f"work/{session.id}", lambda _: None)
+        await update_state(session.store, NAMESPACE, f"work/{session.id}", lambda _: None)
 
 
 class _OnWorker(Frontend):
@@ -116,7 +116,7 @@ async def _share_work(session: Session) -> None:
         await asyncio.sleep(2 * LOOK_AGAIN_SECONDS)
         active = {work.id: work for work in await work_of(session) if work.active}
         if shown != (shown := [[*work[:4], bool(work.steer)] for work in active.values()]):
-            await put(session.store, f"work/{session.id}", partial(_with_work, shown))
+            await update_state(session.store, NAMESPACE, f"work/{session.id}", partial(_with_work, shown))
         if active and (held := await read_state(session.store, NAMESPACE, f"orders/{session.id}")).value:
             with suppress(HermesError):  # more orders have come, or that work has just ended
                 await session.store.set_state(held._replace(value=None))

@@ -12,7 +12,7 @@ from typing import Any
 from hermes import HermesError, Profile, State, StateConflict, Store
 from hermes.files import write_atomic
 from hermes.profile import find_home
-from hermes.store import read_state, read_states
+from hermes.store import read_state, read_states, retry_on_conflict
 from hermes_builtins.kanban.tasks import NAMESPACE, Task, task_in
 from hermes_builtins.lib.sharing.api import sole_holder
 
@@ -69,13 +69,16 @@ class Board:
 
     async def change(self, id: str, event: str, edit: Callable[[Task], Awaitable[Sequence[State] | None]]) -> Task:
         """`edit` may run more than once, and may return more records to write with the task."""
-        while True:
+
+        async def attempt() -> Task:
             state = await self._state(id)
-            more = await edit(task := task_in(state))
-            with suppress(StateConflict):
-                if task != task_in(state):
-                    await self._write(task, event, state, more or ())
-                return await self.get(id)
+            task = task_in(state)
+            more = await edit(task)
+            if task != task_in(state):
+                await self._write(task, event, state, more or ())
+            return await self.get(id)
+
+        return await retry_on_conflict(attempt)
 
     async def move(self, id: str, event: str, allowed: Sequence[str], run: int | None = None, **fields: Any) -> Task:
         """Set fields of a task whose status is `allowed`, and that is still in the claim `run` if one is given."""

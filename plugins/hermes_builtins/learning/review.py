@@ -3,11 +3,12 @@
 import re
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from attrs import field, frozen, validators
 
-from hermes import Answer, CallFinished, Delta, Entry, Record, Reply, Session, StateConflict, TurnEnded, UserMessage
-from hermes.store import read_state
+from hermes import Answer, CallFinished, Delta, Entry, Record, Reply, Session, TurnEnded, UserMessage
+from hermes.store import update_state
 from hermes_builtins.learning.api import REVIEW
 
 TOOLS = ("memory", "skills_list", "skill_view", "skill_manage")
@@ -95,16 +96,14 @@ def _due(turns: Sequence[Sequence[Entry]], options: Options) -> int:
 
 async def _count_today(session: Session, limit: int) -> bool:
     today = time.strftime("%Y-%m-%d")
-    while True:
-        state = await read_state(session.store, "learning", "reviews")
-        done = state.value["count"] if state.value and state.value["day"] == today else 0
+
+    def one_more(reviews: dict[str, Any] | None) -> dict[str, Any] | None:
+        done = reviews["count"] if reviews and reviews["day"] == today else 0
         if done >= limit:
-            return False
-        try:
-            await session.store.set_state(state._replace(value={"version": 1, "day": today, "count": done + 1}))
-        except StateConflict:
-            continue
-        return True
+            return reviews
+        return {"version": 1, "day": today, "count": done + 1}
+
+    return await update_state(session.store, "learning", "reviews", one_more)
 
 
 def _lines(entry: Entry) -> list[str]:

@@ -10,8 +10,8 @@ from a2a.server.context import ServerCallContext
 from a2a.server.tasks import InMemoryTaskStore, TaskStore
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from hermes import Profile, State, StateConflict
-from hermes.store import read_state, read_states
+from hermes import Profile, State
+from hermes.store import read_state, read_states, update_state
 from hermes_builtins.server.a2a import NAME
 from hermes_builtins.server.api import ApiError, Conversations
 
@@ -63,10 +63,7 @@ class Tasks(TaskStore):
         await self._write(task_id, None)
 
     async def _write(self, id: str, value: object) -> None:
-        store = await self._profile.store()
-        while True:
-            with suppress(StateConflict):
-                return await store.set_state((await read_state(store, NAME, id))._replace(value=value))
+        await update_state(await self._profile.store(), NAME, id, lambda _: value)
 
     async def _read(self, state: State) -> types.Task:
         task: types.Task = ParseDict(state.value["task"], types.Task())
