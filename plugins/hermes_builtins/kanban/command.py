@@ -1,7 +1,7 @@
 """`hermes kanban`."""
 
 import json
-import re
+import math
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -23,9 +23,9 @@ from hermes_builtins.kanban.dispatching import Dispatcher
 from hermes_builtins.kanban.offering import matching
 from hermes_builtins.kanban.tasks import CLOSED, NAMESPACE, Status, Task
 from hermes_builtins.kanban.working import work
+from hermes_builtins.lib.durations import parse_duration
 
 DONE_SHOWN = 10
-SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -72,9 +72,10 @@ def _line(task: Task) -> str:
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str) -> int:
-    if not (found := re.fullmatch(r"(\d{1,9}) ?([smhd]?)", text.strip().lower())):
-        raise click.BadParameter("write seconds, or a time such as 30m or 2h.")
-    return int(found[1]) * SECONDS[found[2]]
+    try:
+        return math.ceil(parse_duration(text, default_unit=1))
+    except ValueError:
+        raise click.BadParameter("write seconds, or a time such as 30m or 2h.") from None
 
 
 @kanban.command()

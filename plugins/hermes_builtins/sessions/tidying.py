@@ -1,7 +1,6 @@
 """`hermes sessions prune` and `stats`."""
 
 import json
-import re
 import sys
 import time
 from collections import Counter
@@ -11,11 +10,9 @@ import click
 from hermes import Profile, SessionBusy, SessionInfo
 from hermes.cli import say, warn
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.durations import DAY, HOUR, parse_duration
 from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.sessions.wording import count, name_of, when
-
-HOURS = {"h": 1, "hour": 1, "": 24, "d": 24, "day": 24, "w": 168, "week": 168, "mo": 720, "month": 720}
-HOURS |= {"y": 8760, "year": 8760}
 
 
 @click.command()
@@ -29,10 +26,11 @@ def prune(profile: Profile, older_than: str, source: str | None, dry_run: bool, 
 
     Example: hermes sessions prune --older-than 90d
     """
-    age = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]*)", older_than.strip().lower())
-    if not age or not (hours := HOURS.get(age[2].removesuffix("s") or age[2])):
-        raise click.BadParameter("write it like 12h, 90d, 6w, 3mo or 1y.", param_hint="--older-than")
-    before = time.time() - float(age[1]) * hours * 3600
+    try:
+        # Minutes are refused: someone who means months by `3m` would lose nearly every session.
+        before = time.time() - parse_duration(older_than, default_unit=DAY, min_unit=HOUR)
+    except ValueError:
+        raise click.BadParameter("write it like 12h, 90d, 6w, 3mo or 1y.", param_hint="--older-than") from None
 
     async def find() -> list[SessionInfo]:
         every = await (await profile.store()).sessions(sys.maxsize)

@@ -11,9 +11,9 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say
 from hermes.convert import did_you_mean
+from hermes_builtins.lib.durations import parse_duration
 
 LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
-SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 HEAD = re.compile(rf"(\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d)\S* (?:({'|'.join(LEVELS)}) )?")
 POLL_SECONDS = 0.25
 
@@ -69,12 +69,18 @@ def logs(
                 show(line)
 
 
+def _time_ago(duration: str) -> str:
+    """The local time that long ago, as the log writes it."""
+    try:
+        seconds = parse_duration(duration)
+    except ValueError:
+        raise click.BadParameter("write it like 30m, 2h or 7d.", param_hint="--since") from None
+    return time.strftime("%F %T", time.localtime(max(time.time() - seconds, 0)))
+
+
 def _filter(level: str, session: str, since: str | None) -> Callable[[str], bool]:
-    age = re.fullmatch(r"(\d{1,4}) ?([smhdw])", (since or "").strip().lower())
-    if since and not age:
-        raise click.BadParameter("write it like 30m, 2h or 7d.", param_hint="--since")
-    start = time.strftime("%F %T", time.localtime(time.time() - int(age[1]) * SECONDS[age[2]])) if age else ""
-    passing = not (age or session) and level == LEVELS[0]
+    start = _time_ago(since) if since else ""
+    passing = not (since or session) and level == LEVELS[0]
 
     def passes(line: str) -> bool:
         """A line with no time of its own, as in a traceback, goes with the one before it."""

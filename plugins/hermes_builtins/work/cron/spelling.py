@@ -1,12 +1,14 @@
 """Schedules as people write them, turned into the original's three kinds: once, interval and cron."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Any
 
 from cronsim import CronSimError
 
 from hermes import HermesError
+from hermes_builtins.lib.durations import WEEK, parse_duration
 from hermes_builtins.work.cron.steps import misleading_step
 from hermes_builtins.work.cron.times import cron_times, read_time, written
 
@@ -22,9 +24,6 @@ NICKNAMES = {
     "annually": "0 0 1 1 *",
 }
 DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
-_SECONDS = {"s(?:ec(?:ond)?s?)?": 1, "m(?:in(?:ute)?s?)?": 60, "h(?:(?:ou)?rs?)?": 3600, "d(?:ays?)?": 86_400}
-_SECONDS["w(?:eeks?)?"] = 604_800
-_SPAN = rf"(\d+(?:\.\d+)?|an?\b|) ?({'|'.join(_SECONDS)})(?![a-z])"
 _CLOCK = r"(?:noon|midnight|\d{1,2}(?:[:.]\d\d)? ?(?:[ap]\.?m\.?)?)"
 _CLOCKS = rf"{_CLOCK}(?:(?:, ?|,? and ){_CLOCK})*"
 _DAY_SETS = {r"day|daily|morning|evening|night": "*", r"(week|work(ing )?|business )days?": "1-5", r"weekends?": "0,6"}
@@ -61,13 +60,11 @@ def parse_new_schedule(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]
 
 
 def _span(words: str) -> timedelta | None:
-    if not re.fullmatch(rf"(?:{_SPAN}(?:,? (?:and )?)?){{1,4}}", words):
-        return None
-    seconds = 0.0
-    for count, unit in re.findall(_SPAN, words.replace("and ", "")):
-        size = next(size for pattern, size in _SECONDS.items() if re.fullmatch(pattern, unit))
-        seconds += size * (float(count) if count[:1].isdigit() else 1)
-    return timedelta(seconds=seconds)
+    for text in (words, f"1 {words}"):  # "every hour" has no count
+        with suppress(ValueError):
+            # Months and years follow the calendar, so they are no fixed interval.
+            return timedelta(seconds=parse_duration(text, max_unit=WEEK))
+    return None
 
 
 def _one_time(words: str, now: datetime, zone: tzinfo) -> datetime | None:
