@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import click
@@ -39,6 +39,21 @@ def warn(text: str) -> None:
 
 def say(text: str) -> None:
     click.echo(printable(text))
+
+
+def format_table(rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> str:
+    """Lay out rows as lines of text, with each column as wide as its widest cell and two spaces between columns.
+
+    A heading is the first row. `right` holds the indexes of the columns to align right. No rows give "".
+    Raises `ValueError` if the rows differ in length.
+    """
+    table = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = []
+    for row in table:
+        cells = [cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row)]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
 
 
 class _Root(click.Group):

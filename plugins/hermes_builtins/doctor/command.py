@@ -11,7 +11,7 @@ import click
 import pluggy
 
 from hermes import HermesError, Profile
-from hermes.cli import printable, say, warn
+from hermes.cli import format_table, printable, say, warn
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.doctor.api import Finding
 
@@ -56,8 +56,7 @@ def status(profile: Profile, as_json: bool) -> None:
     lines = {"version": importlib.metadata.version(DISTRIBUTION), "profile": profile.name, "home": str(profile.home)}
     for _, offered in profile.run(profile.hooks.collect("status_lines", profile=profile)):
         lines |= {label: profile.secrets.mask(text) for label, text in offered.items()}
-    width = max(map(len, lines))
-    say(json.dumps(lines, indent=2) if as_json else "\n".join(f"{key:{width}}  {text}" for key, text in lines.items()))
+    say(json.dumps(lines, indent=2) if as_json else format_table(lines.items()))
 
 
 async def _examine(profile: Profile, offline: bool) -> list[Finding]:

@@ -8,7 +8,7 @@ from typing import IO
 import click
 
 from hermes import HermesError, Profile, SessionInfo
-from hermes.cli import printable, say
+from hermes.cli import format_table, printable, say
 from hermes_builtins.ranking.api import meaning
 from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.sessions.browsing import browse, show
@@ -50,10 +50,8 @@ def list_sessions(profile: Profile, limit: int, source: str | None, as_json: boo
     elif not found:
         click.echo("No sessions yet. Start one with `hermes`.")
     else:
-        width = max(len(session.id) for session in found)
-        click.echo(f"{'ID':{width}}  {'LAST ACTIVE':16}  MESSAGES  TITLE OR FIRST MESSAGE")
-        for session in found:
-            say(f"{session.id:{width}}  {when(session.updated)}  {session.messages:8}  {name_of(session)}")
+        rows = [(session.id, when(session.updated), session.messages, name_of(session)) for session in found]
+        say(format_table([("ID", "LAST ACTIVE", "MESSAGES", "TITLE OR FIRST MESSAGE"), *rows], right=[2]))
 
 
 @sessions.command()

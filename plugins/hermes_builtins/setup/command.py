@@ -3,7 +3,7 @@ import json
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
 from hermes_builtins.setup.api import steps
 
@@ -28,7 +28,7 @@ def setup(profile: Profile, step: str | None, listing: bool, as_json: bool, port
     if as_json:
         click.echo(json.dumps([{"name": each.name, "label": each.label} for each in offered.values()], indent=2))
     elif listing:
-        say("\n".join(f"{each.name:12} {each.label}" for each in offered.values()))
+        say(format_table((each.name, each.label) for each in offered.values()))
     elif name not in offered:
         raise HermesError(f"There is no step {name!r}.{did_you_mean(name, offered)} See `hermes setup --list`.")
     else:

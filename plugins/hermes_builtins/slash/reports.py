@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from hermes import CallFinished, Compacted, HermesError, Reply, Session
+from hermes.cli import format_table
 from hermes.convert import did_you_mean
 from hermes.hooks import invoke
 from hermes_builtins.background.api import work_of
@@ -67,7 +68,7 @@ async def help(session: Session, name: str) -> str:
         also = f"\nAlso: {', '.join(f'/{alias}' for alias in command.aliases)}" if command.aliases else ""
         return f"/{command.name} {command.usage}".strip() + f"\n{command.help}{also}"
     rows = sorted({command.name: command.help for command in known.values()}.items())
-    return "\n".join([*(f"/{name:12} {text}" for name, text in rows), "/help NAME shows how to write one."])
+    return format_table((f"/{name}", text) for name, text in rows) + "\n/help NAME shows how to write one."
 
 
 async def usage(session: Session, _: str) -> str:
@@ -107,4 +108,4 @@ def _context(session: Session) -> str:
 
 
 def _table(**rows: str) -> str:
-    return "\n".join(f"{name:12} {value}" for name, value in rows.items())
+    return format_table(rows.items())

@@ -9,7 +9,7 @@ import click
 from attrs import evolve
 
 from hermes import HermesError, ModelChoice, Profile
-from hermes.cli import say, warn
+from hermes.cli import format_table, say, warn
 from hermes_builtins.asking.api import confirm
 from hermes_providers.accounts.checks import configured, problem_with
 from hermes_providers.accounts.keys import Key, add_key, all_keys, checked_key, keys_for, place_of, remove_key
@@ -194,6 +194,5 @@ def _row(profile: Profile, key: Key) -> dict[str, Any]:
 
 
 def _show(rows: list[dict[str, Any]], as_json: bool, none: str) -> None:
-    widths = [max(len(row[name]) for row in rows) for name in rows[0]] if rows else []
-    lines = ["  ".join(text.ljust(width) for text, width in zip(row.values(), widths, strict=True)) for row in rows]
-    say(json.dumps(rows, indent=2) if as_json else "\n".join(map(str.rstrip, lines)) or none)
+    table = format_table(list(row.values()) for row in rows)
+    say(json.dumps(rows, indent=2) if as_json else table or none)

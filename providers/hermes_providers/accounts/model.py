@@ -6,7 +6,7 @@ import sys
 import click
 
 from hermes import HermesError, ModelChoice, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes_providers.accounts.checks import configured, label
 from hermes_providers.accounts.keys import all_keys, checked_key
 from hermes_providers.accounts.trying import models_at
@@ -83,4 +83,4 @@ def _list_providers(profile: Profile, as_json: bool) -> None:
         ]
         click.echo(json.dumps(rows, indent=2))
     else:
-        say("\n".join(f"{name:20} {'key' * (name in with_keys):4}{url}".rstrip() for name, url in places.items()))
+        say(format_table((name, "key" if name in with_keys else "", url) for name, url in places.items()))

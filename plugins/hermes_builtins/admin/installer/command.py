@@ -10,13 +10,13 @@ import click
 from packaging.utils import canonicalize_name
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
 from hermes.plugins import AT_START, ON_DEMAND, PluginInfo
 from hermes_builtins.admin.installer import authoring, folders
 from hermes_builtins.admin.installer.installing import Installer
 from hermes_builtins.admin.installer.lock import read_lock
-from hermes_builtins.admin.installer.reports import basic_report, full_reports, names_of, without_aliases
+from hermes_builtins.admin.installer.reports import Report, basic_report, full_reports, names_of, without_aliases
 from hermes_builtins.admin.installer.switches import switch
 from hermes_builtins.asking.api import confirm
 from hermes_builtins.lib.system.api import in_neutral_folder
@@ -77,14 +77,16 @@ def list_plugins(profile: Profile, everything: bool, timing: bool, as_json: bool
     if as_json:
         click.echo(json.dumps(reports, indent=2))
         return
-    width = max((len(report["name"]) for report in reports), default=0)
-    for report in sorted(reports, key=lambda report: -report["load_ms"] * timing):
-        origin = "built in" if report["builtin"] else f"{report['package'] or 'folder'} {report['version']}".strip()
-        cost = f"{report['load_ms']:7.1f} ms  " * timing
-        when = " (loaded only when chosen)" * (timing and report["kind"] != "plugin")
-        say(f"{cost}{report['name']:{width}}  {report['status']:8}  {report['kind']:15}  {origin}{when}")
-        details = [(key, ", ".join(names)) for key, names in (("hooks", report["hooks"]), ("tools", report["tools"]))]
-        for key, text in (("reason", report["error"]), ("also named", ", ".join(report["aliases"])), *details * timing):
+    if timing:
+        reports = sorted(reports, key=lambda report: -report["load_ms"])
+    lines = format_table(_cells(report, timing) for report in reports).splitlines()
+    for report, line in zip(reports, lines, strict=True):
+        cost = f"{report['load_ms']:7.1f} ms  " if timing else ""
+        say(cost + line)
+        details = {"reason": report["error"], "also named": ", ".join(report["aliases"])}
+        if timing:
+            details |= {"hooks": ", ".join(report["hooks"]), "tools": ", ".join(report["tools"])}
+        for key, text in details.items():
             if text:
                 say(f"{'':{len(cost) + 2}}{key}: {text}")
     if not reports:
@@ -247,3 +249,11 @@ def _unmanaged_folder(profile: Profile, name: str) -> Path:
         return Path(info.folder)
     where = "is built in" if info.builtin else f"is in {info.folder or 'the environment of Hermes itself'}"
     raise HermesError(f"{info.name} {where}, not in this profile. To turn it off: hermes plugins disable {info.name}")
+
+
+def _cells(report: Report, timing: bool) -> list[str]:
+    origin = "built in" if report["builtin"] else f"{report['package'] or 'folder'} {report['version']}".strip()
+    if timing and report["kind"] != "plugin":
+        origin += " (loaded only when chosen)"
+    # The caller counts on one line a plugin, and a manifest can put a line break in its name or version.
+    return [" ".join(cell.split()) for cell in (report["name"], report["status"], report["kind"], origin)]

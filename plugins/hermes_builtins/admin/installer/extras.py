@@ -8,7 +8,7 @@ import click
 from packaging.requirements import Requirement
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.lib.system.api import run_uv
@@ -39,8 +39,8 @@ def extras(context: click.Context, as_json: bool) -> None:
     """
     if not context.invoked_subcommand:
         rows = [{"name": name, "installed": all(map(_is_installed, needs))} for name, needs in _needs().items()]
-        lines = [f"{row['name']:<12}{'installed' if row['installed'] else ''}".rstrip() for row in rows]
-        say(json.dumps(rows) if as_json else "\n".join(lines))
+        table = format_table((row["name"], "installed" if row["installed"] else "") for row in rows)
+        say(json.dumps(rows) if as_json else table)
 
 
 @extras.command()

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes_builtins.admin.profiles import homes
 from hermes_builtins.admin.profiles.aliases import add_alias, aliases_of
 from hermes_builtins.admin.profiles.archives import export_profile, import_profile
@@ -57,8 +57,7 @@ def list_profiles(current: Profile, as_json: bool) -> None:
     Example: hermes profile list
     """
     rows = [_facts(current, name) for name in homes.names(current.root)]
-    width = max(len(row["name"]) for row in rows)
-    say(json.dumps(rows, indent=2) if as_json else "\n".join(_line(row, width) for row in rows))
+    say(json.dumps(rows, indent=2) if as_json else format_table(map(_cells, rows)))
 
 
 @profile.command()
@@ -72,7 +71,7 @@ def show(current: Profile, name: str | None, as_json: bool) -> None:
     """
     facts = _facts(current, name or current.name)
     texts = {key: ", ".join(value) if isinstance(value, list) else value for key, value in facts.items() if value}
-    say(json.dumps(facts, indent=2) if as_json else "\n".join(f"{key:14}{text}" for key, text in texts.items()))
+    say(json.dumps(facts, indent=2) if as_json else format_table(texts.items()))
 
 
 @profile.command()
@@ -187,14 +186,14 @@ def _named_home(current: Profile, name: str, done: str) -> Path:
     return home
 
 
-def _line(facts: dict[str, Any], width: int) -> str:
+def _cells(facts: dict[str, Any]) -> tuple[str, str]:
     notes = [facts["model"] or "-", facts["distribution"]]
     if facts["default"] and not facts["active"]:
         notes.append("(used without -p)")
     if facts["running"]:
         notes.append("(running)")
     star = "*" if facts["active"] else " "
-    return f"{star} {facts['name']:{width}}  {'  '.join(filter(None, notes))}"
+    return f"{star} {facts['name']}", "  ".join(filter(None, notes))
 
 
 def _facts(current: Profile, name: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.admin.self_update.installation import git, installation
 
@@ -33,8 +33,8 @@ def version(profile: Profile, as_json: bool) -> None:
         if installed.folder and installed.editable and (installed.folder / ".git").exists():
             facts["commit"] = git("-C", installed.folder, "rev-parse", "HEAD")
     facts |= {"python": f"{platform.python_version()} ({sys.executable})", "home": str(profile.home)}
-    lines = [f"Hermes Kernel {facts['version']}", *(f"{k:7} {v}" for k, v in facts.items() if v and k != "version")]
-    say(json.dumps(facts, indent=2) if as_json else "\n".join(lines))
+    table = format_table((key, value) for key, value in facts.items() if value and key != "version")
+    say(json.dumps(facts, indent=2) if as_json else f"Hermes Kernel {facts['version']}\n{table}")
 
 
 @click.command()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Opened, Profile, Session, Setup, Tool
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
 from hermes.setup import offered_tools
 from hermes_builtins.context.toolsets.selection import FINDERS, UNLISTED, matching, selected_tools
@@ -54,10 +54,12 @@ def list_(profile: Profile, platform: str, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(rows, indent=2))
         return
-    width = max(map(len, sets), default=0)
+    cells = []
     for row in rows:
-        names = (name + " (off)" * (row["enabled"] and name in row["off"]) for name in row["tools"])
-        say(f"{'on ' if row['enabled'] else 'off'}  {row['toolset']:{width}}  {', '.join(names)}")
+        names = (f"{name} (off)" if row["enabled"] and name in row["off"] else name for name in row["tools"])
+        cells.append(("on" if row["enabled"] else "off", row["toolset"], ", ".join(names)))
+    if cells:
+        say(format_table(cells))
 
 
 @tools.command()

@@ -10,7 +10,7 @@ from typing import TypeVar
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import warn
+from hermes.cli import format_table, warn
 from hermes.files import read_text
 from hermes_builtins.lib.sources.api import read_folder, without_login
 from hermes_builtins.lib.wording import counted
@@ -40,10 +40,12 @@ def _table(rows: Sequence[dict[str, str]], columns: Sequence[str], as_json: bool
     if as_json:
         click.echo(json.dumps(rows, indent=2))
         return
-    lines = [[name.upper() for name in columns], *([row[name] for name in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for *cells, last in lines if rows else ():
-        say("  ".join([*map(str.ljust, cells, widths), last if len(last) <= 70 else f"{last[:67]}..."]))
+    lines = [[name.upper() for name in columns]]
+    for row in rows:
+        *cells, last = (row[name] for name in columns)
+        lines.append([*cells, last if len(last) <= 70 else f"{last[:67]}..."])
+    if rows:
+        say(format_table(lines))
 
 
 def _each(items: Iterable[T], work: Callable[[T], None]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import printable
+from hermes.cli import format_table, printable
 from hermes.convert import did_you_mean
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.tools.mcp.entries import Entry, parse, read_entries, read_shipped
@@ -95,12 +95,18 @@ def list_servers(profile: Profile, as_json: bool) -> None:
     rows = [_row(Server(profile, entry)) for entry in read_entries(profile, strict=True).values()]
     if as_json:
         return _say(profile, json.dumps(rows, indent=2))
-    width = max((len(row["name"]) for row in rows), default=0)
-    for row in rows:
-        state = "not tested" if row["tools"] is None else counted(len(row["tools"]), "tool")
-        state = "wrong" if row["error"] else state if row["enabled"] else "off"
-        _say(profile, f"{row['name']:{width}}  {state:10}  {row['file']:11}  {row['error'] or row['target']}")
-    return None if rows else click.echo("No MCP servers. Add one with `hermes mcp add`.")
+    if not rows:
+        return click.echo("No MCP servers. Add one with `hermes mcp add`.")
+    cells = [(row["name"], _state_of(row), row["file"], row["error"] or row["target"]) for row in rows]
+    return _say(profile, format_table(cells))
+
+
+def _state_of(row: dict[str, Any]) -> str:
+    if row["error"]:
+        return "wrong"
+    if not row["enabled"]:
+        return "off"
+    return "not tested" if row["tools"] is None else counted(len(row["tools"]), "tool")
 
 
 @mcp.command()

@@ -8,7 +8,7 @@ import click
 from attrs import fields_dict
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import format_table, say
 from hermes.files import read_text
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.batch.api import DISTRIBUTIONS, Asking, Batch, effort_of, routing, run_batch
@@ -59,8 +59,11 @@ def batch(profile: Profile, /, **given: Any) -> None:
     Example: hermes batch --dataset-file prompts.jsonl --run-name first --distribution terminal_only
     """
     if given["list_distributions"]:
-        for name, chances in DISTRIBUTIONS.items():
-            say(f"{name:15} {', '.join(f'{toolset} {percent}%' for toolset, percent in chances.items())}")
+        rows = [
+            (name, ", ".join(f"{toolset} {percent}%" for toolset, percent in chances.items()))
+            for name, chances in DISTRIBUTIONS.items()
+        ]
+        say(format_table(rows))
         return
     if not given["dataset_file"]:
         raise click.UsageError("Name the prompts with --dataset-file.")

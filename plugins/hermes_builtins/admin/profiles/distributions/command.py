@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say, warn
+from hermes.cli import format_table, say, warn
 from hermes_builtins.admin.profiles import homes
 from hermes_builtins.admin.profiles.aliases import add_alias
 from hermes_builtins.admin.profiles.distributions import installing, publishing, state
@@ -109,7 +109,7 @@ def info(current: Profile, name: str, as_json: bool) -> None:
     if as_json:
         say(json.dumps(facts | lists, indent=2))
         return
-    say("\n".join(f"{key:13}{value}" for key, value in facts.items() if value))
+    say(format_table((key, value) for key, value in facts.items() if value))
     for key, lines in lists.items():
         installing.show(f"{key}:", lines)
 
