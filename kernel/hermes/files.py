@@ -30,32 +30,50 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise HermesError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+@contextmanager
+def open_atomic(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
+    """Open a temporary file that replaces `path` when the block ends. After an error, `path` is as it was.
+
+    The file gets the permissions `mode`, less the umask, and inherits nothing from the one that it replaces.
+    A link at `path` is replaced, not followed. Raises `OSError` if the file cannot be written.
+    """
+    draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+        _sync_folder(path.parent)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_atomic(path: Path, data: str | bytes, mode: int | None = None, follow: bool = True) -> None:
-    """Replace a file whole or not at all. Without `mode` it keeps its own. Without `follow`, a link is replaced."""
+    """Replace a file with `data`, whole or not at all, and make its folder if that is missing.
+
+    The file keeps its extended attributes and, unless `mode` is given, its permissions. Under root it keeps its
+    owner too. Without `follow`, a link is replaced. Raises `OSError` if the file cannot be written.
+    """
     path = path.resolve() if follow else path
     path.parent.mkdir(parents=True, exist_ok=True)
     old = path.stat() if path.exists() else None
     if mode is None and old:
         mode = old.st_mode & 0o7777
-    draft = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.tmp")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if mode else 0o666)) as file:
-            file.write(data.encode() if isinstance(data, str) else data)
-            file.flush()
-            os.fsync(file.fileno())
+    with open_atomic(path, 0o600 if mode else 0o666) as file:
+        file.write(data.encode() if isinstance(data, str) else data)
+        file.flush()  # a later write would clear the set-user-ID bit
+        draft = Path(file.name)
         if old and sys.platform != "win32" and os.geteuid() == 0:
             os.chown(draft, old.st_uid, old.st_gid)
         if mode is not None:
             draft.chmod(mode)
         if old:
             _copy_attributes(path, draft)
-        draft.replace(path)
-        _sync_folder(path.parent)
-    except OSError as error:
-        error.filename = str(path)  # not the draft's
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _copy_attributes(source: Path, target: Path) -> None:

@@ -14,6 +14,7 @@ import click
 
 from hermes import HermesError, Profile
 from hermes.cli import printable, say, warn
+from hermes.files import open_atomic
 from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.terminal.sandbox.api import Sandbox
@@ -36,14 +37,13 @@ def backup(profile: Profile, output: Path) -> None:
         raise HermesError(f"The folder {target.parent} does not exist. Create it.")
     if not (paths := list(_files(profile.home, profile.home, frozenset())) if profile.home.is_dir() else []):
         raise HermesError(f"There is nothing in {profile.home} to back up.")
-    with tempfile.TemporaryDirectory(prefix=".hermes-backup", dir=target.absolute().parent) as scratch:
-        (draft := Path(scratch, "draft.zip")).touch(0o600)
-        with draft.open("wb") as file:
-            with ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive:
-                archive.writestr(MANIFEST, json.dumps({"version": VERSION, "profile": profile.name}))
-                saved = sum(_add(archive, profile.home, path, Path(scratch)) for path in with_progress(paths, "Saving"))
-            os.fsync(file.fileno())
-        draft.replace(target)
+    with (
+        tempfile.TemporaryDirectory(prefix=".hermes-backup", dir=target.absolute().parent) as scratch,
+        open_atomic(target) as file,
+        ZipFile(file, "w", ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
+        archive.writestr(MANIFEST, json.dumps({"version": VERSION, "profile": profile.name}))
+        saved = sum(_add(archive, profile.home, path, Path(scratch)) for path in with_progress(paths, "Saving"))
     if sandbox := profile.find(Sandbox):
         sandbox.hide_archive(target)
     say(

@@ -9,9 +9,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from hermes import HermesError, Profile
 from hermes.cli import warn
+from hermes.files import open_atomic
 from hermes_builtins.admin.profiles.homes import building, free_home
 from hermes_builtins.admin.profiles.secrecy import SETTINGS_FILES, Scrubber, is_key_file
 from hermes_builtins.terminal.sandbox.api import Sandbox
@@ -28,19 +30,15 @@ LEFT_OUT = re.compile(
 
 
 def export_profile(profile: Profile, target: Path) -> None:
-    scrubber, draft = Scrubber(profile), target.with_name(f".{target.name}.part")
+    scrubber = Scrubber(profile)
     files = sorted(_files(profile.home, {target.resolve()}), key=lambda path: path.name not in SETTINGS_FILES)
-    try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            _write(file, profile, files, scrubber)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with open_atomic(target) as file:
+        _write(file, profile, files, scrubber)
     if sandbox := profile.find(Sandbox):  # it holds the settings and the sessions
         sandbox.hide_archive(target)
 
 
-def _write(file: io.BufferedWriter, profile: Profile, files: list[Path], scrubber: Scrubber) -> None:
+def _write(file: IO[bytes], profile: Profile, files: list[Path], scrubber: Scrubber) -> None:
     with tarfile.open(fileobj=file, mode="w:gz") as archive:
         (top := tarfile.TarInfo(profile.name)).type, top.mode = tarfile.DIRTYPE, 0o700
         archive.addfile(top)
