@@ -8,14 +8,14 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import parse_qsl
 
 from hermes import HermesError, ProviderError
 from hermes.cli import warn
 from hermes.files import locked
+from hermes_builtins.lib.oauth_callback import CallbackListener
 from hermes_providers.oauth.server import AuthServer, Refused
 from hermes_providers.oauth.tokens import Tokens, declared
 
@@ -86,16 +86,13 @@ def _by_device(tokens: Tokens, server: AuthServer, show: Show) -> dict[str, Any]
 
 
 def _by_pkce(tokens: Tokens, server: AuthServer, show: Show) -> dict[str, Any]:
-    port, verifier = tokens.login.redirect_port, secrets.token_urlsafe(48)
-    try:
-        listener = _Listener(port)
-    except OSError as error:
-        raise HermesError(f"Cannot listen on port {port} for the login: {error.strerror}. Free that port.") from None
-    with listener:
-        redirect_uri = f"http://127.0.0.1:{listener.server_port}/callback"
+    verifier = secrets.token_urlsafe(48)
+    answers = queue.SimpleQueue[dict[str, str]]()
+    with CallbackListener(tokens.login.redirect_port, answers.put) as listener:
+        redirect_uri = listener.redirect_uri
         page, listener.state = server.authorization_page(redirect_uri, verifier)
         show(page)
-        fields = listener.answer()
+        fields = _wait_for_answer(listener, answers)
     if not fields:
         raise HermesError(f"No login came back within {BROWSER_SECONDS} s. {tokens.advice}")
     if "code" not in fields:
@@ -103,40 +100,19 @@ def _by_pkce(tokens: Tokens, server: AuthServer, show: Show) -> dict[str, Any]:
     return server.grant("authorization_code", code=fields["code"], code_verifier=verifier, redirect_uri=redirect_uri)
 
 
-class _Listener(ThreadingHTTPServer):
-    def __init__(self, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Callback)
-        self.state, self._answers = "", queue.SimpleQueue[dict[str, str]]()
-
-    def take(self, address: str) -> bool:
-        fields = dict(parse_qsl(address.partition("?")[2]))
-        if is_ours := fields.get("state") == self.state:
-            self._answers.put(fields)
-        return is_ours
-
-    def answer(self) -> dict[str, str] | None:
-        pasting = sys.stdin.isatty() and sys.platform != "win32"
-        if pasting:
-            warn("If the browser runs on another machine, paste here the address that it ends on.")
-        deadline = time.monotonic() + BROWSER_SECONDS
-        while self._answers.empty() and time.monotonic() < deadline:
-            ready = select.select([self.socket, *[sys.stdin] * pasting], [], [], 0.05)[0]
-            if self.socket in ready:
-                self.handle_request()
-            if sys.stdin in ready and (pasting := bool(line := sys.stdin.readline())) and not self.take(line.strip()):
+def _wait_for_answer(listener: CallbackListener, answers: queue.SimpleQueue[dict[str, str]]) -> dict[str, str] | None:
+    """Wait for the browser, or for its last address to be pasted. Return None if neither comes in time."""
+    can_paste = sys.stdin.isatty() and sys.platform != "win32"
+    if can_paste:
+        warn("If the browser runs on another machine, paste here the address that it ends on.")
+    deadline = time.monotonic() + BROWSER_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(queue.Empty):
+            return answers.get(timeout=0.05)
+        if can_paste and select.select([sys.stdin], [], [], 0)[0]:
+            line = sys.stdin.readline()
+            if not line:
+                can_paste = False
+            elif not listener.accept(line):
                 warn("That is not the address of this login. Paste all of it.")
-        return None if self._answers.empty() else self._answers.get()
-
-
-class _Callback(BaseHTTPRequestHandler):
-    server: _Listener
-
-    def do_GET(self) -> None:
-        is_ours = self.server.take(self.path)
-        self.send_response(200 if is_ours else 404)
-        self.send_header("Content-Type", "text/plain")
-        self.end_headers()
-        self.wfile.write(b"You can go back to Hermes." * is_ours)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """The address holds the code."""
+    return None
