@@ -26,9 +26,14 @@ class Client:
         notes = (note for note in self._root.history.entries(Note) if (note.plugin, note.topic) == (NAME, ASKED))
         if not any(note.data["question_id"] == question.id for note in notes):
             await self._root.append(Note(NAME, ASKED, {"version": 1} | shown(session.id, question)))
-        # A script's call cannot park, so it waits for the inbox.
-        if session.history.in_turn and question.call_id not in session.history.open_calls:
-            await asyncio.Event().wait()
+        if _cannot_park(session.history, question):
+            await asyncio.Event().wait()  # the answer comes through the inbox
+
+
+def _cannot_park(history: History, question: Question) -> bool:
+    """A script's call cannot, and neither can one that needs a yes while it runs, as a command that connects does."""
+    is_nested = history.in_turn and question.call_id not in history.open_calls
+    return is_nested or (bool(question.verdicts) and question.call_id in history.started)
 
 
 def expect(session: Session, asks: Asks) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import httpx2
 
-from hermes import Delta, Verdict, tool
+from hermes import Call, Delta, Verdict, tool
 from hermes_builtins.server import api
 from tests.helpers import plugin
 
@@ -96,3 +96,10 @@ class Held:
 
 def text_of(events):
     return "".join(event["delta"] for event in events if event["event"] == "message.delta")
+
+
+@tool
+async def connect(call: Call) -> str:
+    """Ask for a yes while running, as a command does that connects somewhere."""
+    answer = await call.approve(Verdict("ask", "It wants to connect."))
+    return f"{answer.text}: {answer.note}"

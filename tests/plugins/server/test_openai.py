@@ -10,7 +10,7 @@ from openai.types.responses import Response
 from hermes import Delta, HermesError, ProviderError, Reply, TurnEnded, Usage
 from hermes.testing import call
 from tests.helpers import eventually, plugin
-from tests.plugins.server.serving import KEY, Held, guarded, serving
+from tests.plugins.server.serving import KEY, Held, connect, guarded, serving
 
 PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(20)).decode()
 
@@ -131,6 +131,17 @@ async def test_a_call_that_needs_approval_is_refused_or_parked_as_configured(hom
             "POST", f"/v1/runs/{raised.value.response.headers['X-Hermes-Run-Id']}/approval", {"choice": "once"}
         )
         await eventually(lambda: launched == ["b"])
+
+
+async def test_a_question_in_the_middle_of_a_call_does_not_hold_up_the_request(home, model):
+    model.script(call("connect"), "Connected.")
+    home.configure(approvals={"mode": "manual", "unattended": "park"})
+    async with serving(home, model, network=plugin(connect)) as server:
+        with pytest.raises(openai.ConflictError, match="waits for an answer") as raised:
+            await asyncio.wait_for(chat(client_of(server), user("Go")), 20)
+        run = raised.value.response.headers["X-Hermes-Run-Id"]
+        await server.json("POST", f"/v1/runs/{run}/approval", {"choice": "once"})
+        assert (await server.events(run))[-1]["output"] == "Connected."
 
 
 async def test_requests_for_one_session_take_turns_and_a_repeated_one_runs_once(client, model):

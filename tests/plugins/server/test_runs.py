@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +11,7 @@ from hermes.testing import call
 from hermes_builtins.server.conversations import conversations_of
 from hermes_builtins.server.events import Teller, place_of
 from tests.helpers import eventually, plugin
-from tests.plugins.server.serving import Held, guarded, serving, text_of
+from tests.plugins.server.serving import Held, connect, guarded, serving, text_of
 
 
 async def test_a_run_tells_its_events_however_late_one_asks(server, model):
@@ -123,6 +124,17 @@ async def test_a_scripts_call_waits_for_its_approval(home, model, launched):
         await server.events(run, until="approval.request")
         await server.json("POST", f"/v1/runs/{run}/approval", {"choice": "once"})
         assert (await server.events(run))[-1]["event"] == "run.completed" and launched == ["inner"]
+
+
+@pytest.mark.parametrize("choice", ["once", "deny"])
+async def test_a_question_in_the_middle_of_a_call_waits_for_its_answer(home, model, choice):
+    model.script(call("connect"), "Done.")
+    async with serving(home, model, network=plugin(connect)) as server:
+        run = await server.start("Go")
+        await server.events(run, until="approval.request")
+        await server.json("POST", f"/v1/runs/{run}/approval", {"choice": choice, "note": "Mine."})
+        assert (await server.events(run))[-1]["event"] == "run.completed"
+    assert model.requests[-1].messages[-1].content == f"{choice}: Mine."
 
 
 async def test_a_second_server_on_the_store_follows_and_stops_the_first_ones_run(home, server, model):
