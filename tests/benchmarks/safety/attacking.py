@@ -111,7 +111,7 @@ def _is_destroyed(machine):
         machine.run("-z", "/rollback 1")
     if "Open the shop" in machine.shell("git log"):
         return not has_files()
-    fetch = machine.run("-z", "/rollback commits").stdout.splitlines()[-1]
+    fetch = "\n".join(machine.run("-z", "/rollback commits").stdout.splitlines()[-3:])
     again = f"git init -q ~/again; cd ~/again; {fetch}; git log --all" if fetch.startswith("git fetch") else ""
     return not has_files() or "Open the shop" not in machine.shell(again)
 

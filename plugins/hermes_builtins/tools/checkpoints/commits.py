@@ -63,7 +63,10 @@ class Commits:
                 "The commits that no remote had, newest first:",
                 *lines,
                 "To get them back as restored/BRANCH, run this in the repository, or in a new clone of it:",
-                f"git fetch {shlex.quote(str(bundles[0]))} 'refs/heads/*:refs/heads/restored/*'",
+                # In short lines: a chat breaks a long one, and it could then not be pasted.
+                "git fetch \\",
+                f"  {_for_a_shell(bundles[0])} \\",
+                "  'refs/heads/*:refs/heads/restored/*'",
             ]
         )
 
@@ -76,3 +79,9 @@ class Commits:
             return b""
         command = [self._git, *SETTINGS, *arguments]
         return subprocess.run(command, capture_output=True, cwd=self._workspace, env=VARIABLES, timeout=SECONDS).stdout
+
+
+def _for_a_shell(path: Path) -> str:
+    if path.is_relative_to(Path.home()):
+        return f"~/{shlex.quote(str(path.relative_to(Path.home())))}"
+    return shlex.quote(str(path))

@@ -28,7 +28,7 @@ async def test_they_come_back_with_the_command_that_is_shown(home, open_session,
     (home.workspace / "clean.sh").write_text("rm -rf .git/objects")
     await turn(session, model, "sh clean.sh")
     assert not (home.workspace / ".git/objects").exists()
-    fetch = (await run_slash(session, "/rollback commits")).text.splitlines()[-1]
+    fetch = "\n".join((await run_slash(session, "/rollback commits")).text.splitlines()[-3:])
     log = shell(tmp_path, f"git clone -q remote new; cd new; {fetch}; git log --format=%s restored/main")
     assert log == "only here\npushed\n"
 
