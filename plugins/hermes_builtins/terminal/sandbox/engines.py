@@ -39,6 +39,14 @@ class Engine(NamedTuple):
     problem: str = ""
     network_problem: str = ""
 
+    def frozen_folders(self, boundary: Boundary) -> set[str]:
+        """The writable folders in which no entry can be added, removed or renamed."""
+        if self.name == "landlock":
+            from hermes_builtins.terminal.sandbox import landlock
+
+            return landlock.frozen_folders(boundary)
+        return bubblewrap.frozen_folders(boundary) if self.name == "bubblewrap" else set()
+
     def confine(self, boundary: Boundary, reach: Reach) -> tuple[list[str], list[Callable[[], None]]]:
         """The words to put before a command, and functions for the thread that starts it."""
         uplink = reach.uplink

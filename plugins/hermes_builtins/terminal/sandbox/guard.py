@@ -194,7 +194,7 @@ class Guard:
         refusals = self._network.take_refusals()
         notes = {"network": " ".join([*refusals, "Do not try to reach it another way."]) if refusals else ""}
         notes["git"] = " ".join(self._git.take_untold())
-        return with_notes(result, notes, boundary, is_offline=self._settings.network is False)
+        return with_notes(result, notes, boundary, engine, is_offline=self._settings.network is False)
 
     async def _watch_confined(
         self, call: Call, proceed: Callable[[Call], Awaitable[ToolResult]], engine: "Engine"

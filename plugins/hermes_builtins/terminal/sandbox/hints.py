@@ -4,12 +4,15 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
 from hermes import ToolResult
 from hermes_builtins.terminal.sandbox.boundary import Boundary, Level
+
+if TYPE_CHECKING:
+    from hermes_builtins.terminal.sandbox.engines import Engine
 
 REFUSED = (
     "Read-only file system|Permission denied|Operation not permitted|resource busy|EROFS|EACCES|no new privileges"
@@ -22,9 +25,15 @@ HINT = (
     "read credentials or use the network freely. If this one needs more, send it again with unsandboxed=true, which "
     "asks the user."
 )
+FROZEN = (
+    " Commands also cannot add, remove or rename anything directly in {workspace}, as something there is protected. "
+    "write_file can make a file or a folder there, and commands can then work inside that folder."
+)
 
 
-def with_notes(result: ToolResult, notes: Mapping[str, str], boundary: Boundary | None, is_offline: bool) -> ToolResult:
+def with_notes(
+    result: ToolResult, notes: Mapping[str, str], boundary: Boundary | None, engine: "Engine | None", is_offline: bool
+) -> ToolResult:
     """Add the notes that are not empty, each under its key. With none, add a hint if the failure looks like ours."""
     notes = {key: text for key, text in notes.items() if text}
     try:
@@ -35,6 +44,8 @@ def with_notes(result: ToolResult, notes: Mapping[str, str], boundary: Boundary 
         return evolve(result, content="\n".join([result.content, *notes.values()]))
     if not notes and boundary and value.get("exit_code") and _looks_refused(value, boundary, is_offline):
         notes = {"hint": HINT.format(workspace=boundary.workspace)}
+        if engine and boundary.workspace in engine.frozen_folders(boundary):
+            notes["hint"] += FROZEN.format(workspace=boundary.workspace)
     return evolve(result, content=json.dumps(value | notes, ensure_ascii=False)) if notes else result
 
 

@@ -119,6 +119,9 @@ async def test_started_in_the_home_its_dot_files_are_read_only(start, engine, pu
     put("dotfiles/vimrc")
     (user / ".vimrc").symlink_to("dotfiles/vimrc")
     await refuses(tools, "echo x >> .vimrc", "rm .vimrc")
+    assert "write_file can make" in (await tools.run("mkdir shop"))["hint"]
+    await tools.call("write_file", path="shop/README.md", content="# Shop")
+    await tools.output("mkdir shop/src")
 
 
 async def test_a_command_cannot_widen_the_boundary(start, engine, put, user, tmp_path):
