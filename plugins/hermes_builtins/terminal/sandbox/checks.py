@@ -8,6 +8,12 @@ from hermes_builtins.terminal.sandbox.boundary import Boundary
 from hermes_builtins.terminal.sandbox.engines import choose
 from hermes_builtins.terminal.sandbox.options import SandboxSettings
 
+NETWORK: dict[bool | str, str] = {
+    "ask": "ask before they connect to an unknown host",
+    True: "have the whole network",
+    False: "have no network",
+}
+
 
 def examine(profile: Profile) -> list[Finding]:
     settings, backend = profile.config.section("sandbox", SandboxSettings), profile.config.get("terminal.backend")
@@ -22,7 +28,7 @@ def examine(profile: Profile) -> list[Finding]:
         text = f"Commands run in {engine.name}, offline unless you agree: {engine.network_problem}."
         return [Finding("sandbox", "warning", text, "In a container, add the capability SYS_PTRACE.")]
     if not engine.problem:
-        return [Finding("sandbox", "ok", f"Commands run in {engine.name}.")]
+        return [Finding("sandbox", "ok", f"Commands run in {engine.name}, and {NETWORK[settings.network]}.")]
     if settings.engine != "auto":
         return [Finding("sandbox", "fault", f"{engine.problem}.", "hermes config set sandbox.engine auto")]
     return [Finding("sandbox", "warning", f"No sandbox works: {engine.problem}.", "Install the package bubblewrap.")]

@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from hermes import Answer
+from hermes import Answer, HermesError, Question
 from hermes.testing import call
+from hermes_builtins.approvals.api import describe_question
 from hermes_builtins.slash.api import run_slash
 from hermes_builtins.terminal.sandbox import engines, seatbelt
 from hermes_builtins.terminal.sandbox.network import gate, orphans, supervisor
@@ -333,6 +334,45 @@ async def test_the_hosts_that_were_reached_are_listed(user_with, site, home):
     listed = f"reached  localhost:{site.port}\nrefused  other.test:443"
     assert (await run_slash(run.session, "/network")).text == listed
     assert (await asyncio.to_thread(invoke, home, "sandbox", "hosts")).stdout == f"{listed}\n"
+
+
+async def test_a_subagent_asks_its_parents_user_and_its_hosts_are_listed(user_with, site, model):
+    def step(request):
+        is_first = len(request.messages) == 1
+        if request.session.parent:
+            return call("terminal", command=f"{CURL} localhost:{site.port}") if is_first else "Fetched."
+        return call("delegate_task", goal="Fetch it") if is_first else "Done."
+
+    run = await user_with("once")
+    model.script(*[step] * 5)
+    await run.session.send("Go.")
+    await eventually(lambda: site.seen)
+    assert (await run_slash(run.session, "/network")).text == f"reached  localhost:{site.port}"
+
+
+@pytest.mark.parametrize("typed", ["{}", ":{}", "[::1]:{}", "http://me@LOCALHOST.:{}?page=1"])
+async def test_a_port_is_allowed_as_people_type_it(user_with, site, typed):
+    run = await user_with()
+    await run_slash(run.session, f"/network allow {typed.format(site.port)}")
+    assert (await run(f"{CURL} localhost:{site.port}"))["output"] == "hello"
+
+
+async def test_network_promises_nothing_that_is_not_so(user_with):
+    run = await user_with(network=True)
+    assert "are not listed" in (await run_slash(run.session, "/network")).text
+    for typed in ("a.test:http", "a.test,b.test", "*.a.test", "a.test:99999"):
+        with pytest.raises(HermesError, match="such as"):
+            await run_slash(run.session, f"/network allow {typed}")
+    run = await user_with(network=False)
+    with pytest.raises(HermesError, match="have no network"):
+        await run_slash(run.session, "/network allow a.test")
+
+
+async def test_the_question_says_how_far_a_lasting_yes_goes(user_with, site):
+    run = await user_with("deny")
+    await run(f"{CURL} https://other.test")
+    (question,) = run.session.history.entries(Question)
+    assert "covers connections to other.test:443 from any call" in describe_question(question)
 
 
 async def test_true_keeps_the_whole_network(user_with, site):

@@ -24,6 +24,7 @@ async def test_the_users_program_ends_only_after_a_yes(start, engine, editor, ta
     refused = await tools.run(f"kill {target.format(editor.pid)}")
     assert "refused a signal" in refused["network"] and editor.poll() is None
     assert f"SIGTERM to sleep (process {editor.pid})" in tools.asked[0].reason
+    assert tools.asked[0].detail["once"] and "always" not in tools.asked[0].detail["advice"]
     tools.answer = "once"
     await tools.output(f"kill {target.format(editor.pid)}")
     assert editor.wait(10) == -15

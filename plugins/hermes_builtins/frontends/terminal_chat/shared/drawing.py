@@ -20,7 +20,7 @@ from hermes_builtins.slash.api import Display
 Row = list[Segment]
 SAID_LINES, DIFF_LINES, LIVE_LINES, RESULT_LINES, MOST_LINES = 12, 40, 4, 30, 2000
 LINE_CHARACTERS = 2000
-MEANINGS = {"once": "allow this call", "session": "allow it in this session", "always": "allow it from now on"}
+MEANINGS = {"once": "allow it this time", "session": "allow it in this session", "always": "allow it from now on"}
 _NOTICES = {"note": "dim", "result": "", "warning": "yellow", "error": "red"}
 _DIFF = {"+": "green", "-": "red", "@": "dim"}
 
@@ -68,7 +68,7 @@ class Pen:
         heading = "Approval needed" if asked.approval else "Question"
         text = Text.assemble((heading, "bold"), f", from: {asked.origin}" * bool(asked.origin), "\n", asked.text)
         for number, choice in enumerate(asked.choices, 1):
-            meaning = MEANINGS.get(choice, "do not run it") if asked.approval else ""
+            meaning = MEANINGS.get(choice, "refuse it") if asked.approval else ""
             text += Text.assemble("\n", (f"{number}. {choice:8}", "bold"), (f" {meaning}", "dim"))
         return self.text(text, lead="│ ", lead_style="yellow" if asked.approval else self._accent)
 

@@ -65,7 +65,8 @@ def question_about(process: int, number: int) -> Verdict:
     program = Path(f"/proc/{process}/comm").read_text(errors="replace").strip()
     name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
     reason = f"The command wants to send {name} to {program} (process {process}), which this session did not start."
-    detail = {"scope": f"{name} to {program}", "explicit": True, "advice": 'answer "always" in a chat, or use --yolo'}
+    # A process's number soon means another process, so no yes can last.
+    detail = {"once": True, "explicit": True, "advice": "answer it in a chat, or use --yolo"}
     return Verdict("ask", reason, detail, plugin="sandbox")
 
 
