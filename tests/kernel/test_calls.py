@@ -133,10 +133,10 @@ async def test_a_crashing_tool_becomes_a_result(open_session, model):
     assert model.results == [{"error": "ZeroDivisionError: division by zero"}, {"error": "RuntimeError: SystemExit(3)"}]
 
 
-async def test_independent_calls_overlap_and_conflicting_ones_keep_their_order(open_session, model):
+async def test_independent_calls_overlap_and_conflicting_ones_keep_their_order(open_session, model, home):
     events, both_began = [], asyncio.Barrier(2)
 
-    @tool(access=lambda call: Access(writes=[call.arguments["path"]]))
+    @tool(access=lambda call: Access(writes=[f"{home.workspace}{call.arguments['path']}"]))
     async def write(path: str, meet: bool = False) -> str:
         """Write."""
         if meet:
