@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from typing import Self
 
-from hermes import Mail, Profile, Record, Session, SessionBusy, TurnEnded, UserMessage
+from hermes import HermesError, Mail, Profile, Record, Session, SessionBusy, TurnEnded, UserMessage
 from hermes.hooks import describe, log
 from hermes_builtins.driver.api import Ended, Frontend, Idle, Outcome, Parked, WhenBusy, Workers
 
@@ -32,22 +32,29 @@ class RunningSession:
         self._is_running = False
         self._newest_mail = 0  # the id of the newest mail that a run has had the chance to take
         self._followed = 0  # the newest record of another process that has woken it
+        self._seen = len(session.history.records)  # the records that have been searched for a turn's end
+        self._keys: set[str] = set()
         self._ending: TurnEnded | None = None
         self._error: Exception | None = None
+        self._told = ""  # the cause that the frontend has heard of
         self._due = asyncio.Event()
         self._settled = asyncio.Event()  # nothing is due, or the last run failed
         self._progress = asyncio.Event()  # set and replaced each time that it settles
         self._due.set()
         self._task = asyncio.create_task(self._drive())
+        self._task.add_done_callback(lambda _: self._settle())
 
     @property
     def is_busy(self) -> bool:
         return self._is_running or self._session.history.in_turn
 
     async def submit(self, message: str | UserMessage, when_busy: WhenBusy = "queue", key: str = "") -> bool:
-        if when_busy == "interrupt" and self.is_busy:
+        is_repeat = key in self._keys  # it must not end the turn that it began the first time
+        if when_busy == "interrupt" and self.is_busy and not is_repeat:
             await self._session.cancel()
         is_new = await self._session.post(message, steer=when_busy == "steer", key=key)
+        if key:
+            self._keys.add(key)
         self.wake()
         return is_new
 
@@ -92,8 +99,11 @@ class RunningSession:
         await self.aclose()
 
     async def _until_settled(self) -> None:
-        while not self._settled.is_set():  # it may have been woken again before this task got its turn
+        # It may have been woken again before this task got its turn.
+        while not self._settled.is_set() and not self._task.done():
             await self._settled.wait()
+        if self._task.done():
+            raise HermesError(f"Session {self._session.id} is no longer kept running. Attach it again.")
         if self._error and not isinstance(self._error, SessionBusy):
             raise self._error
 
@@ -118,6 +128,7 @@ class RunningSession:
                     self._error = None
                 self._settle()
                 await self._until_due()
+                self._told = ""
             except SessionBusy as error:
                 self._report(error)
                 await asyncio.sleep(BUSY_SECONDS)
@@ -129,13 +140,19 @@ class RunningSession:
             self.wake()
 
     def _report(self, error: Exception) -> None:
-        earlier, self._error = self._error, error
-        if not earlier or describe(earlier) != describe(error):
+        self._error = error
+        if describe(error) == self._told:
+            return
+        self._told = describe(error)
+        try:
             self._frontend.held_up(error)
+        except Exception as failure:  # a closed screen must not stop the session for good
+            log.error("Session %s is held up, and its frontend cannot say so", self._session.id, exc_info=failure)
 
     async def _run(self) -> None:
-        session, go_on = self._session, self._go_on
+        session = self._session
         mail = await session.store.inbox(session.id)
+        go_on = self._go_on  # not sooner: it may have been asked for during that read
         self._newest_mail = max([self._newest_mail, *(each.id for each in mail)])
         has_something = go_on or bool(mail) or session.history.in_turn
         if not go_on and not self._frontend.should_run(mail):
@@ -144,7 +161,6 @@ class RunningSession:
             return
         self._go_on = False
         self._is_running = go_on or any(each.content for each in mail)
-        seen = len(session.history.records)
         try:
             ending = await self._frontend.run(self._proceed, go_on)
         except Exception:
@@ -152,10 +168,13 @@ class RunningSession:
             raise
         finally:
             self._is_running = False
-        # A claim also brings what another process has logged, which may be the end of the turn.
-        logged = [entry for _, _, entry in session.history.records[seen:] if isinstance(entry, TurnEnded)]
-        self._ending = ending or (logged[-1] if logged else self._ending)
+        self._ending = ending or self._ending
         waiting = await session.store.inbox(session.id)
+        # Any claim also brings what another process has logged, which may be the end of the turn.
+        logged = [entry for _, _, entry in session.history.records[self._seen :] if isinstance(entry, TurnEnded)]
+        self._seen = len(session.history.records)
+        if logged and not ending:
+            self._ending = logged[-1]
         # Behind a parked turn, the messages that were there wait.
         if (waiting and (ending or logged)) or self._has_new(waiting):
             self._due.set()
@@ -172,6 +191,7 @@ class RunningSession:
         """A running turn watches the inbox itself, so this does only between runs."""
         causes = [self._due.wait(), self._until_new_mail()]
         if self._session.history.in_turn:
+            self._followed = max(self._followed, len(self._session.history.records))
             causes.append(self._until_carried_on())
         tasks = [asyncio.create_task(cause) for cause in causes]
         try:
@@ -191,9 +211,11 @@ class RunningSession:
     async def _until_carried_on(self) -> None:
         """Another process may answer a parked turn and run it, and take its mail before this one has seen that."""
         session = self._session
-        self._followed = max(self._followed, len(session.history.records))
         async with aclosing(session.store.follow(session.id, self._followed)) as events:
             async for event in events:
-                if isinstance(event, Record) and event.seq > len(session.history.records):
+                if not isinstance(event, Record):
+                    continue
+                # Something else in this process may have brought the history up to date first.
+                if event.seq > len(session.history.records) or isinstance(event.entry, TurnEnded):
                     self._followed = event.seq
                     return
