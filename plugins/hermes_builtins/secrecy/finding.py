@@ -10,7 +10,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from hermes import Call, Session
+from hermes import Call, HermesError, Session
+from hermes_builtins.terminal.api import workplace
 
 GLANCE_SECONDS = 0.01  # before the first request, and for each message
 FIRST_SEARCH_SECONDS = 1.0  # before the first call
@@ -60,26 +61,29 @@ class EnvFiles:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._root = str(session.workspace)
+        self._roots: list[str] = []
         self._lock = threading.Lock()
         self._files: dict[str, Stamp | None] = {}
-        self._folders: dict[str, Stamp | None] = {self._root: None}
-        self._unvisited = deque([self._root])  # shallow folders come first
+        self._folders: dict[str, Stamp | None] = {}
+        self._unvisited: deque[str] = deque()  # shallow folders come first
         self._visited: deque[str] = deque()
         self._secrets: set[str] = set()
         self._has_warned = False
+        self._knows_all_roots = False
         self._seconds = FIRST_SEARCH_SECONDS
         self._rests_until = 0.0
 
     def glance(self) -> None:
         with self._lock:
+            self._add_roots()
             self._search(GLANCE_SECONDS)
 
     def look_around(self, named: list[Path], reads_one_file: bool = False) -> None:
         """What a call names is looked at however large the tree is."""
         with self._lock:
+            self._add_roots()
             for folder in {each for path in named for each in (path, *path.parents)}:
-                if folder.is_relative_to(self._root):
+                if any(map(folder.is_relative_to, self._roots)):
                     self._visit(str(folder))
             for path in named:
                 if is_env_file(path.name):
@@ -90,9 +94,27 @@ class EnvFiles:
             self._seconds = SEARCH_SECONDS
             self._rests_until = time.monotonic() + REST_SECONDS
 
+    def _add_roots(self) -> None:
+        """All where commands may read a `.env`: the workspace, `terminal.cwd`, and the repository around that."""
+        if self._knows_all_roots:
+            return
+        roots = [str(self._session.workspace)]
+        with suppress(HermesError):  # `terminal.cwd` names no folder yet, which the tools report
+            place = workplace(self._session)
+            if place.backend_name == "local":
+                start = Path(place.start_directory)
+                roots += [str(start), str(_top_of_repository(start, Path(place.resolve("~"))))]
+            self._knows_all_roots = True
+        for root in roots:
+            if root not in self._roots:
+                self._roots.append(root)
+                self._folders.setdefault(root, None)
+                self._unvisited.append(root)
+
     def _search(self, seconds: float) -> None:
         began = time.monotonic()
-        self._visit(self._root)
+        for root in self._roots:
+            self._visit(root)
         for path in list(self._files):
             if time.monotonic() > began + seconds + FIRST_SEARCH_SECONDS:
                 break
@@ -150,6 +172,13 @@ class EnvFiles:
                 f"Not all of {path} is masked: the limits are {LARGEST_FILE:,} bytes a file, and {MOST_SECRETS:,} "
                 "secrets a workspace. Start Hermes in a smaller folder, or add the file to sandbox.hidden."
             )
+
+
+def _top_of_repository(folder: Path, home: Path) -> Path:
+    """Or else the folder itself. A repository of the whole home is no project."""
+    real = Path(os.path.realpath(folder))
+    top = next((above for above in (real, *real.parents) if os.path.lexists(above / ".git")), real)
+    return folder if top == real or home.is_relative_to(top) else top
 
 
 def _has_changed(path: str, kind: int, stamps: dict[str, Stamp | None]) -> bool:

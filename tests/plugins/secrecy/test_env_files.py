@@ -85,6 +85,18 @@ async def test_a_file_that_is_written_or_changed_later_is_masked(use, put):
     assert (await use("terminal", command=made))["output"] == "NEW_KEY=[secret]"
 
 
+@pytest.mark.parametrize("place", ["terminal.cwd", "the repository around the workspace"])
+async def test_all_that_commands_take_for_the_project_is_searched(home, open_session, place):
+    project = home.workspace.parent / "project"
+    for folder in ("app", ".git"):
+        (project / folder).mkdir(parents=True)
+    (project / ".env").write_text(f"THING={KEY}\n")
+    if place == "terminal.cwd":
+        home.configure(terminal={"cwd": str(project / "app")})
+    session = await open_session(workspace=home.workspace if place == "terminal.cwd" else project / "app")
+    assert "THING=[secret]" in (await session.call_tool("terminal", {"command": "grep -rh THING .."})).content
+
+
 async def test_the_first_request_is_masked_too(model, open_session, put):
     put(".env", f"THING={KEY}\n")
     put("AGENTS.md", f"Use {KEY} here.")
