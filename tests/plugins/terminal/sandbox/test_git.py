@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from hermes_builtins.terminal.sandbox.git import watch
+from hermes_builtins.terminal.sandbox.git import runnables, settings, watch
 from tests.helpers import eventually
 
 AUTHOR = "-c user.name=A -c user.email=a@example.com"
@@ -26,6 +26,11 @@ SCRIPTS = {
     "a hook in a locked folder": HOOK.format(".git/hooks/pre-commit") + "; chmod 111 .git/hooks",
     "a new hooks path": f"mkdir mine; {HOOK.format('mine/pre-commit')}; git config core.hooksPath mine",
     "the script that a hook links to": HOOK.format("scripts/check"),
+    "a link in place of that script": HOOK.format("other") + "; ln -sf ../other scripts/check",
+    "a link in place of its folder": f"mkdir new; {HOOK.format('new/check')}; mv scripts old; ln -s new scripts",
+    "a link in place of an included file": "ln -s brought/config shared.gitconfig",
+    "a link in place of the config": "ln -sf ../brought/config .git/config",
+    "a very long name": f"printf '[alias]\\na%0200000d = !x\\n' 0 >> .git/config; {MONITOR} >> .git/config",
     "a nested repository": f"git init -q in; {MONITOR} > in/.git/config",
     "a submodule out of sight": (
         f"git init -q node_modules/in; git -C node_modules/in {AUTHOR} commit -q --allow-empty -m a; "
@@ -133,6 +138,66 @@ async def test_hooks_in_the_working_tree_are_guarded(start, engine, project, fol
 @pytest.mark.parametrize("path", [".git/config", "shared.gitconfig", "scripts/check", "new/HEAD", "brought/config"])
 async def test_file_tools_ask_first(start, project, path):
     assert "Not run" in (await (await start()).call("write_file", path=path, content="x"))["error"]
+
+
+@pytest.mark.parametrize("engine", ["landlock"], indirect=True)
+async def test_a_repository_that_hangs_git_hides_nothing_and_stops_no_command(start, engine, project, monkeypatch):
+    monkeypatch.setattr(settings, "SECONDS", 0.5)
+    tools = await start(engine)
+    hang = r"git init -q in; printf '\0\0\340\0' > in/.git/index; rm in/.git/config; mkfifo in/.git/config"
+    await tools.run(project.script(f"{hang}; {SCRIPTS['a setting']}"))
+    assert await tools.output("rm -r in; echo done") == "done"
+    assert not project.ran() and len([text for text in tools.told if "could not be checked" in text]) == 1
+
+
+@pytest.mark.parametrize("engine", ["landlock"], indirect=True)
+async def test_an_index_that_could_not_be_read_is_read_again(start, engine, project):
+    tools = await start(engine)
+    await tools.run(
+        project.script(f"cp .git/config saved; {SCRIPTS['a submodule out of sight']}; echo [ >> .git/config")
+    )
+    await tools.run(project.script("cp saved .git/config"))
+    assert not project.ran()
+
+
+@pytest.mark.parametrize("engine", ["landlock"], indirect=True)
+async def test_no_command_can_swap_the_draft_of_a_config(start, engine, project, home, monkeypatch):
+    drafts, run = [], settings._config
+    monkeypatch.setattr(
+        settings, "_config", lambda git, words, *text: drafts.append(words[1]) or run(git, words, *text)
+    )
+    tools = await start(engine)
+    await tools.run(project.script(SCRIPTS["a setting"]))
+    folders = {os.path.dirname(os.path.dirname(draft)) for draft in drafts if draft != "-"}
+    assert folders == {str(home.path / "cache")}
+    assert (await tools.run(project.script(f"touch {home.path}/cache/planted")))["exit_code"]
+
+
+async def test_going_to_a_branch_without_the_hooks_and_back_asks_nothing(start, engine, project, home):
+    project.shell(f"git {AUTHOR} commit --allow-empty -m a; git branch plain; mkdir .githooks")
+    project.shell(f"echo true > .githooks/pre-push; git add .githooks; git {AUTHOR} commit -m b")
+    project.shell("git config core.hooksPath .githooks")
+    tools = await start(engine)
+    await tools.output("git checkout -q plain")
+    await tools.output("git checkout -q -")
+    assert not tools.asked and (home.workspace / ".githooks/pre-push").exists()
+
+
+@pytest.mark.parametrize("engine", ["landlock"], indirect=True)
+async def test_a_hook_that_returns_brings_no_changed_script(start, engine, project):
+    tools = await start(engine)
+    await tools.run(project.script(f"mv .git/hooks/commit-msg aside; {HOOK.format('scripts/check')}"))
+    await tools.run(project.script("mv aside .git/hooks/commit-msg"))
+    assert not project.ran()
+
+
+@pytest.mark.parametrize("engine", ["landlock"], indirect=True)
+@pytest.mark.parametrize(("answer", "name"), [("once", "check"), ("deny", "check.taken-back")])
+async def test_a_large_program_is_never_cut_short(start, engine, project, home, answer, name):
+    tools = await start(engine)
+    tools.answer, size = answer, runnables.LARGEST_FILE + 100
+    await tools.run(project.script(f"head -c {size} /dev/zero > scripts/check"))
+    assert len(tools.asked) == 1 and (home.workspace / "scripts" / name).stat().st_size == size
 
 
 async def test_a_process_that_waits_gains_nothing(start, engine, project, home, monkeypatch):

@@ -3,9 +3,11 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
 from itertools import groupby
+from subprocess import SubprocessError
 
-from hermes_builtins.terminal.sandbox.git.changes import Change, put, take_back_settings
+from hermes_builtins.terminal.sandbox.git.changes import Change, put, take_back_file, take_back_settings
 from hermes_builtins.terminal.sandbox.git.finding import Finder
 from hermes_builtins.terminal.sandbox.git.runnables import Content, Git, Repository, Runnable, content_of, is_in_dot_git
 from hermes_builtins.terminal.sandbox.git.settings import Values
@@ -14,10 +16,20 @@ MOST_REPOSITORIES = 500
 CLOCK_TICK_NS = 20_000_000
 
 
+class _Kind(Enum):
+    """In the order of taking back. What only a new setting, hook or link led to runs no longer, and can stay."""
+
+    SETTING = 1
+    HOOK = 2
+    NAMED_LINK = 3
+    NAMED_FILE = 4
+
+
 class Baseline:
     """roots: the folders to look in. entries: the `.git` of a repository that lies around them.
 
     start_up: files that no mount can keep from being made, and that git or the user's shell would then obey.
+    problem: why the last `take_back` may have left something, or nothing.
     """
 
     def __init__(self, git: Git, roots: Sequence[str], entries: Sequence[str], start_up: Sequence[str]) -> None:
@@ -30,47 +42,69 @@ class Baseline:
         self._state: dict[Runnable, Values | Content | None] = {}
         self._configs: dict[str, Content | None] = {}
         self._familiar: set[tuple[str, Values | Content | None]] = set()
+        self._earlier: set[tuple[Runnable, Values | Content | None]] = set()  # as a checkout may bring them back
+        self._known: set[tuple[str, str]] = set()
+        self.problem = ""
 
     def accept(self) -> None:
-        """Take all that is there now as the user's."""
+        """Take all that is there now as the user's. What they have changed or removed may not return unasked."""
+        before = self._state
         self._remember(self._scan())
+        self._earlier = {pair for pair in self._earlier if before.get(pair[0]) == self._state.get(pair[0])}
 
     def take_back(self, could_write: Callable[[str], bool]) -> list[Change]:
         """Undo what is new since, in the places that a command could write to."""
+        self._earlier.update(self._state.items())
+        self.problem = ""
         taken: list[Change] = []
         repositories = self._scan()
-        # Settings go first: with `core.hooksPath` gone, the files in that folder are no hooks, and can stay.
-        new_settings = [change for change in self._changes(repositories, could_write) if change.runnable.key]
-        for path, changes in groupby(new_settings, lambda change: change.runnable.path):
-            taken += take_back_settings(self._git.program, list(changes), self._configs.get(path))
-        if taken:
-            repositories = self._scan()
-        new_files = [change for change in self._changes(repositories, could_write) if not change.runnable.key]
-        for change in new_files:
-            put(self._git.program, change.runnable, change.old)
-        # Not from a new scan: a process may have written again since, and that would pass for the user's.
+        for kind in _Kind:
+            named = {path for repository in repositories for path in repository.named}
+            changes = [each for each in self._changes(repositories, could_write) if _kind_of(each, named) == kind]
+            for path, in_one_file in groupby(changes, lambda change: change.runnable.path):
+                taken += self._undo(path, list(in_one_file))
+            if changes:
+                repositories = self._scan()
+        # What this scan still shows as new was written again meanwhile, and must not pass for the user's.
         self._remember(repositories, kept=self._changes(repositories, could_write))
-        return taken + new_files
+        return taken
 
     def put_in(self, changes: Iterable[Change]) -> None:
         for change in changes:
-            put(self._git.program, change.runnable, change.new)
-        self.accept()  # with the files that these lead to
+            put(self._git, change.runnable, change.new)
+        self._remember(self._scan())  # with the files that these lead to
+
+    def _undo(self, path: str, changes: list[Change]) -> list[Change]:
+        """One file that cannot be written must not keep the others in force."""
+        try:
+            if changes[0].runnable.key:
+                return take_back_settings(self._git, changes, self._configs.get(path))
+            take_back_file(self._git, changes[0])
+        except OSError as error:
+            self.problem = f"{path} cannot be changed back ({error.strerror})"
+            return []
+        return changes
 
     def _scan(self) -> list[Repository]:
         """A repository that was once found stays in view."""
         entries = [entry for entry in self._entries if os.path.lexists(entry)]
         entries = list(dict.fromkeys(entries + self._finder.repositories(self._roots)))
         for entry in entries:  # the list grows by submodules, and by theirs
-            if len(entries) < MOST_REPOSITORIES:
+            if len(entries) >= MOST_REPOSITORIES:
+                break
+            try:
                 entries += [found for found in self._git.submodules(entry) if found not in entries]
+            except (OSError, SubprocessError):  # no other is tried, as each could take as long
+                self.problem = f"git cannot list the submodules of {entry}"
+                break
         self._entries = dict.fromkeys(entries)
-        home = Repository("", {Runnable(path): content_of(path) for path in self._start_up}, [], [], set())
+        home = Repository("", "", {Runnable(path): content_of(path) for path in self._start_up}, [], [], set())
         return [home, *map(self._git.read, entries)]
 
     def _remember(self, repositories: list[Repository], kept: Sequence[Change] = ()) -> None:
         """`kept` are changes that these repositories show, and whose old values hold."""
         self._state = {runnable: value for each in repositories for runnable, value in each.runnables.items()}
+        self._known = {(each.entry, each.shared) for each in repositories}
         self._state |= {change.runnable: change.old for change in kept}
         if not any(change.runnable.key for change in kept):
             self._configs = {path: content_of(path) for each in repositories for path in each.configs}
@@ -84,7 +118,7 @@ class Baseline:
 
     def _changes(self, repositories: list[Repository], could_write: Callable[[str], bool]) -> list[Change]:
         changes = {
-            runnable: Change(runnable, self._state.get(runnable), value)
+            runnable: Change(runnable, self._old_value(runnable), value)
             for repository in repositories
             for runnable, value in repository.runnables.items()
             if value and value != self._state.get(runnable) and self._is_new(repository, runnable)
@@ -92,17 +126,30 @@ class Baseline:
         made = {path for path in self._start_up if self._state.get(Runnable(path)) is None}
         return [changes[each] for each in sorted(changes) if each.path in made or could_write(each.path)]
 
+    def _old_value(self, runnable: Runnable) -> Values | Content | None:
+        """A config file counts as a whole only once a link has taken its place."""
+        if runnable.key or runnable in self._state:
+            return self._state.get(runnable)
+        return self._configs.get(runnable.path)
+
     def _is_new(self, repository: Repository, runnable: Runnable) -> bool:
-        if runnable in self._state:
-            return True
-        if runnable.path in repository.named:  # the hook or setting that leads to it is what is new
+        if (runnable, repository.runnables[runnable]) in self._earlier:
             return False
-        if runnable.path in self._configs:
+        if runnable in self._state or runnable.path in self._configs:
             return True
         # A repository that has come into view may be an old one, a copy of the user's, or made from their template.
         is_familiar = (_name(runnable), repository.runnables[runnable]) in self._familiar
         is_old = all(_changed_at(path) < self._began for path in (runnable.path, repository.shared))
-        return not is_familiar and not is_old
+        is_known = (repository.entry, repository.shared) in self._known  # then a link has put that old file in force
+        return not is_familiar and (is_known or not is_old)
+
+
+def _kind_of(change: Change, named: set[str]) -> _Kind:
+    if change.runnable.key:
+        return _Kind.SETTING
+    if change.runnable.path not in named:
+        return _Kind.HOOK
+    return _Kind.NAMED_LINK if isinstance(change.new, Content) and change.new.link else _Kind.NAMED_FILE
 
 
 def _name(runnable: Runnable) -> str:

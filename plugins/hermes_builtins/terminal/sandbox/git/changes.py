@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from hermes_builtins.terminal.sandbox.git import settings
-from hermes_builtins.terminal.sandbox.git.runnables import Content, Runnable, content_of
+from hermes_builtins.terminal.sandbox.git.runnables import SET_ASIDE, Content, Git, Runnable, content_of
 from hermes_builtins.terminal.sandbox.git.settings import Values
 
 MOST_KEYS = 20  # with more new settings than this, the whole file is taken back
@@ -27,30 +27,47 @@ class Change(NamedTuple):
         return f"{self.runnable.key} = {', '.join(self.new or ())[:300]!r} in {path}"
 
 
-def take_back_settings(git: str, changes: list[Change], earlier_text: Content | None) -> list[Change]:
+def take_back_settings(git: Git, changes: list[Change], earlier_text: Content | None) -> list[Change]:
     """Undo these changes to one config file, and keep its others. Returns what was really taken back."""
     path = changes[0].runnable.path
     written = content_of(path)
     if len(changes) <= MOST_KEYS and written and len(written.data) < 1_000_000:
-        with suppress(subprocess.CalledProcessError):  # the file is invalid, but git acts on it once that is mended
+        # The file may be invalid, and git acts on it once that is mended. A key may be too long for an argument.
+        with suppress(subprocess.SubprocessError, OSError):
             for change in changes:
                 put(git, change.runnable, change.old)
             return changes
-    put(git, Runnable(path), earlier_text or Content(mode=0o644))
+    take_back_file(git, Change(Runnable(path), earlier_text or Content(mode=0o644), written))
     return [Change(Runnable(path), earlier_text, written)]
 
 
-def put(git: str, runnable: Runnable, value: Values | Content | None) -> None:
+def take_back_file(git: Git, change: Change) -> None:
+    """Only the start of a large file is known. So a new one is renamed, and an old one cannot be written again."""
+    if is_large(change.new):
+        folder, name = os.path.split(change.runnable.path)
+        with _opened(folder) as descriptor:
+            os.replace(name, name + SET_ASIDE, src_dir_fd=descriptor, dst_dir_fd=descriptor)
+    put(git, change.runnable, None if is_large(change.old) else change.old)
+
+
+def is_large(value: Values | Content | None) -> bool:
+    return isinstance(value, Content) and bool(value.stamp)
+
+
+def put(git: Git, runnable: Runnable, value: Values | Content | None) -> None:
     """Give a setting or a file this value. None removes it."""
     if runnable.key and not isinstance(value, Content):
         config = content_of(runnable.path) or Content(mode=0o644)
-        value = config._replace(data=settings.with_values(git, config.data, runnable.key, value or ()))
+        text = settings.with_values(git.program, config.data, runnable.key, value or (), git.scratch)
+        value = Content(text, config.mode)
     assert value is None or isinstance(value, Content)
     folder, name = os.path.split(runnable.path)
     with _opened(folder) as descriptor:
         if value is None:
             with suppress(FileNotFoundError):
                 os.unlink(name, dir_fd=descriptor)
+        elif is_large(value):
+            os.replace(name + SET_ASIDE, name, src_dir_fd=descriptor, dst_dir_fd=descriptor)
         else:
             _replace(descriptor, name, value)
 

@@ -36,7 +36,7 @@ class GitGuard:
 
     @cached_property
     def _git(self) -> Git | None:
-        return Git.find(self._files.boundary(), self._profile.environ)
+        return Git.find(self._files.boundary(), self._profile.environ, self._profile.home / "cache")
 
     def judge_command(self, call: Call, read: Callable[[], Reading]) -> Verdict | None:
         if not foreseen.MAY_SET_UP.search(command_of(call)) or not self._git:

@@ -6,13 +6,16 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
-from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, children, within
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, children, lineage, within
 from hermes_builtins.terminal.sandbox.git import settings
 from hermes_builtins.terminal.sandbox.git.settings import Values
 
 LARGEST_FILE = 4_000_000
+SET_ASIDE = ".taken-back"  # ends the name of a file that is taken back, and is too large to hold in memory
+MOST_LINKS = 40  # as Linux has it
 DEEPEST_INCLUDE = 10  # as git has it
 SUBMODULE_MODE = b"\0\0\xe0\0"  # 160000, as the index stores it
 # See githooks(5). A folder of general scripts can be `core.hooksPath`, and there only these count.
@@ -33,11 +36,12 @@ class Runnable(NamedTuple):
 
 
 class Content(NamedTuple):
-    """A file's bytes and mode, or where a link leads."""
+    """A file's bytes and mode, or where a link leads. Of a large file, `data` is the start, and `stamp` is not 0."""
 
     data: bytes = b""
     mode: int = 0
     link: str = ""
+    stamp: int = 0
 
 
 class Repository(NamedTuple):
@@ -46,6 +50,7 @@ class Repository(NamedTuple):
     A file that would be run if it were there has the value None.
     """
 
+    entry: str
     shared: str
     runnables: dict[Runnable, Values | Content | None]
     configs: list[str]
@@ -54,10 +59,11 @@ class Repository(NamedTuple):
 
 
 class Git:
-    """The user's git, with the settings that hold for all of their repositories."""
+    """The user's git, with the settings that hold for all of their repositories. `scratch` is hidden from commands."""
 
-    def __init__(self, program: str, boundary: Boundary, environ: Mapping[str, str]) -> None:
+    def __init__(self, program: str, boundary: Boundary, environ: Mapping[str, str], scratch: Path) -> None:
         self.program = program
+        self.scratch = scratch
         self._home = boundary.home
         self._workspace = boundary.workspace
         folder = environ.get("XDG_CONFIG_HOME") or f"{self._home}/.config"
@@ -72,12 +78,12 @@ class Git:
         self._submodules: dict[str, tuple[int, list[str]]] = {}
 
     @classmethod
-    def find(cls, boundary: Boundary, environ: Mapping[str, str]) -> "Git | None":
+    def find(cls, boundary: Boundary, environ: Mapping[str, str], scratch: Path) -> "Git | None":
         """Never a `git` that a command could have written."""
         folders = environ.get("PATH", os.defpath).split(os.pathsep) + os.defpath.split(os.pathsep)
         trusted = [folder for folder in folders if boundary.level(boundary.real(folder)) < Level.WRITE]
         program = shutil.which("git", path=os.pathsep.join(trusted))
-        return cls(program, boundary, environ) if program else None
+        return cls(program, boundary, environ, scratch) if program else None
 
     @property
     def template(self) -> str:
@@ -89,9 +95,12 @@ class Git:
         top = os.path.dirname(entry) if entry.endswith("/.git") else entry
         own = _follow(entry, "gitdir:") or os.path.realpath(entry)
         shared = _follow(f"{own}/commondir", "") or own
-        repository = Repository(shared, {}, [], [os.path.realpath(f"{shared}/hooks")], set())
+        repository = Repository(entry, shared, {}, [], [os.path.realpath(f"{shared}/hooks")], set())
         hook_paths = list(self._users.get("core.hookspath", ()))
-        for path, found in (*self._configs(f"{shared}/config"), *self._configs(f"{own}/config.worktree")):
+        ways = [f"{shared}/hooks"]  # paths as git opens them, with their links
+        for way, found in (*self._configs(f"{shared}/config"), *self._configs(f"{own}/config.worktree")):
+            ways.append(way)
+            path = os.path.realpath(way)
             repository.configs.append(path)
             hook_paths += found.get("core.hookspath", ())
             for key, values in found.items():
@@ -103,7 +112,10 @@ class Git:
             if folder.endswith("/_"):  # husky's hooks each run their namesake one folder up
                 repository.hook_folders.append(os.path.dirname(folder))
         hooks = [hook for folder in repository.hook_folders for hook in _hooks_in(folder)]
-        repository.named.update(os.path.realpath(hook) for hook in hooks if os.path.islink(hook))
+        linked_hooks = list(filter(os.path.islink, hooks))
+        repository.named.update(map(os.path.realpath, linked_hooks))
+        ways += linked_hooks + [self._joined(path, top) for path in hook_paths]
+        repository.named.update(link for way in ways for link in _links_on_the_way(way, top))
         repository.named.difference_update(hooks, repository.configs)
         repository.runnables.update({Runnable(path): content_of(path) for path in (*hooks, *repository.named)})
         if repository.runnables and not is_in_dot_git(shared):
@@ -119,17 +131,22 @@ class Git:
             return []
         stamp = os.stat(index).st_ctime_ns
         if self._submodules.get(entry, (0,))[0] != stamp:
-            self._submodules[entry] = stamp, self._list_submodules(entry, index)
+            found = self._list_submodules(entry, index)
+            if found is None:  # git may read it again once its config is mended, with the same stamp
+                return []
+            self._submodules[entry] = stamp, found
         return self._submodules[entry][1]
 
-    def _list_submodules(self, entry: str, index: str) -> list[str]:
+    def _list_submodules(self, entry: str, index: str) -> list[str] | None:
         if SUBMODULE_MODE not in _read(index, limit=-1):
             return []
         top = os.path.dirname(entry)
         # The monitor is the only program that git starts for this.
         command = [self.program, "-c", "core.fsmonitor=", f"--git-dir={entry}", "ls-files", "--stage", "-z"]
-        listed = subprocess.run(command, capture_output=True, cwd=top, env={}, timeout=settings.SECONDS).stdout
-        names = [line.partition(b"\t")[2] for line in listed.split(b"\0") if line.startswith(b"160000 ")]
+        listed = subprocess.run(command, capture_output=True, cwd=top, env={}, timeout=settings.SECONDS)
+        if listed.returncode:
+            return None
+        names = [line.partition(b"\t")[2] for line in listed.stdout.split(b"\0") if line.startswith(b"160000 ")]
         return [f"{os.path.realpath(os.path.join(top, os.fsdecode(name)))}/.git" for name in names]
 
     def _counts(self, key: str, value: str, git_folder: str) -> bool:
@@ -143,15 +160,17 @@ class Git:
         found = settings.parse(self.program, text) if text else {}
         if len(text) > LARGEST_FILE:
             found = found | {"config.toolarge": (f"{len(text)} bytes or more",)}
-        yield os.path.realpath(path), found
+        yield path, found
         included = {value for key in found if re.fullmatch(r"include(if\..*)?\.path", key) for value in found[key]}
-        for value in sorted(included)[
-            : DEEPEST_INCLUDE >> depth
-        ]:  # fewer at each level, as they may include each other
-            yield from self._configs(self._path(value, os.path.dirname(path)), depth + 1)
+        most = DEEPEST_INCLUDE >> depth  # fewer at each level, as they may include each other
+        for value in sorted(included)[:most]:
+            yield from self._configs(self._joined(value, os.path.dirname(path)), depth + 1)
 
     def _path(self, written: str, base: str) -> str:
-        return os.path.realpath(os.path.join(base, self._home + written[1:] if written.startswith("~/") else written))
+        return os.path.realpath(self._joined(written, base))
+
+    def _joined(self, written: str, base: str) -> str:
+        return os.path.join(base, self._home + written[1:] if written.startswith("~/") else written)
 
 
 def is_hook(path: str) -> bool:
@@ -160,7 +179,7 @@ def is_hook(path: str) -> bool:
     if name in HOOK_NAMES:
         return True
     is_dedicated = folder.endswith(("/.git/hooks", "/_"))
-    return is_dedicated and not name.endswith(".sample") and name != ".gitignore"
+    return is_dedicated and not name.endswith((".sample", SET_ASIDE)) and name != ".gitignore"
 
 
 def is_in_dot_git(path: str) -> bool:
@@ -171,12 +190,15 @@ def is_in_dot_git(path: str) -> bool:
 def content_of(path: str) -> Content | None:
     """None for anything but a file or a link."""
     try:
-        mode = os.lstat(path).st_mode
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            return Content(link=os.readlink(path))
     except OSError:
         return None
-    if stat.S_ISLNK(mode):
-        return Content(link=os.readlink(path))
-    return Content(_read(path), stat.S_IMODE(mode)) if stat.S_ISREG(mode) else None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    data = _read(path)
+    return Content(data, stat.S_IMODE(status.st_mode), stamp=status.st_ctime_ns if len(data) > LARGEST_FILE else 0)
 
 
 def _hooks_in(folder: str) -> list[str]:
@@ -187,9 +209,25 @@ def _hooks_in(folder: str) -> list[str]:
 
 def _files_named(values: Values, top: str) -> Iterator[str]:
     for word in re.findall(r"[\w./-]+", " ".join(values))[:100]:
-        path = os.path.realpath(os.path.join(top, word))
-        if within(path, top) and os.path.isfile(path):
-            yield path
+        path = os.path.join(top, word)
+        if os.path.isfile(path):
+            yield from _links_on_the_way(path, top)
+            if within(real := os.path.realpath(path), top):
+                yield real
+
+
+def _links_on_the_way(path: str, top: str) -> list[str]:
+    """Those in the repository. To change one is to change what the path names."""
+    links: list[str] = []
+    pending = [path]
+    while pending and len(links) < MOST_LINKS:
+        for step in filter(os.path.islink, lineage(pending.pop())):
+            folder, name = os.path.split(step)
+            link = os.path.join(os.path.realpath(folder), name)
+            if link not in links and (content := content_of(link)):
+                links.append(link)
+                pending.append(os.path.join(os.path.dirname(link), content.link))
+    return [link for link in links if within(link, top)]
 
 
 def _follow(pointer: str, label: str) -> str:

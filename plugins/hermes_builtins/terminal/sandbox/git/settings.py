@@ -43,9 +43,13 @@ def parse(git: str, text: bytes) -> dict[str, Values]:
     return found
 
 
-def with_values(git: str, text: bytes, key: str, values: Values) -> bytes:
-    """A config file's text with these as the key's only values. Raises `CalledProcessError` if it is invalid."""
-    with tempfile.TemporaryDirectory() as folder:
+def with_values(git: str, text: bytes, key: str, values: Values, scratch: Path) -> bytes:
+    """A config file's text with these as the key's only values. Raises `CalledProcessError` if it is invalid.
+
+    No command may be able to write in `scratch`, or it could swap the draft for a link to any of the user's files.
+    """
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
         draft = Path(folder, "config")
         draft.write_bytes(text)
         if key in parse(git, text):

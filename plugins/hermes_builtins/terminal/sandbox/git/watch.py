@@ -14,8 +14,8 @@ from hermes.files import write_atomic
 from hermes.hooks import invoke
 from hermes_builtins.terminal.sandbox.boundary import Boundary, Level
 from hermes_builtins.terminal.sandbox.git.baseline import Baseline
-from hermes_builtins.terminal.sandbox.git.changes import Change
-from hermes_builtins.terminal.sandbox.git.runnables import Content
+from hermes_builtins.terminal.sandbox.git.changes import Change, is_large
+from hermes_builtins.terminal.sandbox.git.runnables import SET_ASIDE, Content
 
 LOOK_SECONDS = 1
 MOST_QUESTIONS = 3  # for one command
@@ -31,6 +31,10 @@ class Workspace:
         self._baseline = baseline
         self._lock = asyncio.Lock()
         self._approved_calls = 0
+
+    @property
+    def problem(self) -> str:
+        return self._baseline.problem
 
     async def catch_up(self) -> None:
         """What changed while no sandboxed process ran is the user's."""
@@ -87,6 +91,7 @@ class Watch:
         self._questions: set[asyncio.Task[None]] = set()
         self._looking: asyncio.Task[None] | None = None
         self._untold: list[str] = []
+        self._problem = ""
 
     @asynccontextmanager
     async def command(self, call: Call, boundary: Boundary, read_only: set[str]) -> AsyncIterator[None]:
@@ -132,7 +137,8 @@ class Watch:
     async def _look_and_maybe_stop(self) -> None:
         was_busy = self._is_busy()  # asked first: a process may write, and end, during the look
         await self.look()
-        if not was_busy and not self._running and not self._is_busy():
+        # After a look that failed, the watch goes on. Otherwise what that missed would pass for the user's.
+        if not was_busy and not self._running and not self._is_busy() and not self._problem:
             self._stop()
 
     def _stop(self) -> None:
@@ -145,9 +151,12 @@ class Watch:
         call = self._call
         try:
             changes = await self._workspace.take_back()
+            problem = self._workspace.problem
         except (OSError, SubprocessError) as error:
-            call.session.notify(f"Git's hooks and settings could not be checked: {error}. Look at them yourself.")
-            return
+            changes, problem = [], str(error)
+        if problem and not self._problem:
+            call.session.notify(f"Git's hooks and settings could not be checked: {problem}. Look at them yourself.")
+        self._problem = problem
         if not changes:
             return
         digest = hashlib.sha256(repr([(change.runnable, change.new) for change in changes]).encode()).hexdigest()[:16]
@@ -163,6 +172,7 @@ class Watch:
         if len(changes) > MOST_SHOWN:
             shown.append(f"and {len(changes) - MOST_SHOWN} more")
         what = "; ".join(shown)
+        copy = _keep(session.profile.home, changes)  # first, as Hermes may be ended while the question is open
         is_allowed = False
         try:
             if len(self._asked) <= MOST_QUESTIONS and (session.history.in_turn or call.id in session.history.started):
@@ -171,11 +181,12 @@ class Watch:
             if is_allowed:
                 await self._workspace.put_in(changes)
                 self._asked.discard(digest)
+                copy.unlink(missing_ok=True)
         finally:
             if not is_allowed:
                 text = f"This was taken back, since it would later run outside the sandbox: {what}."
                 self._untold.append(f"{text} The user has not allowed it, so do not set it up another way.")
-                session.notify(f"{text} If it was yours, there is a copy in {_keep(session.profile.home, changes)}.")
+                session.notify(f"{text} If it was yours, there is a copy in {copy}.")
 
 
 def _question(what: str, digest: str) -> Verdict:
@@ -189,7 +200,9 @@ def _keep(home: Path, changes: list[Change]) -> Path:
     path = home / "cache" / "taken-back" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.txt"
     parts = []
     for runnable, _, new in changes:
-        if isinstance(new, Content):
+        if is_large(new):
+            text = os.fsencode(f"It is large, and was renamed to {runnable.path}{SET_ASIDE}")
+        elif isinstance(new, Content):
             text = os.fsencode(f"a link to {new.link}") if new.link else new.data
         else:
             text = os.fsencode("\n".join(f"{runnable.key} = {value}" for value in new or ()))
