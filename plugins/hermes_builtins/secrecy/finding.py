@@ -102,8 +102,12 @@ class EnvFiles:
         with suppress(HermesError):  # `terminal.cwd` names no folder yet, which the tools report
             place = workplace(self._session)
             if place.backend_name == "local":
-                start = Path(place.start_directory)
-                roots += [str(start), str(_top_of_repository(start, Path(place.resolve("~"))))]
+                profile = self._session.profile
+                # Only `terminal.cwd` needs the backend, which a session that runs no command should not load.
+                has_cwd = place.own_settings.get("cwd") or profile.config.get("terminal.cwd")
+                start = Path(place.start_directory) if has_cwd else self._session.workspace
+                home = Path(os.path.realpath(profile.environ.get("HOME") or Path.home()))
+                roots += [str(start), str(_top_of_repository(start, home))]
             self._knows_all_roots = True
         for root in roots:
             if root not in self._roots:
