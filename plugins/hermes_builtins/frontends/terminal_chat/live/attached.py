@@ -165,7 +165,8 @@ class Attached(Frontend):
 
     def _show(self, record: Record) -> None:
         self._stale.set()
-        if isinstance(record.entry, UserMessage) and self._driving:  # it may have come after the inbox was read
+        # A message, or a rewind that opens a turn again, may have come after the run began with nothing to do.
+        if self._driving and self.session.history.in_turn:
             self.running = True
             self.update()
         if isinstance(record.entry, Rewound):
