@@ -88,7 +88,8 @@ async def _take_urgent(session: "Session", waiting: Sequence[Mail]) -> bool:
     for mail in waiting:
         if isinstance(mail.content, Answer):
             is_open = mail.content.question_id in session.history.open_questions
-            await session.append(*[mail.content] * is_open, taken=[mail.id])
+            entries = [mail.content] if is_open else []
+            await session.append(*entries, taken=[mail.id])
     return any(mail.content is None for mail in waiting)
 
 

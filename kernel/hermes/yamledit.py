@@ -55,7 +55,8 @@ def _splice(text: str, node: Any, path: list[str], value: Any, wanted: Any, inde
         if value is REMOVE and not inside:
             return _cut(text, item.start_mark.index, _end(text, item))
         head = text[: item.start_mark.index]
-        return head + " " * head.endswith("-") + _inline(wanted[int(path[0])]) + text[_end(text, item) :]
+        space = " " if head.endswith("-") else ""
+        return head + space + _inline(wanted[int(path[0])]) + text[_end(text, item) :]
 
     indent = node.value[0][0].start_mark.column if node and node.value else indent
     for key, held in node.value if _is_block(node) else ():

@@ -35,8 +35,11 @@ def load_chosen(profile: Profile) -> None:
     try:
         load(profile, name)
     except HermesError as error:
+        problem = str(error)
+        if not problem.endswith("?"):
+            problem = problem.rstrip(".") + "."
         profile.notify(
-            f"{profile.config.where('memory.provider')}: {str(error).rstrip('.')}{'.' * (str(error)[-1] != '?')} "
+            f"{profile.config.where('memory.provider')}: {problem} "
             "Only the memory files are in use. Run `hermes memory setup` or `hermes memory off`."
         )
 

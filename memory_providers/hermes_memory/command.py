@@ -167,7 +167,8 @@ def _contents(book: Notebook) -> dict[str, object]:
 
 def _heading(book: Notebook) -> str:
     archived = len(read(book.archive))
-    return f"{HEADINGS[book.target]}: {book.usage(read(book.path))}{f', {archived:,} archived' * bool(archived)}"
+    archive_note = f", {archived:,} archived" if archived else ""
+    return f"{HEADINGS[book.target]}: {book.usage(read(book.path))}{archive_note}"
 
 
 def _bullet(entry: str) -> str:
@@ -192,9 +193,13 @@ async def _found(profile: Profile, books: Sequence[Notebook], query: str, limit:
 def _answer(profile: Profile, name: str, setting: Setting, given: str | None) -> str:
     known = current(profile, setting) or setting.default
     if given is None:
-        label = f"{setting.description or setting.key}{f' ({setting.url})' * bool(setting.url)}"
-        label += f" ({', '.join(setting.choices)})" * bool(setting.choices)
-        label += f" [{'keep the saved one' if setting.secret else known}]" * bool(known)
+        label = setting.description or setting.key
+        if setting.url:
+            label += f" ({setting.url})"
+        if setting.choices:
+            label += f" ({', '.join(setting.choices)})"
+        if known:
+            label += f" [{'keep the saved one' if setting.secret else known}]"
         given = _ask(printable(label), setting.secret)
     value = given.strip() or known
     if setting.required and not value:

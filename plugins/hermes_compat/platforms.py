@@ -125,7 +125,9 @@ class Foreign(Adapter):
         theirs, metadata = self._theirs, {"thread_id": message.thread} if message.thread else None
         if not (file := message.file):
             return _sent(await self._run(theirs.send, message.chat, _harmless(message.text), metadata=metadata))
-        names = ["send_image_file"] * file.media_type.startswith("image/") + ["send_document"]
+        names = ["send_document"]
+        if file.media_type.startswith("image/"):
+            names.insert(0, "send_image_file")
         if not (sender := next((getattr(theirs, name) for name in names if hasattr(theirs, name)), None)):
             raise Undeliverable(f"{self._label} takes no files.")
         with tempfile.TemporaryDirectory() as folder:

@@ -56,7 +56,8 @@ def configured(profile: Profile, notify: Callable[[str], None]) -> list[ShellHoo
         is_list = isinstance(entries, list)
         for at, entry in enumerate(entries if is_list else [entries] if entries else []):
             try:
-                hooks.append(_read(profile, event, ("hooks", event, *[at] * is_list), entry))
+                key_path = ("hooks", event, at) if is_list else ("hooks", event)
+                hooks.append(_read(profile, event, key_path, entry))
             except HermesError as error:
                 faulty(str(error), event == GUARD, entry)
     return hooks

@@ -77,7 +77,7 @@ class Conduct:
         setup = json.dumps([self._prompt, [asdict(tool.spec) for tool in self._tools]], default=str)
         return {
             NAME: {"version": 1, "agent": agent.name, "setup": hashlib.sha256(setup.encode()).hexdigest()[:16]},
-            "toolsets": [*agent.toolsets, *[TOOLSET] * bool(self._tools)] if agent.toolsets else None,
+            "toolsets": [*agent.toolsets, *([TOOLSET] if self._tools else [])] if agent.toolsets else None,
             "own_hooks": [] if agent.toolsets else BARE,
             "memory": any(name.lower().startswith(WITH_MEMORY) for name in agent.toolsets),
             "max_turns": agent.max_turns,
@@ -256,13 +256,14 @@ class Conduct:
         last_reply = next(
             seq for seq, one in zip(history.seqs[::-1], history.messages[::-1], strict=True) if isinstance(one, Reply)
         )
-        said = [summary * (not dropped)]
+        said = ["" if dropped else summary]
         if last_reply in dropped:  # the call that handed off is gone, and its input with it
             said.append(
                 f"(This conversation is now yours.{f' The handoff says: {json.dumps(given)}' if given else ''})"
             )
         text = "\n\n".join(filter(None, said))
-        return [Compacted(tuple(dropped), summary), *[UserMessage(text, origin="plugin")] * bool(text)]
+        notice = [UserMessage(text, origin="plugin")] if text else []
+        return [Compacted(tuple(dropped), summary), *notice]
 
 
 def _completed(own: ModelChoice, usual: ModelChoice) -> ModelChoice:

@@ -14,7 +14,8 @@ def draw(root: Agent[Any], language: str) -> str:
     for number, agent in enumerate(agents):  # it grows as others are found
         used = [(tool.agent, False) for tool in agent.tools if isinstance(tool, AgentTool)]
         for other, is_handoff in (*used, *((handoff.agent, True) for handoff in agent._transfers)):
-            agents += [other] * (other not in agents)
+            if other not in agents:
+                agents.append(other)
             edges.append((f"a{number}", f"a{agents.index(other)}", is_handoff))
         own = [tool.name for tool in agent.tools if not isinstance(tool, AgentTool)]
         hosted = [f"hosted: {tool.get('type')}" for tool in agent.hosted_tools]

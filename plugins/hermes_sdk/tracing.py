@@ -91,7 +91,7 @@ def _as_parts(message: Message) -> dict[str, Any]:
     if isinstance(message, CallFinished):
         part = {"type": "tool_call_response", "id": message.call_id, "response": message.content}
         return {"role": "tool", "parts": [part]}
-    parts = [{"type": "text", "content": message.text}] * bool(message.text)
+    parts = [{"type": "text", "content": message.text}] if message.text else []
     if isinstance(message, Reply):
         parts += [{"type": "tool_call", "id": c.id, "name": c.name, "arguments": c.arguments} for c in message.calls]
     return {"role": "assistant" if isinstance(message, Reply) else "user", "parts": parts}

@@ -20,7 +20,10 @@ def matches_in(rows: list[Row], query: str, roles: Collection[str] | None) -> li
     terms = [phrase or word for phrase, word in re.findall(r'"([^"]+)"|([^\s"]+)', query) if word != "AND"]
     if {"OR", "NOT"} & {*terms}:
         raise ValueError("OR and NOT are not supported. Search once for each alternative.")
-    patterns = [re.compile(rf"(?<!\w){re.escape(t.rstrip('*'))}" + r"(?!\w)" * (t[-1] != "*"), re.I) for t in terms]
+    patterns = []
+    for term in terms:
+        word_end = "" if term.endswith("*") else r"(?!\w)"
+        patterns.append(re.compile(rf"(?<!\w){re.escape(term.rstrip('*'))}{word_end}", re.I))
     found = [match for row in rows for match in _matches(row, patterns) if not roles or match["role"] in roles]
     return sorted(found, key=lambda match: match["timestamp"] or 0, reverse=True)
 

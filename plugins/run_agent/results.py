@@ -27,7 +27,8 @@ async def replace_history(session: Session, messages: Sequence[Mapping[str, Any]
         return
     given = _history(session, messages).records
     said = [record.entry for record in given if isinstance(record.entry, Message | TurnEnded)]
-    await session.append(*[Rewound(1)] * bool(session.history.messages), *said)
+    rewind = [Rewound(1)] if session.history.messages else []
+    await session.append(*rewind, *said)
     await session.reconfigure(options=session.options)  # the rewind undid any change of prompt or model too
 
 

@@ -83,7 +83,9 @@ def read_entry(profile: Profile, path: Path) -> dict[str, Any]:
 def listed(profile: Profile, key: str) -> list[Path]:
     """Where the entries of a list are. One entry may stand without its list."""
     written = profile.config.get(key)
-    return [(key, at) for at in range(len(written))] if isinstance(written, list) else [(key,)] * bool(written)
+    if isinstance(written, list):
+        return [(key, at) for at in range(len(written))]
+    return [(key,)] if written else []
 
 
 def protect(profile: Profile, entry: Mapping[str, Any]) -> None:

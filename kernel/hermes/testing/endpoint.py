@@ -89,7 +89,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         found = self.path.endswith("/models")
-        self._send(200 if found else 404, "application/json", json.dumps({"data": [{"id": "scripted"}] * found}))
+        models = [{"id": "scripted"}] if found else []
+        self._send(200 if found else 404, "application/json", json.dumps({"data": models}))
 
     def do_POST(self) -> None:
         endpoint, length = self.server.endpoint, int(self.headers["Content-Length"])

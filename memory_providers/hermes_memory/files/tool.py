@@ -179,7 +179,8 @@ class _Writing:
     def _change(self, draft: Draft) -> Change:
         profile, book = self.session.profile, self.book
         summary = "; ".join(f"{VERBS[change.action]} “{change.new or change.old}”" for change in self.edits)
-        summary = f"Memory ({book.target}{f', {len(self.moved)} archived' * bool(self.moved)}): {summary}"
+        archive_note = f", {len(self.moved)} archived" if self.moved else ""
+        summary = f"Memory ({book.target}{archive_note}): {summary}"
         # The archive is too large to copy each time, so what left it is shown as leaving the file.
         before = [change.old for change in self.edits if change.old and change.place is None] + parse(self.text)
         old, new = (profile.secrets.mask(SEPARATOR.join(entries)).encode() for entries in (before, draft.live))

@@ -72,7 +72,9 @@ def find_key(profile: Profile, variable: str, from_file: str, file: Path) -> Key
 
 def lacking_key(name: str, key: Key, url: str, cloud: str) -> str:
     lacking = url.rstrip("/") == cloud and not key.value
-    return f"{name} needs {key.place}, or your own server's address. Run `hermes memory setup {name}`." * lacking
+    if not lacking:
+        return ""
+    return f"{name} needs {key.place}, or your own server's address. Run `hermes memory setup {name}`."
 
 
 def user_folder(profile: Profile) -> Path:

@@ -166,4 +166,5 @@ def platform_id(user: str) -> str:
 
 
 def listed(found: Sequence[Found]) -> str:
-    return "\n".join(f"- {each.text}{f' [{each.id}]' * bool(each.id)}" for each in found) or "Nothing was found."
+    lines = [f"- {each.text} [{each.id}]" if each.id else f"- {each.text}" for each in found]
+    return "\n".join(lines) or "Nothing was found."

@@ -68,7 +68,8 @@ class OpenViking(Hosted):
         url = variable(*URL_VARIABLES) or linked.url or own.endpoint or LOCAL
         # The file's key is for the file's server alone.
         applies = not variable("OPENVIKING_API_KEY") and url.rstrip("/") == (linked.url or url).rstrip("/")
-        key = accounts.find_key(profile, "OPENVIKING_API_KEY", (linked.api_key or linked.root_api_key) * applies, path)
+        linked_key = (linked.api_key or linked.root_api_key) if applies else ""
+        key = accounts.find_key(profile, "OPENVIKING_API_KEY", linked_key, path)
         return Account(options, str(profile.config.path), url, key)
 
     def questions(self, profile: Profile, account: Account[Options]) -> ProviderSetup:

@@ -64,8 +64,11 @@ class OpenVikingService(Service):
         return _status.get() == 409 and bool(getattr(error, "details", {}).get("retryable"))
 
     async def search(self, query: str, resources: bool = False) -> list[Found]:
-        owners = ["viking://~/memories", *["viking://~/resources", "viking://resources"] * resources]
-        found = await self._client.find(query, [self._folder, *owners * (not self.guest)], options={"level": FILES})
+        owners = ["viking://~/memories"]
+        if resources:
+            owners += ["viking://~/resources", "viking://resources"]
+        folders = [self._folder] if self.guest else [self._folder, *owners]
+        found = await self._client.find(query, folders, options={"level": FILES})
         hits = sorted([*found["memories"], *found["resources"]], key=lambda hit: -hit["score"])
         return [Found(hit["abstract"] or "", hit["uri"]) for hit in hits]
 
@@ -81,7 +84,8 @@ class OpenVikingService(Service):
         if self._uncommitted >= COMMIT_TURNS:  # first, so that trying again never adds the turn twice
             await self.finish()
         messages = [{"role": "user", "content": asked} | ({"peer_id": self._peer} if self.guest else {})]
-        messages += [{"role": "assistant", "content": answer, "peer_id": self._peer}] * bool(answer)
+        if answer:
+            messages.append({"role": "assistant", "content": answer, "peer_id": self._peer})
         await self._client.batch_add_messages(self.session_id, messages)
         self._uncommitted += 1
 
@@ -125,7 +129,7 @@ class OpenVikingService(Service):
             """List a viking:// folder; by default, the top one."""
             top = self._folder if self.guest else "viking://"
             entries = await self.unless_missing(self._client.ls(self._allowed(path or top)))
-            return listed([Found(entry["uri"] + "/" * entry["isDir"]) for entry in entries or ()])
+            return listed([Found(f"{entry['uri']}/" if entry["isDir"] else entry["uri"]) for entry in entries or ()])
 
         @tool
         async def viking_remember(content: str) -> str:

@@ -46,7 +46,7 @@ def unattended(session: Session, question: Question) -> Answer | None:
         _asked_here
     ):
         details = [verdict.detail for verdict in question.verdicts]
-        ways = "use --yolo, or " * (not any(detail.get("always_ask") for detail in details))
+        ways = "" if any(detail.get("always_ask") for detail in details) else "use --yolo, or "
         if ways and not any(detail.get("explicit") for detail in details):
             ways = f"add a rule to approvals.allow, {ways}"
         session.notify(

@@ -26,7 +26,8 @@ async def stop(session: Session, id: str) -> str:
     if in_turn := not id and session.history.in_turn:
         await session.cancel()
     chosen = [await _find(session, id)] if id else [work for work in await work_of(session) if work.active]
-    lines = ["Stopping the turn."] * in_turn + list(await asyncio.gather(*map(_stop, chosen)))
+    lines = ["Stopping the turn."] if in_turn else []
+    lines += await asyncio.gather(*map(_stop, chosen))
     return "\n".join(lines) or "Nothing is running."
 
 

@@ -79,7 +79,8 @@ class PlatformContract:
                 yield adapter
             finally:
                 listening.cancel()
-                with suppress(asyncio.CancelledError, *[Exception] * bool(inbox and inbox.refused)):
+                expected = [Exception] if inbox and inbox.refused else []
+                with suppress(asyncio.CancelledError, *expected):
                     await listening
 
     async def greet(self, service: Service, inbox: MemoryInbox) -> None:
@@ -128,7 +129,9 @@ class PlatformContract:
             assert (inbox.texts, attachment.name, await attachment.fetch()) == (["look"], "chart.png", PNG)
 
     async def test_text_and_files_go_out_without_listening(self, home: TemporaryHome, service: Service) -> None:
-        files = [File("chart.png", "image/png", PNG), File("notes.txt", "text/plain", b"notes")] * self.sends_files
+        files = []
+        if self.sends_files:
+            files = [File("chart.png", "image/png", PNG), File("notes.txt", "text/plain", b"notes")]
         async with self.connected(home) as adapter:
             await adapter.send(Outgoing(service.chat, text="a <b> & ü 🙂"))
             for file in files:
@@ -155,7 +158,8 @@ class PlatformContract:
     async def test_no_text_notifies_everyone(self, home: TemporaryHome, service: Service) -> None:
         text = "@everyone @here @channel @room <!channel> [all](!here)"
         async with self.connected(home) as adapter:
-            id = await adapter.send(Outgoing(service.chat, text=text, buttons=[("Yes", "q:0")] * adapter.has_buttons))
+            buttons = [("Yes", "q:0")] if adapter.has_buttons else []
+            id = await adapter.send(Outgoing(service.chat, text=text, buttons=buttons))
             if adapter.can_edit:
                 await adapter.edit(id, Outgoing(service.chat, text=f"{text}!"))
         assert await service.shown()

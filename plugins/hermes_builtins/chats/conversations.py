@@ -174,7 +174,8 @@ class _Handling:
         session = runner.session
         lane = await records.get(f"lane/{message['lane']}")
         is_first = not session.history.messages
-        context = [content.context, message.get("instructions", "") * is_first, *await self._told(lane)]
+        instructions = message.get("instructions", "") if is_first else ""
+        context = [content.context, instructions, *await self._told(lane)]
         text = f"[{message['name']}] {content.text}" if message.get("name") else content.text
         context = [*context, message.get("context", "")]
         content = evolve(content, text=text, sender=message["sender"], context="\n\n".join(filter(None, context)))

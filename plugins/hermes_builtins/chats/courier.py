@@ -88,7 +88,8 @@ class Courier:
                 await self._finish(item, *writes)
             await self._pause(address.chat)
         if not parts:
-            await self._finish(item, *[gone(draft)] * bool(draft.value))
+            deletions = [gone(draft)] if draft.value else []
+            await self._finish(item, *deletions)
 
     def _parts(self, item: State) -> list[Outgoing | str]:
         """Its pieces of text, then the keys of its files."""
@@ -128,7 +129,8 @@ class Courier:
             room = adapter.max_length - adapter.length(f"\n{CURSOR}")
             if adapter.can_edit and (pieces := split(live.value["text"], room, adapter.length)):
                 draft = await self._records.get(f"draft/{live.key.rpartition('/')[2]}")
-                text = pieces[0] + "\n" * pieces[0].endswith(("```", "~~~")) + CURSOR
+                line_break = "\n" if pieces[0].endswith(("```", "~~~")) else ""
+                text = pieces[0] + line_break + CURSOR
                 await self._update(draft, Outgoing(address.chat, address.thread, text))
         except Exception as error:
             log.debug("A live update failed", exc_info=error)

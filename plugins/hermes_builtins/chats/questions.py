@@ -44,7 +44,9 @@ def _worded(question: Question, job: str = "") -> tuple[str, list[str]]:
     if job:
         how = f"Send `/approve {question.id[:6]}` or `/deny {question.id[:6]}`"
         return f"The job {job} waits. May it do this?\n{fence}\n{text}\n{fence}\n{how}.", choices
-    how = "Answer yes or no" + "; or session or always, for a yes that lasts" * lasting
+    how = "Answer yes or no"
+    if lasting:
+        how += "; or session or always, for a yes that lasts"
     return f"May I do this? ({question.id[:6]})\n{fence}\n{text}\n{fence}\n{how}.", choices
 
 

@@ -22,7 +22,7 @@ def split(text: str, limit: int, length: Callable[[str], int] = len) -> list[str
         elif opening and length(opening + closing) < limit // 3:
             fence = regex.findall("`+|~+", opening)[0]
             *full, last = _cut(part, limit - length(f"{opening}\n{closing or fence}\n"), length)
-            pieces += [opening + piece + "\n" * (not piece.endswith("\n")) + fence for piece in full]
+            pieces += [opening + piece.removesuffix("\n") + "\n" + fence for piece in full]
             carried = opening + last + closing
         else:
             pieces.append(carried)  # it ends with a block, which a cut must not reach back into

@@ -159,7 +159,8 @@ class StoredInbox:
         if not (message.direct and pairs and all_platforms(profile)[name].pairs):
             profile.notify(f"Ignored the {name} user {message.user}, who is not in {self._access.variable}.")
         elif code := await self._access.new_code(message.user, message.user_name, message.chat):
-            command = f"hermes{f' -p {profile.name}' * (profile.name != 'default')} pairing approve {name} {code}"
+            program = "hermes" if profile.name == "default" else f"hermes -p {profile.name}"
+            command = f"{program} pairing approve {name} {code}"
             text = f"I don't know you yet. Ask my owner to run this within an hour:\n`{command}`"
             await self._own.write(*self._own.outgoing(Address(name, message.chat, message.thread), text))
 

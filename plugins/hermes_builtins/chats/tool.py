@@ -24,7 +24,8 @@ async def send_message(
     session = call.session
     if action == "list":
         others = await listing(session.profile) if await may_reach_any_chat(session.profile, session.user) else []
-        return {"targets": [{"target": "origin", "name": "this chat"}] * bool(_origin(session)) + others}
+        this_chat = [{"target": "origin", "name": "this chat"}] if _origin(session) else []
+        return {"targets": this_chat + others}
     text, files, problems = await from_session(session, message)
     if problems or not (text.strip() or files):
         raise ToolError(" ".join(problems) or "Give a message.")

@@ -12,12 +12,12 @@ def set_up(profile: Profile, name: str) -> None:
     platform, secrets, answers = all_platforms(profile)[name], profile.secrets, {}
     for variable, hint in platform.needs.items():
         is_set = bool(secrets.get(variable))
-        answers[variable] = ask_for_variable(variable, hint + "; it is set already" * is_set)
+        answers[variable] = ask_for_variable(variable, f"{hint}; it is set already" if is_set else hint)
         if not answers[variable] and not is_set:
             raise HermesError(f"{platform.label} needs {variable}. Nothing was changed.")
     if platform.has_users:
         variable = Access(profile, name).variable
-        others = "; others can ask for a pairing code" * platform.pairs
+        others = "; others can ask for a pairing code" if platform.pairs else ""
         answers[variable] = ask_for_variable(variable, f"the users who may write, with commas{others}")
     for variable, value in answers.items():
         if value:

@@ -50,7 +50,9 @@ async def _fail(store: Store, id: str, reason: str) -> None:
     try:
         history, waiting = History(await store.read(id)), await store.inbox(id)
         ending = TurnEnded("failed", reason=f"A worker could not open the session. {reason}")
-        entries: list[Entry] = [*abandoned(history), *[ending] * history.in_turn]
+        entries: list[Entry] = [*abandoned(history)]
+        if history.in_turn:
+            entries.append(ending)
         entries += [
             entry for mail in waiting if isinstance(mail.content, UserMessage) for entry in (mail.content, ending)
         ]

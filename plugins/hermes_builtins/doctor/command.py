@@ -40,7 +40,9 @@ def doctor(profile: Profile, offline: bool, as_json: bool) -> None:
     else:
         for finding in findings:
             _show(finding)
-        say(f"\n{faults or 'No'} fault{'s' * (faults != 1)}, {warnings or 'no'} warning{'s' * (warnings != 1)}.")
+        fault_noun = "fault" if faults == 1 else "faults"
+        warning_noun = "warning" if warnings == 1 else "warnings"
+        say(f"\n{faults or 'No'} {fault_noun}, {warnings or 'no'} {warning_noun}.")
     sys.exit(bool(faults))
 
 

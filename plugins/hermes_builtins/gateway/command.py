@@ -45,7 +45,10 @@ def run(profile: Profile, replace: bool, served: bool) -> None:
     with sole_gateway(profile):
         again = profile.run(Host(profile, served).run())
     if again:  # in the same process, which a service manager then need not know of
-        options = ["-p", profile.name, *["--safe-mode"] * profile.safe_mode, "gateway", "run", *["--served"] * served]
+        safe_mode = ["--safe-mode"] if profile.safe_mode else []
+        options = ["-p", profile.name, *safe_mode, "gateway", "run"]
+        if served:
+            options.append("--served")
         replace_process([*HERMES, *options], profile.environ)
 
 

@@ -57,7 +57,8 @@ class Host:
         self._failures = dict.fromkeys(services, "")
         self._write_status()
         tasks = [asyncio.create_task(self._keep_up(name, service)) for name, service in services.items()]
-        announce(profile, f"Running: {', '.join(services)}." + " Ctrl+C stops." * (not self._served))
+        hint = "" if self._served else " Ctrl+C stops."
+        announce(profile, f"Running: {', '.join(services)}.{hint}")
         again = await restarts.get()
         self._stopping = True
         for task in tasks:

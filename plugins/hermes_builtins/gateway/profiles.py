@@ -41,7 +41,8 @@ async def _serve(profile: Profile, name: str) -> None:
         for variable, value in profile.environ.items()
         if not (variable in own or is_private(variable, value) or variable.startswith(prefixes))
     }
-    arguments = ("-p", name, *["--safe-mode"] * profile.safe_mode, "gateway", "run", "--served")
+    safe_mode = ["--safe-mode"] if profile.safe_mode else []
+    arguments = ("-p", name, *safe_mode, "gateway", "run", "--served")
     child = await asyncio.create_subprocess_exec(
         *HERMES, *arguments, stdin=PIPE, stderr=PIPE, env=environ, limit=2**22, **APART
     )

@@ -53,8 +53,9 @@ class Unit:
     def __init__(self, profile: Profile) -> None:
         self.profile, self.user_home = profile, Path(profile.environ.get("HOME") or Path.home())
         elsewhere = profile.root != self.user_home / ".hermes"
-        mark = hashlib.sha256(bytes(profile.root)).hexdigest()[:8] * elsewhere
-        self.name = "-".join(filter(None, ("hermes-kernel-gateway", profile.name * (profile.name != "default"), mark)))
+        mark = hashlib.sha256(bytes(profile.root)).hexdigest()[:8] if elsewhere else ""
+        profile_name = "" if profile.name == "default" else profile.name
+        self.name = "-".join(filter(None, ("hermes-kernel-gateway", profile_name, mark)))
         self.command = [*HERMES, "-p", profile.name, "gateway", "run"]
         self.environ = {name: profile.environ[name] for name in (*PASSED, "HERMES_HOME") if name in profile.environ}
         self.log = profile.home / "logs" / "gateway.log"

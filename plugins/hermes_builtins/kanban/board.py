@@ -181,14 +181,18 @@ class Board:
         async def edit(task: Task) -> Sequence[State]:
             # Written with every link, so that two made at once cannot close a circle.
             links = await read_state(self._store, NAMESPACE, f"links/{self.name}")
-            ahead, seen = [(await self.get(parent)).id] * linked, set()
+            parent_id = (await self.get(parent)).id  # raises if there is no such task
+            ahead = [parent_id] if linked else []
+            seen = set()
             while ahead:
                 if (id := ahead.pop()) == task.id:
                     raise HermesError(f"{parent} already waits for {child}, so that link would close a circle.")
                 if id not in seen:
                     seen.add(id)
                     ahead += (await self.get(id)).parents
-            task.parents = [other for other in task.parents if other != parent] + [parent] * linked
+            task.parents = [other for other in task.parents if other != parent]
+            if linked:
+                task.parents.append(parent)
             return [links._replace(value={"version": 1})]
 
         parent = parent.strip().lower()
@@ -224,7 +228,7 @@ class Board:
         after = task.stored(before.version if before.key == task.key else 0)
         if len(text := self.profile.secrets.mask(json.dumps(after.value))) > LARGEST_TASK_BYTES:
             raise HermesError(f"A task holds at most {LARGEST_TASK_BYTES:,} bytes of text. Attach a file instead.")
-        moved = [before._replace(value=None)] * (before.key != task.key)
+        moved = [before._replace(value=None)] if before.key != task.key else []
         await self._store.set_state(after._replace(value=json.loads(text)), *moved, *more)
         await self.profile.hooks.collect("task_changed", profile=self.profile, task=task, event=event)
 

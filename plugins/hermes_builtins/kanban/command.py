@@ -152,7 +152,8 @@ async def show(board: Board, id: str, as_json: bool) -> None:
     lines = [f"{task.status}  {_line(task)}", task.body, task.summary and f"Summary: {task.summary}", task.result]
     lines += [f"Attached: {board.profile.root / attachment['path']}" for attachment in task.attachments]
     lines += [f"{time.strftime('%Y-%m-%d %H:%M', time.localtime(at))}  {text}" for at, text in sorted(history)]
-    lines += [f"Its session: hermes -p {task.assignee} sessions show {task.session_id}"] * bool(task.run_id)
+    if task.run_id:
+        lines.append(f"Its session: hermes -p {task.assignee} sessions show {task.session_id}")
     return say("\n".join(filter(None, lines)))
 
 

@@ -76,7 +76,8 @@ async def run_slash(session: Session, line: str) -> str:
 
 def _line(entry: journal.Entry) -> str:
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry["time"]))
-    return f"{entry['id']}  {when}  {entry['session']}  {entry['summary']}{' (undone)' * bool(entry['undone'])}"
+    undone = " (undone)" if entry["undone"] else ""
+    return f"{entry['id']}  {when}  {entry['session']}  {entry['summary']}{undone}"
 
 
 def _listing(profile: Profile, limit: int) -> str:

@@ -111,7 +111,7 @@ def _lines(entry: Entry) -> list[str]:
     if isinstance(entry, UserMessage) and entry.origin == "user":
         return [f"user: {entry.text[:4000]}"]
     if isinstance(entry, Reply):
-        said = [f"agent: {entry.text[:1500]}"] * bool(entry.text)
+        said = [f"agent: {entry.text[:1500]}"] if entry.text else []
         return said + [f"agent called {call.name} {call.arguments[:400]}" for call in entry.calls]
     if isinstance(entry, CallFinished) and entry.status != "ok":
         return [f"{entry.name} ended as {entry.status}: {entry.content[:200]}"]

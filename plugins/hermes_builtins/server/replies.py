@@ -45,7 +45,9 @@ def error_reply(error: ApiError) -> Json:
 
 
 def sse(data: Any, event: str = "", id: str = "") -> str:
-    return f"id: {id}\n" * bool(id) + f"event: {event}\n" * bool(event) + f"data: {json.dumps(data)}\n\n"
+    id_line = f"id: {id}\n" if id else ""
+    event_line = f"event: {event}\n" if event else ""
+    return f"{id_line}{event_line}data: {json.dumps(data)}\n\n"
 
 
 class EventStream(Response):

@@ -35,14 +35,17 @@ def _blocks(profile: Profile, records: Sequence[Record], longest_result: int) ->
             yield f"## {_plain(speaker)} · {when(at)}"
             yield _prose(mask(entry.text)) + "\n\n*(an image)*" * len(entry.images)
         elif isinstance(entry, Reply):
-            yield from ["## Assistant"] * bool(speaker)
-            yield from [_prose(mask(entry.text))] * bool(entry.text.strip())
+            if speaker:
+                yield "## Assistant"
+            if entry.text.strip():
+                yield _prose(mask(entry.text))
             yield from (
                 f"Call of {_plain(call.name)}:\n\n{_fenced(mask(_readable(call.arguments)))}" for call in entry.calls
             )
             speaker = ""
         elif isinstance(entry, CallFinished) and not entry.parent:
-            text, status = mask(entry.content), f" ({entry.status})" * (entry.status != "ok")
+            text = mask(entry.content)
+            status = "" if entry.status == "ok" else f" ({entry.status})"
             if 0 < longest_result < len(text):
                 text = f"{text[:longest_result]}\n[{len(text) - longest_result:,} more characters; see --full]"
             yield f"Result of {_plain(entry.name)}{status}:\n\n{_fenced(text)}"

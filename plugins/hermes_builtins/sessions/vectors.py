@@ -106,7 +106,7 @@ class Vectors:
         for (id, _, places, _), cosines in ranked:
             skipped = set(skip.get(id, ()))
             usable = [
-                (cosine - REPLY_HANDICAP * (role != "user"), seq)
+                (cosine if role == "user" else cosine - REPLY_HANDICAP, seq)
                 for cosine, (seq, role) in zip(cosines, json.loads(places), strict=True)
                 if seq not in skipped and (not roles or role in roles)
             ]

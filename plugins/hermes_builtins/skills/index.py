@@ -25,7 +25,9 @@ def listed(session: Session) -> list[Skill]:
 def prompt_index(session: Session) -> str:
     skills = listed(session)
     session.local(_just_listed)[:] = [skills]
-    heading = HEADING + SAVING * ("skill_manage" in session.tools and not session.info.small)
+    heading = HEADING
+    if "skill_manage" in session.tools and not session.info.small:
+        heading += SAVING
     config, key = session.profile.config, "skills.index_bytes"
     budget = INDEX_BYTES if config.get(key) is None else config.section(key, int)
     room = budget // (SMALL_MODEL_SHARE if session.info.small else 1) - len(heading)

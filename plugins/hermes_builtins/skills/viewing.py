@@ -101,7 +101,9 @@ async def view(session: Session, name: str, call: Call | None = None) -> dict[st
     variables = document.variables
     missing = [item["name"] for item in variables if not item.get("optional") and not profile.secrets.get(item["name"])]
     await _pass_on(session, [item["name"] for item in variables])
-    notes = [f"This skill is broken, and was read as well as it could be. {skill.problem}"] * bool(skill.problem)
+    notes = []
+    if skill.problem:
+        notes.append(f"This skill is broken, and was read as well as it could be. {skill.problem}")
     if missing:
         notes.append(f"Not set: {', '.join(missing)}. The user sets each with `hermes config set NAME`.")
     if settings := _settings(session, document):
@@ -133,7 +135,9 @@ async def view(session: Session, name: str, call: Call | None = None) -> dict[st
 async def as_context(session: Session, name: str) -> str:
     shown = await view(session, name)
     files = [file for group in (shown["linked_files"] or {}).values() for file in group]
-    notes = shown.get("notes", []) + [f"Its files, for skill_view's file_path: {', '.join(files)}"] * bool(files)
+    notes = list(shown.get("notes", []))
+    if files:
+        notes.append(f"Its files, for skill_view's file_path: {', '.join(files)}")
     opening = f'<skill name="{shown["name"]}" folder="{shown["skill_dir"]}">'
     return "\n".join([opening, shown["content"].strip(), *notes, "</skill>"])
 

@@ -175,4 +175,5 @@ async def _rewind(session: Session, to: int) -> None:
     """A model or personality that was chosen since then stays chosen."""
     history = session.history
     changed = any(isinstance(record.entry, Reconfigured) for record in history.live if record.seq > to)
-    await session.append(Rewound(to), *[Reconfigured(history.setup)] * changed)
+    kept_setup = [Reconfigured(history.setup)] if changed else []
+    await session.append(Rewound(to), *kept_setup)

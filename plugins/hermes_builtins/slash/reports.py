@@ -74,12 +74,16 @@ async def help(session: Session, name: str) -> str:
 async def usage(session: Session, _: str) -> str:
     used = await used_by(session)
     cost = "not known for this model" if used.cost is None else f"${used.cost:,.4f}"
+    if used.cost and used.unpriced:
+        cost += f", and {counted(used.unpriced, 'request')} of unknown price"
+    cached = f", {used.cache_read:,} of them from the cache" if used.cache_read else ""
+    reasoning = f", {used.reasoning:,} of them reasoning" if used.reasoning else ""
     uncounted = await uncounted_models(session.profile, session.model)
     table = _table(
         Requests=f"{used.requests:,}",
-        Input=f"{used.input:,} tokens" + f", {used.cache_read:,} of them from the cache" * bool(used.cache_read),
-        Output=f"{used.output:,} tokens" + f", {used.reasoning:,} of them reasoning" * bool(used.reasoning),
-        Cost=cost + f", and {counted(used.unpriced, 'request')} of unknown price" * bool(used.cost and used.unpriced),
+        Input=f"{used.input:,} tokens{cached}",
+        Output=f"{used.output:,} tokens{reasoning}",
+        Cost=cost,
         Tools=counted(used.calls, "call"),
         Context=_context(session),
         Compactions=str(used.compactions),

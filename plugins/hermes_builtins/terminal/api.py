@@ -248,7 +248,7 @@ class Workplace:
             taken = set(self.backend.entries(folder))
         except FileNotFoundError:
             taken = set()
-        names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in range(1, len(taken) + 2))
+        names = (f"{stem}-{number}{suffix}" if number > 1 else f"{stem}{suffix}" for number in range(1, len(taken) + 2))
         self.backend.write(path := posixpath.join(folder, next(name for name in names if name not in taken)), data)
         return path
 

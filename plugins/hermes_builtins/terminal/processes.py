@@ -183,7 +183,7 @@ async def act(
         case "kill":
             await job.kill()
             return {"status": job.status, "session_id": id, "exit_code": job.exit_code}
-    sent = (data + "\n" * (action == "submit")).encode()
+    sent = (f"{data}\n" if action == "submit" else data).encode()
     await job.send(None if action == "close" else sent)
     return {"status": "ok"} if action == "close" else {"status": "ok", "bytes_written": len(sent)}
 

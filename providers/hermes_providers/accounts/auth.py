@@ -148,7 +148,8 @@ def logout(profile: Profile, provider: str, key: str | None, yes: bool) -> None:
         return
     chosen = [each for n, each in enumerate(keys_for(profile, provider), 1) if key in (None, str(n), each.name)]
     if not chosen:
-        raise HermesError(f"{provider} has no {'such ' * bool(key)}key. See `hermes auth list`.")
+        missing = "no such key" if key else "no key"
+        raise HermesError(f"{provider} has {missing}. See `hermes auth list`.")
     if len(chosen) > 1:
         confirm(f"Forget {', '.join(each.name for each in chosen)}?", yes)
     for each in reversed(chosen):

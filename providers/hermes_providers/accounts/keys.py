@@ -27,7 +27,9 @@ class Key(NamedTuple):
 def all_keys(profile: Profile) -> list[Key]:
     own = [f"custom:{name}" for name, entry in named_entries(profile).items() if "base_url" in entry]
     main = _main_provider(profile)
-    providers = [*(row.id for row in ROWS), "bedrock", *own, *[main] * (main in CUSTOM)]
+    providers = [*(row.id for row in ROWS), "bedrock", *own]
+    if main in CUSTOM:
+        providers.append(main)
     return [key for provider in providers for key in keys_for(profile, provider, named=provider == main)]
 
 
@@ -129,4 +131,6 @@ def _main_provider(profile: Profile) -> str:
 
 
 def _as_list(written: Any) -> list[Any]:
-    return written if isinstance(written, list) else [written] * bool(written)
+    if isinstance(written, list):
+        return written
+    return [written] if written else []

@@ -121,7 +121,8 @@ async def choice_at(profile: Profile, place: str) -> tuple[ModelChoice, bool]:
     if re.search(r"://|:\d+(/|$)|^[\w-]+(\.[\w-]+)+(/|$)", place):
         url = checked_url(place, "The address")
         row = row_at(url)
-        url += "/v1" * (not urlsplit(url).path and not urlsplit(url).query and not row)
+        if not urlsplit(url).path and not urlsplit(url).query and not row:
+            url += "/v1"
         provider, settings = (row.id, {}) if row else ("custom", {"base_url": url})
     else:
         provider = await known_provider(profile, place)
@@ -137,7 +138,7 @@ async def choice_at(profile: Profile, place: str) -> tuple[ModelChoice, bool]:
 
 def _show_choices(profile: Profile, offered: dict[str, str]) -> list[str]:
     with_keys = [row.id for row in ROWS if keys_for(profile, row.id, named=False)]
-    hosted = {name: label + " (key found)" * (name in with_keys) for name, label in HOSTED.items()}
+    hosted = {name: f"{label} (key found)" if name in with_keys else label for name, label in HOSTED.items()}
     own = {name: host_of(entry["base_url"]) for name, entry in named_entries(profile).items() if "base_url" in entry}
     on_demand, ours = profile.plugins.names("hermes.providers"), {*LOCAL, *BY_NAME, *CLOUDS}
     plugins = {name: "from a plugin" for name in on_demand if name not in ours}
@@ -149,7 +150,8 @@ def _show_choices(profile: Profile, offered: dict[str, str]) -> list[str]:
     rows: list[str] = []
     click.secho("Where should the model run?", bold=True)
     for heading, group in groups.items():
-        click.echo(f"\n{heading}\n" * bool(group), nl=False)
+        if group:
+            click.echo(f"\n{heading}")
         for name, label in group.items():
             rows.append(name)
             say(f"{len(rows):3}  {name:11} {label}")
@@ -203,7 +205,8 @@ def _ask_which(choice: ModelChoice, listed: Sequence[str] | None) -> str:
     row = BY_NAME.get(choice.provider) or CLOUDS.get(choice.provider)
     usual = choice.model or (row.model if row else "")
     known = not listed or any(name.removeprefix("models/") == usual for name in listed)
-    shown = list(dict.fromkeys([*[usual] * bool(usual and known), *listed]))[:MODELS_SHOWN]
+    suggested = [usual] if usual and known else []
+    shown = list(dict.fromkeys([*suggested, *listed]))[:MODELS_SHOWN]
     for number, name in enumerate(shown if listed else (), 1):
         say(f"{number:3}  {name}")
     if len(listed) > len(shown):

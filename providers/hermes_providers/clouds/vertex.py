@@ -73,7 +73,8 @@ def _build(profile: Profile, choice: ModelChoice) -> Provider:
 def _host(region: str) -> str:
     if region in ("us", "eu"):
         return f"https://aiplatform.{region}.rep.googleapis.com"
-    return f"https://{f'{region}-' * (region != 'global')}aiplatform.googleapis.com"
+    prefix = "" if region == "global" else f"{region}-"
+    return f"https://{prefix}aiplatform.googleapis.com"
 
 
 def _credentials(profile: Profile) -> tuple[Any, str]:

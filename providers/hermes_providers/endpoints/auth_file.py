@@ -26,7 +26,8 @@ def logins(profile: Profile) -> dict[str, str]:
         name for name, state in data["providers"].items() if state and (name in LOGIN_ONLY or "token" in str(state))
     ]
     for name in data["credential_pool"]:
-        names += [name] * any(entry.get("auth_type") == "oauth" for entry in _entries(data, name))
+        if any(entry.get("auth_type") == "oauth" for entry in _entries(data, name)):
+            names.append(name)
     nearest = {name: LOGIN_ONLY.get(name, name) for name in names}
     commands = {name: f"hermes model {name}" for name in BY_NAME} | {"nous": "hermes setup --portal"}
     return {name: commands.get(other, "hermes model") for name, other in nearest.items()}

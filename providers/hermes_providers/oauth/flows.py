@@ -29,7 +29,8 @@ def log_in(tokens: Tokens, flow: str | None = None, browser: bool = True) -> str
     """Returns a sentence. An earlier login stays until the new one is whole."""
     offered = [name for name, url in (("device", tokens.login.device_url), ("pkce", tokens.login.authorize_url)) if url]
     if not offered or (flow and flow not in offered):
-        raise HermesError(f"{tokens.provider} has no {flow or 'device or pkce'} login. {tokens.advice * bool(offered)}")
+        advice = tokens.advice if offered else ""
+        raise HermesError(f"{tokens.provider} has no {flow or 'device or pkce'} login. {advice}")
     show = partial(_show, tokens, browser)
     with AuthServer(tokens) as server:
         granted = (_by_device if (flow or offered[0]) == "device" else _by_pkce)(tokens, server, show)
@@ -79,7 +80,9 @@ def _by_device(tokens: Tokens, server: AuthServer, show: Show) -> dict[str, Any]
                 break
             if error.code not in ("authorization_pending", "slow_down"):
                 raise
-            interval, problem = interval + SLOW_DOWN_SECONDS * (error.code == "slow_down"), ""
+            problem = ""
+            if error.code == "slow_down":
+                interval += SLOW_DOWN_SECONDS
         except ProviderError as error:
             interval, problem = interval * 2, f"{error} "
     raise HermesError(f"{problem}The code ran out before the login was confirmed. {tokens.advice}")

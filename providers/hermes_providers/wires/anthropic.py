@@ -184,7 +184,8 @@ class Reader(BaseReader):
                     raise ProviderError(f"{name} sent a tool call with no name.", retryable=True)
                 # A call opens with an empty input, which must not pass for the arguments of one that was cut off.
                 arguments = block.get("partial_json") or incoming.as_text(block.get("input") or None)
-                parts.append(ToolCall(block.get("id") or "", block["name"], arguments or "{}" * (finish == "stop")))
+                default_arguments = "{}" if finish == "stop" else ""
+                parts.append(ToolCall(block.get("id") or "", block["name"], arguments or default_arguments))
         fresh, read, written, output = (
             int(self._counts.get(f"{kind}_tokens", 0))
             for kind in ("input", "cache_read_input", "cache_creation_input", "output")

@@ -117,7 +117,8 @@ def _assistant(out: Outgoing, reply: Reply) -> Json:
         for call in reply.calls:
             function = {"name": wire_name(call.name), "arguments": arguments_text(call)}
             calls.append({"id": out.call_id(call.id), "type": "function", "function": function})
-        for sent, extra in zip(calls, opaque.get("extras") or [_UNSIGNED] * out.dialect.signs_calls, strict=False):
+        default_extras = [_UNSIGNED] if out.dialect.signs_calls else []
+        for sent, extra in zip(calls, opaque.get("extras") or default_extras, strict=False):
             if extra:
                 sent["extra_content"] = extra
     if out.dialect.echoes_reasoning and (reply.calls or reply.reasoning):

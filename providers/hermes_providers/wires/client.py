@@ -65,8 +65,11 @@ def _parts(url: str) -> tuple[httpcore2.URL, str, tuple[bytes, bytes] | None]:
     """The URL as it is sent, its Host header, and its user and password."""
     parts = urlsplit(url)
     name = name if (name := parts.hostname or "").isascii() else name.encode("idna").decode()
-    target = quote((parts.path or "/") + f"?{parts.query}" * bool(parts.query), URL_MARKS)
-    host = (f"[{name}]" if ":" in name else name) + f":{parts.port}" * bool(parts.port)
+    query = f"?{parts.query}" if parts.query else ""
+    target = quote((parts.path or "/") + query, URL_MARKS)
+    host = f"[{name}]" if ":" in name else name
+    if parts.port:
+        host += f":{parts.port}"
     login = unquote(parts.username or "").encode(), unquote(parts.password or "").encode()
     return (
         httpcore2.URL(scheme=parts.scheme, host=name, port=parts.port, target=target),
@@ -80,7 +83,7 @@ def _proxy(url: str) -> httpcore2.Proxy:
     if not target.host or target.scheme not in (
         b"http",
         b"https",
-        *(b"socks5", b"socks5h") * bool(find_spec("socksio")),
+        *((b"socks5", b"socks5h") if find_spec("socksio") else ()),
     ):
         raise ValueError(url)
     return httpcore2.Proxy(target, login)

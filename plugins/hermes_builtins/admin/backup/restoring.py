@@ -51,14 +51,15 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
         new = [name for name in files if not os.path.lexists(home / name)]
         differing = [name for name in files if os.path.lexists(home / name) and not _same(staged / name, home / name)]
         if differing:
-            more = [f"and {len(differing) - NAMES_SHOWN:,} more"] * (len(differing) > NAMES_SHOWN)
+            more = [f"and {len(differing) - NAMES_SHOWN:,} more"] if len(differing) > NAMES_SHOWN else []
             say("\n  ".join([f"These differ from the ones in {home}:", *differing[:NAMES_SHOWN], *more]))
         if dry_run:
             say(f"This would add {counted(len(new), 'file')}. Nothing was changed.")
             return
         replace = bool(differing) and agreed("Replace them with the backup's?", force)
         kept = home / "backups" / f"replaced-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-        for name in with_progress([*new, *differing * replace], "Restoring"):
+        to_restore = [*new, *differing] if replace else list(new)
+        for name in with_progress(to_restore, "Restoring"):
             _place(staged / name, home / name, kept / name)
         for name, target in links.items():
             _link(home, name, target)

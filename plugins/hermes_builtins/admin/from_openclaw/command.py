@@ -77,5 +77,5 @@ def run_migration(
         except HermesError as error:  # one setting that means nothing here must not hold back the rest
             refused.append(str(error))
             warn(f"Skipped: {error}")
-    copies = f" What was replaced is in {plan.kept}." * plan.kept.exists()
+    copies = f" What was replaced is in {plan.kept}." if plan.kept.exists() else ""
     click.echo(f"Made {counted(len(work) - len(refused), 'change')}.{copies} Check with `hermes doctor`.", err=as_json)

@@ -73,7 +73,10 @@ def _providers(plan: Plan, source: Source) -> set[str]:
 def _own_provider(plan: Plan, name: str, entry: dict[str, Any], wire: str, keys: list[str]) -> None:
     url = str(entry["baseUrl"])
     written: dict[str, Any] = {"base_url": url, "api_mode": wire}
-    references = [plan.variable(variable_name(name, *[str(n)] * (n > 1), "API_KEY"), k) for n, k in enumerate(keys, 1)]
+    references = []
+    for number, api_key in enumerate(keys, 1):
+        stem = [name, str(number)] if number > 1 else [name]
+        references.append(plan.variable(variable_name(*stem, "API_KEY"), api_key))
     if references:
         written |= {"api_key": references[0]} | ({"api_keys": references[1:]} if references[1:] else {})
     elif isinstance(given := entry.get("apiKey"), str | dict) and given:  # a variable that only the shell sets

@@ -104,7 +104,8 @@ class Original:
                     tools=[name for (name,) in db.execute(sql, [row["id"]])],
                     requests=row.get("api_call_count") or 0,
                 )
-                found += [spent] * bool(spent.usage.input or spent.requests)
+                if spent.usage.input or spent.requests:
+                    found.append(spent)
             return found
 
         return self._read(work)

@@ -44,5 +44,6 @@ def doctor_checks(profile: Profile) -> "list[Finding]":
 def status_lines(profile: Profile) -> Mapping[str, str]:
     own = (info for info in profile.plugins.found.values() if info.on and not info.builtin)
     return {
-        "plugins": ", ".join(info.name + " (broken)" * bool(info.error) for info in own) or "only the built-in ones"
+        "plugins": ", ".join(info.name + (" (broken)" if info.error else "") for info in own)
+        or "only the built-in ones"
     }

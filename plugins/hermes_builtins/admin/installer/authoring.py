@@ -78,7 +78,9 @@ def check(profile: Profile, path: Path) -> None:
         if "link" not in entry:
             entry = _declare(path, name, Path(site))
         # The profile's packages come after it, as its dependencies are there if it has been installed.
-        folders = [path / "src", path, *[profile.home / "plugins" / lock["site"]] * bool(lock["site"])]
+        folders = [path / "src", path]
+        if lock["site"]:
+            folders.append(profile.home / "plugins" / lock["site"])
         Path(site, "checked.pth").write_text("".join(f"{folder}\n" for folder in folders))
         lock["site"], lock["plugins"] = site, {name: entry}
         reports = try_out(profile, lock, name, strictly=True)

@@ -103,5 +103,7 @@ class Packages:
         if done.returncode:
             said = self._mask(without_passwords(done.stderr.strip()))[-3000:]
             held = [name for name, version in host_versions().items() if f" {name}=={version}" in said]
-            why = f"Hermes itself uses that version of {', '.join(held)}, which no plugin can replace. " * bool(held)
+            why = ""
+            if held:
+                why = f"Hermes itself uses that version of {', '.join(held)}, which no plugin can replace. "
             raise HermesError(f"Could not {doing}:\n{said}\n{why}Nothing was changed.")

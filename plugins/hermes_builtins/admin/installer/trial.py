@@ -30,7 +30,7 @@ def try_out(profile: Profile, lock: Lock, name: str, strictly: bool = False) -> 
         environ = profile.environ | {key: profile.secrets.get(key) or "" for key in names} | {"HERMES_HOME": scratch}
         try:
             done = subprocess.run(
-                [sys.executable, "-P", "-m", __name__, name, *["strictly"] * strictly],
+                [sys.executable, "-P", "-m", __name__, name, *(["strictly"] if strictly else [])],
                 cwd=home,
                 env=environ,
                 stdin=subprocess.DEVNULL,

@@ -115,5 +115,6 @@ def _members(archive: tarfile.TarFile) -> list[tarfile.TarInfo]:
         size += member.size
         if size > MAX_BYTES or len(members) > MAX_MEMBERS:
             raise HermesError(f"The archive is over the limit of {MAX_BYTES:,} bytes or {MAX_MEMBERS:,} files.")
-        members += [member] * bool(PurePosixPath(member.name).parts)
+        if PurePosixPath(member.name).parts:
+            members.append(member)
     return members

@@ -42,7 +42,9 @@ class Installation(NamedTuple):
     @property
     def origin(self) -> str:
         source = str(self.folder or public(self.git_url) or "a built package")
-        return f"{source}{' (editable)' * self.editable}{' with uv tool' * self.tool}"
+        editable = " (editable)" if self.editable else ""
+        tool = " with uv tool" if self.tool else ""
+        return f"{source}{editable}{tool}"
 
     @property
     def skills(self) -> set[str]:

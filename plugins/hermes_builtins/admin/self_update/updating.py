@@ -83,7 +83,9 @@ def _install(installed: Installation, checkout: Path | None, url: str, packages:
         return uv(installed, "tool", "upgrade", DISTRIBUTION, *options[:2])
     extras = f"[{','.join(installed.extras)}]" if installed.extras else ""
     if checkout:
-        wanted = [*["--editable"] * installed.editable, f"{checkout}{extras}"]
+        wanted = [f"{checkout}{extras}"]
+        if installed.editable:
+            wanted.insert(0, "--editable")
     else:
         url = url or installed.git_url
         url = Path(url).as_uri() if os.path.isabs(url) else re.sub(r"^(\w+@[\w.-]+):", r"ssh://\1/", url)

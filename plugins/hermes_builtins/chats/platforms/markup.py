@@ -83,7 +83,8 @@ def _convert(
 ) -> Iterator[str]:
     for opening, part, closing in blocks(text):
         if opening:
-            yield escape(part.removesuffix("\n")).join(fence) + "\n" * closing.endswith("\n")
+            line_break = "\n" if closing.endswith("\n") else ""
+            yield escape(part.removesuffix("\n")).join(fence) + line_break
             continue
         lines = []
         for line in part.split("\n"):

@@ -108,7 +108,8 @@ class Telegram(Adapter):
                 async def fetch(item: Any = item) -> bytes:
                     return bytes(await (await item.get_file()).download_as_bytearray())
 
-                kind = getattr(item, "mime_type", "image/jpeg" * (usual_name == "photo.jpg")) or ""
+                usual_kind = "image/jpeg" if usual_name == "photo.jpg" else ""
+                kind = getattr(item, "mime_type", usual_kind) or ""
                 yield Attachment(getattr(item, "file_name", None) or usual_name, kind, item.file_size or 0, fetch)
 
     async def send(self, message: Outgoing) -> str:

@@ -134,7 +134,8 @@ class Webhook(Adapter):
         toolsets = route.toolsets
         if toolsets is None:  # a payload is a stranger's text, so it gets few tools
             toolsets = self._profile.config.get("platform_toolsets.webhook", ["hermes-webhook"])
-        return Event(id, name, text, target, [*toolsets, *["skill_view"] * bool(route.skills)], route.deliver_only)
+        skill_tools = ["skill_view"] if route.skills else []
+        return Event(id, name, text, target, [*toolsets, *skill_tools], route.deliver_only)
 
     def _is_too_fast(self, name: str) -> bool:
         arrivals, now = self._arrivals[name], time.monotonic()

@@ -32,7 +32,8 @@ async def summarise(session: Session, entries: Sequence[tuple[int, Message]], to
         session.emit(Delta("progress", "Summarising the conversation"))
         batch = _batch(lines[done:], room - estimate(summary))
         try:
-            reply = await session.ask(TASK, prompt, "\n".join([*[f"summary: {summary}"] * bool(summary), *batch]))
+            so_far = [f"summary: {summary}"] if summary else []
+            reply = await session.ask(TASK, prompt, "\n".join([*so_far, *batch]))
         except ContextOverflow:
             if (room := room // 2) < SMALLEST_INPUT:
                 raise

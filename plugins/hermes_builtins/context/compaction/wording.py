@@ -16,7 +16,8 @@ def as_text(message: Message, most: int | None = None) -> str:
 
     if isinstance(message, Reply):
         calls = [f"call {call.name} {part(call.arguments)}" for call in message.calls]
-        return "\n".join([f"assistant: {part(message.text)}"] * bool(message.text) + calls)
+        said = [f"assistant: {part(message.text)}"] if message.text else []
+        return "\n".join(said + calls)
     images = " [image]" * len(message.images)
     if isinstance(message, CallFinished):
         return f"result of {message.name}: {part(message.content)}{images}"

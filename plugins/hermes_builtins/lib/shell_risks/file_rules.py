@@ -122,7 +122,9 @@ def _dd(call: Call) -> None:
 
 def _transfer(call: Call) -> None:
     """cp, mv, ln and install."""
-    valued = "-t -S --target-directory --suffix" + (" -m -o -g --mode --owner --group" * (call.name == "install"))
+    valued = "-t -S --target-directory --suffix"
+    if call.name == "install":
+        valued += " -m -o -g --mode --owner --group"
     options, setting = Options(call.arguments, valued), call.found.setting
     *sources, target = [*options.operands, *options.values("-t --target-directory")] or [""]
     if not sources and call.name != "install":
@@ -185,7 +187,8 @@ def _rsync(call: Call) -> None:
 
 def _permissions(call: Call) -> None:
     options = Options([re.sub(r"^-(?=[rwxXst]+$)", "a-", word) for word in call.arguments])
-    mode, *targets = [""] * options.has("--reference") + options.operands or [""]
+    no_mode = [""] if options.has("--reference") else []
+    mode, *targets = no_mode + options.operands or [""]
     shown = call.show(*map(call.path, targets))
     for word in targets:
         if not (call.name == "chmod" and re.fullmatch("0?[467]00|go-r?wx?", mode) and "/.ssh" in call.path(word)):

@@ -324,5 +324,6 @@ class Scanner:
 
     def _skip(self, text: str) -> bool:
         found = self.text.startswith(text, self.at)
-        self.at += len(text) * found
+        if found:
+            self.at += len(text)
         return found

@@ -75,7 +75,9 @@ def unwrap(call: Call) -> None:
         name += ":" + arguments.pop(0)
     if not (wrapper := WRAPPERS.get(name)):
         return
-    valued = f"{wrapper.valued} {wrapper.script} {wrapper.folder}" + " -S --split-string" * (name == "env")
+    valued = f"{wrapper.valued} {wrapper.script} {wrapper.folder}"
+    if name == "env":
+        valued += " -S --split-string"
     options = Options(arguments, valued, ordered=True)
     if name in _PRIVILEGED:
         call.flag("privilege", "runs with the rights of root or another user")
@@ -87,7 +89,7 @@ def unwrap(call: Call) -> None:
     if scripts := options.values(wrapper.script) + Options(command, valued, ordered=True).values(wrapper.script):
         for script in scripts:
             call.run_script(script)
-    elif split := options.values("-S --split-string") * (name == "env"):
+    elif name == "env" and (split := options.values("-S --split-string")):
         call.run_script(f'env {split[0]} "$@"'.replace("\\_", " "), _after_split_string(arguments))
     else:
         while command and ((found := ASSIGNMENT.match(command[0])) or command[0] in ("-", "--")):

@@ -122,7 +122,9 @@ async def _chunks(
                 gap = ""
                 yield chunk({"content": sent[-1]})
             elif event.name == "message.completed":
-                gap, last_reply = gap or "\n\n" * bool(sent), event.data["text"]
+                if sent and not gap:
+                    gap = "\n\n"
+                last_reply = event.data["text"]
             elif event.name == "message.reset":
                 gap = RESTARTED
             elif event.name == "reasoning.delta":

@@ -83,7 +83,8 @@ def audit(files: Mapping[str, File]) -> list[Finding]:
                     findings.append(Finding(level, name, line, f"{words}: {found[0].strip()[:100]}"))
             if name.lower() == "skill.md":
                 secrets = [item["name"] for item in parse(text, name).variables if is_secret_name(item["name"])]
-                findings += [Finding("note", name, 1, f"gives commands {', '.join(secrets)}")] * bool(secrets)
+                if secrets:
+                    findings.append(Finding("note", name, 1, f"gives commands {', '.join(secrets)}"))
     return findings
 
 

@@ -186,7 +186,8 @@ def publish(profile: Profile, skill: str, repo: str, branch: str | None, yes: bo
         def run(*arguments: str) -> str:
             return git(Path(scratch), profile.environ, *arguments)
 
-        run("clone", "--quiet", *[f"--branch={source.ref}"] * bool(source.ref), "--", source.location, ".")
+        branch_option = [f"--branch={source.ref}"] if source.ref else []
+        run("clone", "--quiet", *branch_option, "--", source.location, ".")
         if run("for-each-ref", "--", f"refs/remotes/origin/{branch}"):
             run("checkout", "--quiet", "--detach", f"origin/{branch}")
         folder = Path(scratch).resolve() / place

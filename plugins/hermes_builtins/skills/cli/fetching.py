@@ -62,7 +62,7 @@ def offers(profile: Profile, text: str) -> Iterator[list[Offer]]:
             url, _, wanted = without_login(text).partition("#")
             listed = _chosen(_found(root, root), wanted, url)
             yield [
-                offer._replace(kind="url", identifier=url + f"#{offer.name}" * (len(listed) > 1 or bool(wanted)))
+                offer._replace(kind="url", identifier=f"{url}#{offer.name}" if len(listed) > 1 or wanted else url)
                 for offer in listed
             ]
         return
@@ -77,7 +77,10 @@ def offers(profile: Profile, text: str) -> Iterator[list[Offer]]:
             if source.local:
                 kind, identifier = "local", str(offer.folder)
             elif github := re.fullmatch(r"https://github\.com/(.+)\.git", source.location):  # as the original spells it
-                kind, identifier = "github", f"{github[1]}/{subfolder}".strip("/") + f"#{source.ref}" * bool(source.ref)
+                kind = "github"
+                identifier = f"{github[1]}/{subfolder}".strip("/")
+                if source.ref:
+                    identifier += f"#{source.ref}"
             listed.append(offer._replace(kind=kind, identifier=identifier, commit=checkout.commit))
         yield listed
 

@@ -39,13 +39,14 @@ def show(offer: Offer, files: Files) -> str:
     """Describe a skill and what the audit found, and return the verdict."""
     findings = audit(files)
     say(f"{offer.name}: {offer.description[:200]}")
-    say(f"  {counted(len(files), 'file')} from {offer.identifier}" + f" at {offer.commit[:12]}" * bool(offer.commit))
+    at_commit = f" at {offer.commit[:12]}" if offer.commit else ""
+    say(f"  {counted(len(files), 'file')} from {offer.identifier}{at_commit}")
     say(
         "\n".join(
             [
                 f"  audit: {verdict(findings)}",
                 *map(str, findings),
-                *[f"  broken: {offer.problem}"] * bool(offer.problem),
+                *([f"  broken: {offer.problem}"] if offer.problem else []),
             ]
         )
     )
@@ -96,7 +97,8 @@ def install(profile: Profile, offer: Offer, name: str, category: str, force: boo
         check_unlocked(record, name)
         entry |= {"install_path": folder.relative_to(root).as_posix(), "installed_at": entry["updated_at"]}
         kept = replace(profile, name, entry["install_path"], files, entry)
-    say(f"Installed {name} in {folder}." + f" What was there is kept in {kept}." * bool(kept))
+    kept_note = f" What was there is kept in {kept}." if kept else ""
+    say(f"Installed {name} in {folder}.{kept_note}")
 
 
 def update(profile: Profile, name: str, force: bool) -> None:
@@ -116,7 +118,8 @@ def update(profile: Profile, name: str, force: bool) -> None:
         check_unlocked(record, name)
         files, edited = _merged(name, old, read_folder(folder), theirs)
         kept = replace(profile, name, old["install_path"], files, entry)
-    say(f"Updated {name}." + f" Your changes to {', '.join(edited)} stay." * bool(edited))
+    edits_note = f" Your changes to {', '.join(edited)} stay." if edited else ""
+    say(f"Updated {name}.{edits_note}")
     if kept:
         say(f"The folder as it was is in {kept}.")
 

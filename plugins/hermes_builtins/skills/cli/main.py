@@ -71,7 +71,8 @@ def list_skills(profile: Profile, as_json: bool) -> None:
     for skill in found:
         off = why_off(profile, skill) or ("shadowed" if skill.name in in_use else "")
         in_use |= set() if off else {skill.name}
-        status = ", ".join(filter(None, ["broken" * bool(skill.problem), off, "locked" * (skill.name in locked)]))
+        marks = ["broken" if skill.problem else "", off, "locked" if skill.name in locked else ""]
+        status = ", ".join(filter(None, marks))
         origin = "installed" if skill.origin == "user" and skill.name in installed else skill.origin
         row = {key: getattr(skill, key) for key in ("name", "category", "description", "path", "problem")}
         rows.append(row | {"origin": origin, "status": status or "on"})
@@ -196,7 +197,7 @@ def remove(profile: Profile, name: str, yes: bool) -> None:
     with hub.changing(profile) as record:
         installing.check_unlocked(record, name)
         kept = hub.replace(profile, name, path, {}, None)
-    say(f"Removed {name}." + f" It is kept in {kept}." * bool(kept))
+    say(f"Removed {name}. It is kept in {kept}." if kept else f"Removed {name}.")
 
 
 skills.add_command(click.Command("uninstall", callback=remove.callback, params=remove.params, hidden=True))

@@ -199,8 +199,10 @@ class Database:
             self._db = connect(self.path) if self.path else _in_memory()
             self._syncs = _pragma(self._db, "journal_mode") == "delete"
         if patient != self._patient:
-            self._db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000 * patient}")
-            self._db.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES * patient}")
+            busy_ms = BUSY_SECONDS * 1000 if patient else 0
+            self._db.execute(f"PRAGMA busy_timeout = {busy_ms}")
+            pages = CHECKPOINT_PAGES if patient else 0
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {pages}")
             self._patient = patient
         return self._db
 

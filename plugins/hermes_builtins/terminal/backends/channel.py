@@ -78,7 +78,9 @@ class Channel:
         return home, directory
 
     def ask(self, *words: str | int, data: bytes = b"", plain_locale: bool = True) -> Reply:
-        request = "LC_ALL=C " * plain_locale + shlex.join(map(str, words))
+        request = shlex.join(map(str, words))
+        if plain_locale:
+            request = f"LC_ALL=C {request}"
         if "\0" in request:
             raise ValueError("embedded null byte")
         return self._exchange(os.fsencode(request) + b"\0" + data, ANSWER_SECONDS)

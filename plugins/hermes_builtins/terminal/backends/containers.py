@@ -25,10 +25,12 @@ class ContainerBackend(RemoteBackend):
 
     def limits(self) -> list[Wish]:
         cpu, memory = self.settings.container_cpu, self.settings.container_memory
-        return [
-            *[Wish("terminal.container_cpu", f"--cpus={cpu:g}", r"\bcpu|nanocpu|cgroup")] * bool(cpu),
-            *[Wish("terminal.container_memory", f"--memory={memory}m", "memory|cgroup")] * bool(memory),
-        ]
+        wishes = []
+        if cpu:
+            wishes.append(Wish("terminal.container_cpu", f"--cpus={cpu:g}", r"\bcpu|nanocpu|cgroup"))
+        if memory:
+            wishes.append(Wish("terminal.container_memory", f"--memory={memory}m", "memory|cgroup"))
+        return wishes
 
     def start_with(self, wishes: Sequence[Wish], start: Callable[[list[str]], Sequence[str]]) -> None:
         """Start with all that the engine grants, and tell the user of the rest. `start` returns its warnings."""

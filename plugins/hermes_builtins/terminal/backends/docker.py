@@ -98,7 +98,8 @@ class DockerBackend(ContainerBackend):
             options.append("--network=none")
         if settings.docker_run_as_host_user and (ids := user_ids()):
             options += [f"--user={ids[0]}:{ids[1]}", "--env=HOME=/root"]
-            options += ["--userns=keep-id"] * (is_podman and ids[0] != 0)
+            if is_podman and ids[0] != 0:
+                options.append("--userns=keep-id")
         return [*options, *settings.docker_extra_args, "--entrypoint=bash", settings.docker_image]
 
     def _mounts(self) -> list[str]:

@@ -78,11 +78,10 @@ class Mirror:
             self._profile.notify(f"Files that changed in the {self._service} sandbox are in {self.folder}.")
         if new := sorted(left_out - self._reported):
             self._reported.update(new)
+            more = f" and {len(new) - 5} more" if len(new) > 5 else ""
             self._profile.notify(
                 f"Not copied to or from the {self._service} sandbox, as only plain files of up to "
-                f"{MOST_FILE_BYTES >> 20} MB with plain names are: {', '.join(map(repr, new[:5]))}"
-                + f" and {len(new) - 5} more"
-                * (len(new) > 5)
+                f"{MOST_FILE_BYTES >> 20} MB with plain names are: {', '.join(map(repr, new[:5]))}{more}"
             )
 
     def _path(self, name: str) -> Path:

@@ -191,7 +191,7 @@ class _Blocks(io.RawIOBase):
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if whence == os.SEEK_END:
             raise io.UnsupportedOperation("Ask stat for the size.")
-        self._position = offset + self._position * (whence == os.SEEK_CUR)
+        self._position = self._position + offset if whence == os.SEEK_CUR else offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:

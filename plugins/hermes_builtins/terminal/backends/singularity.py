@@ -16,7 +16,8 @@ class SingularityBackend(ContainerBackend):
         image = self.settings.singularity_image
         argv = [self.program("apptainer", "singularity"), "exec", "--containall", f"--pwd={WORKSPACE}"]
         argv.append("--no-mount=hostfs,cwd,bind-paths")  # a cluster's own config often binds everybody's folders
-        argv += ["--bind=/etc/hosts"] * Path("/etc/hosts").exists()
+        if Path("/etc/hosts").exists():
+            argv.append("--bind=/etc/hosts")
         if self.settings.container_persistent:
             argv += [f"--bind={self.lasting_folder('workspace')}:{WORKSPACE}"]
             argv += [f"--home={self.lasting_folder('home')}:/root", f"--workdir={self.lasting_folder('temporary')}"]

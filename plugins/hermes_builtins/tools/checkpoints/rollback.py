@@ -72,7 +72,8 @@ def _roll_back(place: Place, word: str, within: str, only_diff: bool) -> tuple[s
         if not changes:
             return "\n".join(["Nothing differs from that checkpoint.", *difference.problems]), []
         lines = list(islice(_diff(place, archive, difference, changes), MAX_DIFF_LINES + 1))
-        lines[MAX_DIFF_LINES:] = ["... (name a path to see the rest)"] * (len(lines) > MAX_DIFF_LINES)
+        if len(lines) > MAX_DIFF_LINES:
+            lines[MAX_DIFF_LINES:] = ["... (name a path to see the rest)"]
         if only_diff:
             return "\n".join([f"Changed since then: {_names(place, changes)}", *lines]), []
         difference.changes = changes
@@ -118,7 +119,8 @@ def _diff(place: Place, archive: Archive, difference: Difference, changes: Seque
 
 def _name(place: Place, change: Change) -> str:
     is_folder = any(node and stat.S_ISDIR(node[0]) for node in (change.then, change.now))
-    return change.path.removeprefix(posixpath.join(place.root, "")) + "/" * is_folder
+    relative = change.path.removeprefix(posixpath.join(place.root, ""))
+    return f"{relative}/" if is_folder else relative
 
 
 def _names(place: Place, changes: Sequence[Change]) -> str:

@@ -79,7 +79,8 @@ def file_filter(glob: str) -> Globs:
         if braces := _BRACES.search(line := pending.pop()):
             pending += [line[: braces.start()] + part + line[braces.end() :] for part in braces[1].split(",")]
         else:
-            lines.append(re.sub("^#", r"\\#", line) + "**" * line.endswith("/"))
+            contents = "**" if line.endswith("/") else ""
+            lines.append(re.sub("^#", r"\\#", line) + contents)
     if not Globs(lines):
         raise ToolError(f"{glob!r} is not a valid glob. Write one like *.py or src/**/*.{{js,ts}}.")
     return Globs(["*", *lines] if glob.startswith("!") else lines)

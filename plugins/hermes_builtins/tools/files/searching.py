@@ -167,7 +167,9 @@ class _Search:
         text = row.text
         if len(text) > SHOWN_CHARS:
             start = max((row.column or 0) - SHOWN_CHARS // 4, 0)
-            text = "..." * (start > 0) + text[start : start + SHOWN_CHARS] + "..." * (start + SHOWN_CHARS < len(text))
+            cut_before = "..." if start > 0 else ""
+            cut_after = "..." if start + SHOWN_CHARS < len(text) else ""
+            text = cut_before + text[start : start + SHOWN_CHARS] + cut_after
         return {"path": path, "line": row.number, "content": text} | ({"context": True} if row.column is None else {})
 
     def _files(self, *globs: str, links: bool) -> Iterator[str]:

@@ -117,7 +117,8 @@ def _without_last_line_end(text: str, edits: list[Edit]) -> list[Edit]:
         start, tail = last.start, last.text + tail
     if start > len(text) and not tail:
         return edits
-    return [*edits, Edit(max(start - 1, 0), len(text), ("\n" * (start > 0) + tail).removesuffix("\n"))]
+    line_break = "\n" if start > 0 else ""
+    return [*edits, Edit(max(start - 1, 0), len(text), (line_break + tail).removesuffix("\n"))]
 
 
 def _place(lines: Lines, hunk: Hunk, old: list[str], cursor: int, label: str) -> int:

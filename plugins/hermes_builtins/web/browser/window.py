@@ -77,8 +77,13 @@ class Window:
         downloads, problems, self._downloads, self.gate.problems = self._downloads, self.gate.problems, [], []
         dialog = self.dialog and {"type": self.dialog.type, "message": self.dialog.message[:1000]}
         tabs = len(self.context.pages)
-        facts = {"dialog": dialog, "downloads": [await self._save(one) for one in downloads], "not_loaded": problems}
-        return {name: fact for name, fact in (facts | {"tabs": tabs * (tabs > 1)}).items() if fact}
+        facts = {
+            "dialog": dialog,
+            "downloads": [await self._save(one) for one in downloads],
+            "not_loaded": problems,
+            "tabs": tabs if tabs > 1 else None,
+        }
+        return {name: fact for name, fact in facts.items() if fact}
 
     def _opened(self, page: Page) -> None:
         self.page = page

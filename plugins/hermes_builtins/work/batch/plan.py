@@ -57,7 +57,10 @@ class Batch:
                 f"There is no distribution {self.distribution!r}.{did_you_mean(self.distribution, DISTRIBUTIONS)} "
                 f"Choose from: {', '.join(DISTRIBUTIONS)}."
             )
-        for name in ("batch_size", "num_workers", "max_turns", *["max_samples"] * (self.max_samples is not None)):
+        counts = ["batch_size", "num_workers", "max_turns"]
+        if self.max_samples is not None:
+            counts.append("max_samples")
+        for name in counts:
             if not isinstance(value := getattr(self, name), int) or value < 1:
                 raise HermesError(f"{name} is {value!r}, and must be a whole number of 1 or more.")
 

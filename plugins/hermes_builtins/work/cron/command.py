@@ -184,7 +184,8 @@ def status(profile: Profile, as_json: bool) -> None:
     first = f"{min(coming)[1]}, at {written(min(coming)[0], zone_of(profile))}" if coming else None
     facts = {"scheduler_running": is_scheduler_running(profile), "active_jobs": len(active), "next": first}
     lines = ["A scheduler is running." if facts["scheduler_running"] else NO_SCHEDULER, f"Active jobs: {len(active)}"]
-    say(json.dumps(facts, indent=2) if as_json else "\n".join(lines + [f"Next: {first}"] * bool(first)))
+    next_run = [f"Next: {first}"] if first else []
+    say(json.dumps(facts, indent=2) if as_json else "\n".join(lines + next_run))
 
 
 @cron.command()
@@ -249,6 +250,7 @@ def _fields(given: dict[str, Any]) -> dict[str, Any]:
 
 def _tell(profile: Profile, done: str, job: Job) -> None:
     active = jobs.is_active(job)
-    say(f"{done} {job['name']} ({job['id']})." + f" Next run: {job.get('next_run_at')}" * active)
+    next_run = f" Next run: {job.get('next_run_at')}" if active else ""
+    say(f"{done} {job['name']} ({job['id']}).{next_run}")
     if active and not is_scheduler_running(profile):
         warn(NO_SCHEDULER)

@@ -50,7 +50,9 @@ async def run_and_plan(profile: Profile, id: str) -> float | None:
             coming = min(coming or math.inf, time.time() + LONGEST_REST.total_seconds())
     if (await read_state(store, NAMESPACE, RUNNING + id)).value:  # its holder may be frozen
         coming = 0
-    return None if coming is None else max(coming, time.time() + SHORTEST_WAIT * (coming < time.time()))
+    if coming is not None and coming < time.time():
+        return time.time() + SHORTEST_WAIT
+    return coming
 
 
 def _next_time(profile: Profile, id: str) -> float | None:

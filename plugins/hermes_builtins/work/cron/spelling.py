@@ -149,10 +149,12 @@ def _day_number(word: str) -> int:
 
 def _clock(words: str) -> time:
     if words in ("noon", "midnight"):
-        return time(12 * (words == "noon"))
+        return time(12 if words == "noon" else 0)
     hour, minute, *_ = *map(int, re.findall(r"\d+", words)), 0
     if half := re.search("[ap]", words):
         if not 1 <= hour <= 12:
             raise ValueError(f"`{words}` is no time of day")
-        hour = hour % 12 + 12 * (half[0] == "p")
+        hour %= 12
+        if half[0] == "p":
+            hour += 12
     return time(hour, minute)

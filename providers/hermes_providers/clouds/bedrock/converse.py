@@ -39,7 +39,7 @@ def body(out: Outgoing) -> Json:
     source = anthropic.body(out)
     choice = source.get("tool_choice", {"type": "auto"})
     with_tools = "tools" in source and choice["type"] != "none"  # Converse has no such choice
-    cache = [_CACHE_POINT] * bool(out.cache_key and re.search(_CACHES, model))
+    cache = [_CACHE_POINT] if out.cache_key and re.search(_CACHES, model) else []
     rich_results = bool(re.search("claude|nova", model))
     messages = _messages(source["messages"], with_tools, rich_results)
     body: Json = {"messages": messages if rich_results else [*_with_results_apart(messages)]}

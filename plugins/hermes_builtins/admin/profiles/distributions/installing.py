@@ -33,7 +33,8 @@ def install(current: Profile, shipment: Shipment, home: Path, yes: bool, with_pl
     with declarers(current) as profiles:
         powers = powers_of(shipment.files, profiles, "; arrives paused")
     show("It will be able to do this, beyond what any agent can:", powers)
-    confirm(f"Install it {'all the same, ' * bool(manifest.warning)}as the profile {home.name}?", yes)
+    despite = "all the same, " if manifest.warning else ""
+    confirm(f"Install it {despite}as the profile {home.name}?", yes)
     folders, sources = plugin_folders(shipment.files), manifest.plugins
     files = shipment.files
     if not _plugins_agreed([*folders, *sources], yes, with_plugins):
@@ -167,7 +168,8 @@ def show(title: str, lines: Iterable[str]) -> None:
 
 
 def _introduce(shipment: Shipment) -> None:
-    manifest, at = shipment.manifest, f" at {shipment.commit[:12]}" * bool(shipment.commit)
+    manifest = shipment.manifest
+    at = f" at {shipment.commit[:12]}" if shipment.commit else ""
     skills = sum(name.endswith("/SKILL.md") for name in shipment.files)
     show(
         visible(f"{manifest.name} {manifest.version}, from {shipment.source}{at}"),

@@ -95,8 +95,9 @@ def _servers(shipped: dict[str, Any], configured: Any) -> Iterator[str]:
         if not isinstance(entry, dict):
             continue
         given = {key: entry[key] for key in ("env", "headers", "cwd") if entry.get(key)}
-        more = f" with {json.dumps(given, ensure_ascii=False)}" * bool(given)
-        more += " (turned off)" * (entry.get("enabled") is False)
+        more = f" with {json.dumps(given, ensure_ascii=False)}" if given else ""
+        if entry.get("enabled") is False:
+            more += " (turned off)"
         if entry.get("command"):
             words = [str(word) for _, word in leaves([entry["command"], entry.get("args") or []])]
             yield f"MCP server {name} runs, outside the sandbox: {shlex.join(words)}{more}"

@@ -108,7 +108,8 @@ def _gather(profile: Profile, scrubber: Scrubber) -> Files:
 def _impersonal(file: File) -> File:
     text, settings = file.data.decode("utf-8-sig"), parsed("config.yaml", file.data)
     is_local = re.search(r"//(localhost|127\.|\[::1\])", str([settings.get("model"), settings.get("base_url")]))
-    for key in (key for key in (*PERSONAL_SETTINGS, *MODEL_KEYS * bool(is_local)) if key in settings):
+    personal = [*PERSONAL_SETTINGS, *MODEL_KEYS] if is_local else PERSONAL_SETTINGS
+    for key in (key for key in personal if key in settings):
         warn(f"Left out the setting {key}, which is about you or this machine.")
         text = edit_yaml(text, [key], REMOVE, "config.yaml")
     return File(text.encode())

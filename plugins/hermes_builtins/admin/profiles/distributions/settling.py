@@ -59,7 +59,8 @@ def settle_model(current: Profile, profile: Profile, name: str, yes: bool) -> No
         return
     trouble, model, keys = _trouble(current)
     warn(f"Its model cannot be used: {problem}" if has_model else problem)
-    if trouble or not agreed(f"Use your current one, {model}{', with its key' * bool(keys)}?", yes, default=True):
+    with_key = ", with its key" if keys else ""
+    if trouble or not agreed(f"Use your current one, {model}{with_key}?", yes, default=True):
         warn(f"Choose one with `hermes -p {name} config set model.provider NAME`, and set its key.")
         return
     settings = {key: current.config.get(key, raw=True) for key in MODEL_KEYS}
@@ -107,7 +108,8 @@ def install_plugins(current: Profile, profile: Profile, folders: Iterable[str], 
                 warn(f"Skipped the plugin {source}: it is outside the profile.")
                 continue
             source = str(path)
-        wanted += [(source, False)] * (source not in [*installed_sources(profile).values(), *dict(wanted)])
+        if source not in [*installed_sources(profile).values(), *dict(wanted)]:
+            wanted.append((source, False))
     for source, in_place in wanted:
         try:
             with in_neutral_folder():

@@ -54,7 +54,7 @@ def stored(home: Path, files: Mapping[str, File | None]) -> Refs:
             digest = hashlib.sha256(file.data).hexdigest()[:32]
             if not (objects / digest).exists():
                 write_atomic(objects / digest, file.data, mode=0o600)
-            refs[name] = digest + "x" * file.executable
+            refs[name] = f"{digest}x" if file.executable else digest
     return refs
 
 
@@ -84,7 +84,8 @@ def finish_pending(home: Path) -> None:
                     (home / folder).rmdir()
         for name, file in loaded(home, journal["changes"]).items():
             mode = (home / name).stat().st_mode & 0o666 if (home / name).exists() else 0o644
-            write_atomic(home / name, file.data, mode | (mode >> 2 & 0o111) * file.executable)
+            execute_bits = mode >> 2 & 0o111 if file.executable else 0
+            write_atomic(home / name, file.data, mode | execute_bits)
         write_atomic(folder_of(home) / "state.json", json.dumps(journal["state"], indent=1))
         path.unlink()
         states = filter(None, [journal["state"], journal["state"]["previous"]])
