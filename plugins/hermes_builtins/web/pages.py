@@ -60,7 +60,8 @@ class _Skim:
         self.text.write("" if tag in INLINE else "\t" if tag in ("td", "th") else "\n")
 
     def end(self, tag: str) -> None:
-        self._hidden_from *= self._hidden_from < len(self._open)
+        if self._hidden_from >= len(self._open):
+            self._hidden_from = 0
         if self._open.pop() == "ol":
             self._items.pop()
         self.text.write("" if tag in (*INLINE, "td", "th") else "\n")

@@ -45,7 +45,7 @@ async def speak(profile: Profile, text: str, ending: str) -> bytes:
         body = {"model": options.openai.model or "gpt-4o-mini-tts", "input": text, "voice": options.openai.voice}
         body["response_format"] = "opus" if ending == "ogg" else ending
         return bytes(await ask_service("The speech service", "POST", url, raw=True, headers=headers, json=body))
-    need_extra("voice", "Text to speech", "av", "huggingface_hub", *["piper"] * (not options.piper.command))
+    need_extra("voice", "Text to speech", "av", "huggingface_hub", *([] if options.piper.command else ["piper"]))
     wav = await _piper(profile, options.piper, text)
     return wav if ending == "wav" else bytes(await invoke(encoded, wav, ending))
 

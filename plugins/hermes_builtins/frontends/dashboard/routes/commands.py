@@ -95,7 +95,9 @@ async def _install(profile: Profile, words: list[str]) -> dict[str, Any]:
 async def _hermes(profile: Profile, words: list[str], typed: str, seconds: int = SECONDS) -> tuple[str, str]:
     if any(len(word) > LONGEST_ARGUMENT or re.search("[\0\ud800-\udfff]", word) for word in [*words, typed]):
         raise HermesError(f"A value must be plain text of at most {LONGEST_ARGUMENT:,} characters.")
-    start = ["-P", "-m", "hermes", "-p", profile.name, *["--safe-mode"] * profile.safe_mode]
+    start = ["-P", "-m", "hermes", "-p", profile.name]
+    if profile.safe_mode:
+        start.append("--safe-mode")
     environ = profile.environ | {"PYTHONUTF8": "1"}
     process = await asyncio.create_subprocess_exec(
         sys.executable, *start, *words, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environ

@@ -79,7 +79,7 @@ class Page:
                     self.blocks.append(self._streams[-1])
                 self._streams[-1].stream.text += text
             case Replied():
-                self.blocks[(at := self._drop_streams()) : at] = [Block(event)] * (event != Replied(""))
+                self.blocks[(at := self._drop_streams()) : at] = [] if event == Replied("") else [Block(event)]
             case CallView(id) if id in self._calls:
                 self._calls.pop(id).shown = event
             case CallView(id):

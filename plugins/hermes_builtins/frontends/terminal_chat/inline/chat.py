@@ -119,7 +119,8 @@ class InlineChat:
                     )
                 return 0
         finally:
-            self._events += [Signal("quit")] * bool(self._scrollback)
+            if self._scrollback:
+                self._events.append(Signal("quit"))
             with suppress(OSError):  # the terminal has gone
                 self._print()
 
@@ -226,7 +227,7 @@ class InlineChat:
         width = self._app.output.get_size().columns - 1
         bar: StyleAndTextTuples = [(self._style(role), text) for role, text in status_bar(self.status, width)]
         hint = " · ".join(filter(None, (activity(self.status), self.drafts.hint)))
-        return [*bar, ("dim", f"\n{hint[:width]}" * bool(hint))]
+        return [*bar, ("dim", f"\n{hint[:width]}" if hint else "")]
 
     def _prefix(self, line: int, wraps: int) -> StyleAndTextTuples:
         prompt = prompt_of(self.status)

@@ -88,7 +88,7 @@ class PlainChat:
         waits = not self._code.done() and (self.status.question or not self.status.busy_since)
         prompt = prompt_of(self.status) if waits else ""
         if text or prompt != self._prompt:
-            self._write("\n" * bool(self._prompt) + text + prompt)
+            self._write(("\n" if self._prompt else "") + text + prompt)
             self._prompt = prompt
 
     def _write(self, text: str) -> None:

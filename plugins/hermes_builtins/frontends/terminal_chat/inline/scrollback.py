@@ -49,7 +49,7 @@ class Scrollback:
                 streamed = {kind: stream.text for kind, stream in self._streams.items()}
                 # A provider's last word counts: it may have taken a tool call or its thinking out of the text.
                 differs = streamed.get("text", "").strip() != text.strip()
-                self._end_streams(then=Replied(text * differs, "" if streamed else reasoning))
+                self._end_streams(then=Replied(text if differs else "", "" if streamed else reasoning))
             case CallView(done=False):
                 self._calls[event.id] = event
             case Output(id, text) if id in self._calls:
@@ -98,7 +98,7 @@ class Scrollback:
 
     def _end_streams(self, why: str = "", then: Replied | None = None) -> None:
         self._settle()
-        last = [Notice(why)] * bool(why and self._streams) + ([then] if then else [])
+        last = ([Notice(why)] if why and self._streams else []) + ([then] if then else [])
         self._streams.clear()
         for shown in (*last, *self._held):
             self._print(shown)
@@ -113,7 +113,8 @@ class Scrollback:
             self._finished += rows
 
     def _gap(self, shown: Shown) -> None:
-        self._finished += [[]] * needs_gap(shown, self._before, self.pen.display)
+        if needs_gap(shown, self._before, self.pen.display):
+            self._finished.append([])
         self._before = shown
 
     def _recap(self, past: tuple[Shown, ...]) -> None:
@@ -126,9 +127,10 @@ class Scrollback:
             return
         recap = said[-RECAP_MESSAGES:] if self.pen.display.resume_display == "full" else []
         count = counted(len(said), "message")
-        self._print(Notice(f"Resumed, with {count}." + f" The last {len(recap)}:" * (0 < len(recap) < len(said))))
+        lead_in = f" The last {len(recap)}:" if 0 < len(recap) < len(said) else ""
+        self._print(Notice(f"Resumed, with {count}.{lead_in}"))
         for number, shown in enumerate(recap, 1):
-            self._print(shown, RECAP_ROWS * (number < len(recap)))
+            self._print(shown, RECAP_ROWS if number < len(recap) else 0)
         if isinstance(past[-1], Notice):
             self._print(past[-1])
 

@@ -50,8 +50,9 @@ def _check(session: Session, path: Path) -> None:
 
 def _content(path: Path) -> str:
     if path.is_dir():
-        names = sorted(entry.name + "/" * entry.is_dir() for entry in os.scandir(path))
-        return "\n".join(names[:MAX_LISTED] + [f"and {len(names) - MAX_LISTED} more"] * (len(names) > MAX_LISTED))
+        names = sorted(entry.name + ("/" if entry.is_dir() else "") for entry in os.scandir(path))
+        more = [f"and {len(names) - MAX_LISTED} more"] if len(names) > MAX_LISTED else []
+        return "\n".join(names[:MAX_LISTED] + more)
     if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or b"\0" in path.read_bytes():
         raise HermesError(
             f"{path} is not a text file of at most {MAX_FILE_BYTES:,} bytes. Name it without the @, "

@@ -33,12 +33,12 @@ def _paths(workspace: Path, text: str) -> list[Choice]:
     word = re.split(r"\s", text[-4096:])[-1].removeprefix("!")
     if not word:
         return []
-    at = "@" * word.startswith("@")
+    at = "@" if word.startswith("@") else ""
     folder, slash, start = word.removeprefix("@").rpartition("/")
     try:
         with os.scandir(workspace / os.path.expanduser(folder + slash)) as entries:
             names = sorted(
-                entry.name + "/" * entry.is_dir()
+                entry.name + ("/" if entry.is_dir() else "")
                 for entry in entries
                 if entry.name.lower().startswith(start.lower()) and (start or not entry.name.startswith("."))
             )

@@ -162,7 +162,7 @@ class LocalLink:
         if result.switch:
             await self._switch(result.switch, result.clear)
         if result.text:
-            keys = f"\n\n{KEYS}" * (draft.text.strip().lower() == "/help")
+            keys = f"\n\n{KEYS}" if draft.text.strip().lower() == "/help" else ""
             self._tell(Notice(result.text + keys, "result"))
         if result.send:
             message = result.send

@@ -35,7 +35,7 @@ class Transcript:
     def read(self, record: Record) -> Iterator[Shown]:
         match record.entry:
             case UserMessage(text, images, origin=origin):
-                yield Said(text or "(an image)" * bool(images), origin == "user")
+                yield Said(text or ("(an image)" if images else ""), origin == "user")
             case Reply(text, calls, reasoning):
                 self._last_reply = text
                 for call in calls:

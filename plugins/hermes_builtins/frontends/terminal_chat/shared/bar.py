@@ -20,15 +20,15 @@ def status_bar(status: Status, width: int) -> list[tuple[str, str]]:
     turn = now - status.busy_since if status.busy_since else status.last_turn_seconds
     parts = [  # each with its rank
         (0, "accent", model if len(model) <= 24 else f"{model[:23]}…"),
-        (6, "dim", status.profile * (status.profile != "default")),
-        (7, "dim", _count(status.tokens) + f"/{_count(status.window)}" * bool(status.window)),
-        (3, fullness, f"{'█' * cells}{'░' * (GAUGE_CELLS - cells)} {share:.0%}" * bool(status.window)),
+        (6, "dim", status.profile if status.profile != "default" else ""),
+        (7, "dim", _count(status.tokens) + (f"/{_count(status.window)}" if status.window else "")),
+        (3, fullness, f"{'█' * cells}{'░' * (GAUGE_CELLS - cells)} {share:.0%}" if status.window else ""),
         (5, "dim", f"${status.cost:,.2f}" if status.cost is not None and status.display.show_cost else ""),
-        (8, "dim", f"{status.compactions}× compacted" * bool(status.compactions)),
-        (2, "accent", f"{active} in background" * bool(active)),
-        (1, "red", "yolo" * status.yolo),
+        (8, "dim", f"{status.compactions}× compacted" if status.compactions else ""),
+        (2, "accent", f"{active} in background" if active else ""),
+        (1, "red", "yolo" if status.yolo else ""),
         (9, "dim", duration(now - status.opened, coarse=True)),
-        (4, "dim", f"turn {duration(turn)}" * (turn >= 1)),
+        (4, "dim", f"turn {duration(turn)}" if turn >= 1 else ""),
     ]
     parts = [part for part in parts if part[2]]
     while len(parts) > 1 and sum(len(text) + 3 for _, _, text in parts) - 2 > width:
@@ -39,7 +39,7 @@ def status_bar(status: Status, width: int) -> list[tuple[str, str]]:
 def activity(status: Status) -> str:
     """What is going on, and the keys that work meanwhile."""
     if status.question:
-        return "Waiting for your answer" + " · Ctrl+C stops the turn" * bool(status.busy_since)
+        return "Waiting for your answer" + (" · Ctrl+C stops the turn" if status.busy_since else "")
     if not status.busy_since:
         return ""
     enter = {"interrupt": "interrupts", "queue": "queues", "steer": "steers"}[status.display.busy_input_mode]

@@ -52,7 +52,7 @@ class Drafts:
     def hint(self) -> str:
         if self._armed:
             return "Ctrl+C again leaves"
-        return f"{len(self._stash)} stashed; Ctrl+S on an empty line brings it back" * bool(self._stash)
+        return f"{len(self._stash)} stashed; Ctrl+S on an empty line brings it back" if self._stash else ""
 
     @property
     def _armed(self) -> bool:

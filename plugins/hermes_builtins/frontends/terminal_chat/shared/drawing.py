@@ -66,7 +66,7 @@ class Pen:
 
     def _question(self, asked: Asked) -> list[Row]:
         heading = "Approval needed" if asked.approval else "Question"
-        text = Text.assemble((heading, "bold"), f", from: {asked.origin}" * bool(asked.origin), "\n", asked.text)
+        text = Text.assemble((heading, "bold"), f", from: {asked.origin}" if asked.origin else "", "\n", asked.text)
         for number, choice in enumerate(asked.choices, 1):
             meaning = MEANINGS.get(choice, "refuse it") if asked.approval else ""
             text += Text.assemble("\n", (f"{number}. {choice:8}", "bold"), (f" {meaning}", "dim"))
@@ -79,8 +79,10 @@ class Pen:
         subject = call.subject if unfolded else " ⏎ ".join(call.subject.strip()[:LINE_CHARACTERS].split("\n"))
         if not unfolded and len(subject) > 3 * self.width:
             subject = f"{subject[: 3 * self.width]}… (+{len(call.subject) - 3 * self.width:,} characters)"
-        problem = f" [{call.problem}]" * bool(call.problem)
-        line = Text.assemble((call.name, "bold"), f" {subject}" * bool(subject), (problem, "red"), (f"  {took}", "dim"))
+        problem = f" [{call.problem}]" if call.problem else ""
+        line = Text.assemble(
+            (call.name, "bold"), f" {subject}" if subject else "", (problem, "red"), (f"  {took}", "dim")
+        )
         rows = self.text(line, lead=mark, lead_style=colour)
         if call.diff:
             lines = _first(call.diff, MOST_LINES if unfolded else DIFF_LINES).split("\n")
@@ -135,7 +137,8 @@ def _console(accent: str) -> Console:
 def _first(text: str, count: int) -> str:
     lines = text.split("\n")
     kept = [line if len(line) <= LINE_CHARACTERS else f"{line[:LINE_CHARACTERS]}…" for line in lines[:count]]
-    return "\n".join(kept + [f"… {counted(len(lines) - count, 'more line')}"] * (len(lines) > count))
+    more = [f"… {counted(len(lines) - count, 'more line')}"] if len(lines) > count else []
+    return "\n".join(kept + more)
 
 
 def _last(text: str, count: int, characters: int) -> str:

@@ -199,7 +199,8 @@ class Supervisor:
             return LOOPBACK[0], await names.port()
         host = names.name_of(address) or str(address)
         # A program whose own settings name the user's proxy gets ours, which passes on only what is allowed.
-        if any(trusted.is_proxy(name, port) for name in (host, *names_in_hosts_file(address) * bool(trusted.proxies))):
+        aliases = names_in_hosts_file(address) if trusted.proxies else []
+        if any(trusted.is_proxy(name, port) for name in (host, *aliases)):
             return LOOPBACK[0], self._proxy_port
         if address == LOOPBACK[0] and port in self._network.proxy_ports:
             return address, port
