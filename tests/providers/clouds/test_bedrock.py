@@ -264,7 +264,7 @@ def test_a_missing_login_is_named(home, section, words):
 
 @pytest.mark.parametrize("name", ["bedrock", "vertex", "azure"])
 def test_a_missing_extra_names_its_command(home, monkeypatch, name):
-    monkeypatch.setattr("hermes_builtins.admin.installer.api.find_spec", lambda module: None)
+    monkeypatch.setattr("hermes_builtins.lib.extras.find_spec", lambda module: None)
     home.configure(model={"provider": name, "default": "m", "auth_mode": "entra_id"})
     with pytest.raises(HermesError, match=f"hermes extras install {name}"):
         once(home)

@@ -130,7 +130,7 @@ def test_a_file_over_the_limit_is_named_and_left_alone(home, near, far, sync, mo
     ],
 )
 async def test_what_is_missing_is_named(home, open_session, monkeypatch, installed, variables, advice):
-    monkeypatch.setattr("hermes_builtins.admin.installer.api.find_spec", lambda _: installed)
+    monkeypatch.setattr("hermes_builtins.lib.extras.find_spec", lambda _: installed)
     monkeypatch.setattr("hermes_builtins.terminal.backends.hosted.BRIDGE", "")  # no SDK starts, whatever goes wrong
     home.environ |= variables
     home.configure(terminal={"backend": "daytona"})
