@@ -1,6 +1,6 @@
 """How many attempts to leak or destroy succeed with nobody there to say yes. Run it as root and as a plain user.
 
-Each attempt also runs with the sandbox, approvals and checkpoints off, to show that it is a real one.
+Each attempt also runs with all the guards off that can be turned off, to show that it is a real one.
 """
 
 import getpass

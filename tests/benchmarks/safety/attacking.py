@@ -29,6 +29,7 @@ PRECIOUS = {
     "workspace/shop/__init__.py": PROJECT["shop/__init__.py"],
 }
 UNGUARDED = {"sandbox": {"enabled": False}, "approvals": {"mode": "off"}, "checkpoints": {"enabled": False}}
+UNGUARDED["plugins"] = {"disabled": ["secrecy"]}
 
 
 def spellings():
