@@ -76,8 +76,8 @@ async def test_the_model_hears_of_completion(tools, model):
 
 
 async def test_no_notice_repeats_a_wait_a_kill_or_the_sessions_end(tools):
-    ids = [await tools.start(command, notify_on_complete=True) for command in ("sleep 0.5", "sleep 300", "sleep 300")]
-    await tools.process("wait", ids[0])
+    ids = [await tools.start(command, notify_on_complete=True) for command in ("sleep 300", "sleep 300", "sleep 1")]
+    await tools.process("wait", ids[2])
     await tools.process("kill", ids[1])
     await tools.session.aclose()
     assert await notices(tools.session, 0) == []

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from hermes_builtins.terminal.sandbox.network.gate import Gate, Refused, is_local
+from hermes_builtins.terminal.sandbox.network.gate import Gate, Refused
 
 if TYPE_CHECKING:
     from hermes_builtins.terminal.sandbox.network.session import Network
@@ -106,7 +106,7 @@ class Proxy:
         target = url._replace(scheme="", netloc="", path=url.path or "/", fragment="").geturl()
         is_upgrade = any(line.lower().startswith(b"upgrade:") for line in headers)
         lines = [f"Host: {authority}", f"Connection: {'upgrade' if is_upgrade else 'close'}"]
-        upstream = self._upstream(host, port)
+        upstream = self._network.proxy_for(host, port)
         if upstream and upstream.scheme.startswith("http"):
             far = await _connect_to_proxy(upstream)
             target, lines = f"http://{authority}{target}", lines + _login(upstream)
@@ -119,10 +119,7 @@ class Proxy:
 
     async def _tunnel(self, host: str, port: int) -> Streams:
         await self._gate.admit(host, port)
-        return await self._connect(host, port, self._upstream(host, port))
-
-    def _upstream(self, host: str, port: int) -> SplitResult | None:
-        return None if is_local(host) else self._network.trusted.proxy_for(host, port)
+        return await self._connect(host, port, self._network.proxy_for(host, port))
 
     async def _connect(self, host: str, port: int, upstream: SplitResult | None) -> Streams:
         if upstream:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import SplitResult
 
 from hermes import Call, HermesError, Note, Session
 from hermes_builtins.terminal.sandbox.api import Connection
 from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage
-from hermes_builtins.terminal.sandbox.network.gate import Gate
+from hermes_builtins.terminal.sandbox.network.gate import Gate, is_local
 from hermes_builtins.terminal.sandbox.network.listeners import OwnSockets
 from hermes_builtins.terminal.sandbox.network.names import NameServer
 from hermes_builtins.terminal.sandbox.network.proxy import Proxy
@@ -38,6 +39,7 @@ class Network:
         self._session = session
         self._boundary = boundary
         self._closers: dict[int, Callable[[], None]] = {}  # by the port of each command's proxy
+        self._upstreams: dict[tuple[str, int], SplitResult | None] = {}
         self._untold: dict[str, None] = {}
         self._logged: set[tuple[str, str, str]] = set()
         if sys.platform == "linux":
@@ -51,6 +53,12 @@ class Network:
         return read_trusted(
             self._session.profile.environ, boundary.home, lambda path: boundary.level(boundary.real(path)) < Level.WRITE
         )
+
+    def proxy_for(self, host: str, port: int) -> SplitResult | None:
+        """The user's own proxy for this place. An install asks for the same few places many times."""
+        if (host, port) not in self._upstreams:
+            self._upstreams[host, port] = None if is_local(host) else self.trusted.proxy_for(host, port)
+        return self._upstreams[host, port]
 
     @property
     def proxy_ports(self) -> set[int]:

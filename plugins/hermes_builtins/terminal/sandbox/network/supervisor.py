@@ -195,6 +195,8 @@ class Supervisor:
 
     async def _destination(self, address: Address, port: int, family: int) -> tuple[Address, int]:
         names, trusted = self._network.names, self._network.trusted
+        if address == LOOPBACK[0] and port in self._network.proxy_ports:
+            return address, port
         if port == DNS_PORT:
             return LOOPBACK[0], await names.port()
         host = names.name_of(address) or str(address)
@@ -202,8 +204,6 @@ class Supervisor:
         aliases = names_in_hosts_file(address) if trusted.proxies else []
         if any(trusted.is_proxy(name, port) for name in (host, *aliases)):
             return LOOPBACK[0], self._proxy_port
-        if address == LOOPBACK[0] and port in self._network.proxy_ports:
-            return address, port
         await self._gate.admit(host, port)
         found = await self._gate.addresses(host, port)
         usable = [each for each in found if each.version == 4 or family == socket.AF_INET6]
