@@ -38,9 +38,9 @@ def check_config(profile: Profile) -> Iterable[tuple[KeyPath, str]]:
 def check_start(profile: Profile) -> Iterable[tuple[KeyPath, str]]:
     if not profile.config.get(raw=True):
         return []
-    from hermes_builtins.admin.config.misplaced import misplaced_guards
+    from hermes_builtins.admin.config.starting import check_guards
 
-    return list(misplaced_guards(profile))
+    return check_guards(profile)
 
 
 @hookimpl
