@@ -14,6 +14,7 @@ SLOW = (
     "cluster/test_workers.py",
     "embedded/test_download.py",
     "installer/test_authoring.py",
+    "installer/test_current_folder.py",
     "installer/test_installing.py",
     "memory_providers/hosted/",
     "platforms/test_matrix.py",

@@ -17,7 +17,7 @@ from tests.servers import Postgres, free_port
 
 MOST_ASKING = 2
 MOST_ADDED = 0.1
-# Each starts with an empty cache, and fetches 22 packages and 20 MB over TLS.
+# Each starts with an empty cache, and fetches 21 packages and 20 MB over TLS.
 INSTALLS = {
     "pip": "python3 -m pip install -q --no-cache-dir --target $INTO big",
     "npm": "npm install --silent --no-audit --cache $INTO/cache --prefix $INTO big",
