@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import aclosing, suppress
 from typing import Self
 
-from hermes import HermesError, Mail, Profile, Record, Session, SessionBusy, TurnEnded, UserMessage
+from hermes import Answer, HermesError, Mail, Note, Profile, Record, Session, SessionBusy, TurnEnded, UserMessage
 from hermes.hooks import describe, log
 from hermes_builtins.driver.api import Ended, Frontend, Idle, Outcome, Parked, WhenBusy, Workers
 
@@ -129,14 +129,16 @@ class RunningSession:
                 self._settle()
                 await self._until_due()
                 self._told = ""
-            except SessionBusy as error:
-                self._report(error)
-                await asyncio.sleep(BUSY_SECONDS)
             except Exception as error:  # the loop ends a turn that fails, so this is the store or the cluster
                 log.debug("Session %s cannot run", self._session.id, exc_info=error)
+                if self._task.cancelling():  # an error while it cleaned up has taken the cancellation's place
+                    return
                 self._report(error)
-                self._settle()
-                await asyncio.sleep(FAILED_SECONDS)
+                if isinstance(error, SessionBusy):
+                    await asyncio.sleep(BUSY_SECONDS)
+                else:
+                    self._settle()
+                    await asyncio.sleep(FAILED_SECONDS)
             self.wake()
 
     def _report(self, error: Exception) -> None:
@@ -171,12 +173,15 @@ class RunningSession:
         self._ending = ending or self._ending
         waiting = await session.store.inbox(session.id)
         # Any claim also brings what another process has logged, which may be the end of the turn.
-        logged = [entry for _, _, entry in session.history.records[self._seen :] if isinstance(entry, TurnEnded)]
+        entries = [entry for _, _, entry in session.history.records[self._seen :] if not isinstance(entry, Note)]
+        logged = [entry for entry in entries if isinstance(entry, TurnEnded)]
         self._seen = len(session.history.records)
         if logged and not ending:
             self._ending = logged[-1]
+        # An answer that came just as the turn parked has left the inbox, and nothing has acted on it.
+        is_answered = bool(entries) and isinstance(entries[-1], Answer)
         # Behind a parked turn, the messages that were there wait.
-        if (waiting and (ending or logged)) or self._has_new(waiting):
+        if is_answered or (waiting and (ending or logged)) or self._has_new(waiting):
             self._due.set()
 
     async def _proceed(self, go_on: bool) -> TurnEnded | None:

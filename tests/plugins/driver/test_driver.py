@@ -290,3 +290,32 @@ async def test_closing_leaves_the_turn_open_and_releases_those_who_wait(running,
     with pytest.raises(HermesError, match="no longer kept running"):
         await soon(finished)
     assert session.history.in_turn
+
+
+async def test_an_answer_that_is_logged_as_the_turn_parks_is_acted_on(running, session, screen, model):
+    async def run(proceed, go_on):
+        ending = await proceed(go_on)
+        for id in list(session.history.open_questions):
+            await session.append(Answer(id, "once"))
+        return ending
+
+    screen.run = run
+    model.script(call("launch"), "Launched.")
+    await running.submit("Go.")
+    assert (await soon(running.until_finished())).turn.answer == "Launched."
+
+
+async def test_closing_ends_it_although_the_clean_up_fails(running, screen):
+    began = asyncio.Event()
+
+    async def run(proceed, go_on):
+        began.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            raise HermesError("The store is closed.")
+
+    screen.run = run
+    running.wake()
+    await began.wait()
+    await soon(running.aclose())
