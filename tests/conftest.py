@@ -24,6 +24,11 @@ SLOW = (
     "providers/clouds/",
     "test_against_sdks.py",
     "test_official.py",
+    # These move hundreds of megabytes, take hundreds of steps, or start a dozen processes.
+    "test_200_megabytes_pass_through",
+    "test_500_steps_finish_in_8k_and_step_3_can_be_read_back[failing]",
+    "test_a_damaged_store_is_reported_kept_and_recovered",
+    "test_an_imported_session_is_listed_found_resumed",
 )
 # The small version of each fault run stays.
 KEPT = (
@@ -37,5 +42,10 @@ KEPT = (
 def pytest_collection_modifyitems(items):
     for item in items:
         needs_a_download = item.get_closest_marker("real_model") or item.get_closest_marker("package_index")
-        if needs_a_download or (any(part in item.nodeid for part in SLOW) and not item.name.startswith(KEPT)):
+        is_second_engine = "sandbox/" in item.nodeid and "landlock" in item.name  # most also run under bubblewrap
+        if (
+            needs_a_download
+            or is_second_engine
+            or (any(part in item.nodeid for part in SLOW) and not item.name.startswith(KEPT))
+        ):
             item.add_marker(pytest.mark.slow)
