@@ -35,6 +35,7 @@ def _files(session: Session) -> "FileGuard":
 
 class _Sandbox:
     def __init__(self, profile: Profile) -> None:
+        self._profile = profile
         self.sockets: WeakValueDictionary[str, OwnSockets] = WeakValueDictionary()
         self.git_workspaces: WeakValueDictionary[str, Workspace] = WeakValueDictionary()
         self._root = profile.root
@@ -52,7 +53,12 @@ class _Sandbox:
     def hide_archive(self, path: Path) -> None:
         from hermes_builtins.terminal.sandbox.archives import record
 
-        record(self._root, path)
+        try:
+            record(self._root, path)
+        except OSError as error:  # a home that has become full or read-only needs its backup most
+            self._profile.notify(
+                f"Keep {path} out of your workspaces: it could not be noted as secret ({error.strerror})."
+            )
 
     def serves(self, session: Session, address: str, port: int) -> bool:
         from hermes_builtins.terminal.sandbox.network.listeners import is_this_machine, plain
