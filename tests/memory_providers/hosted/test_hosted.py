@@ -37,7 +37,8 @@ class OnAStandIn(HostedContract):
             calls = [call(facts.save, **{facts.content: "It is hunter2-hunter2"}), call(facts.search, query=KEY)]
             model.script(calls, [call("memory", target="project", action="add", content="Tabs here.")], f"So {KEY}.")
             await session.send("My token is hunter2-hunter2")
-        assert "My token is [secret]" in service.heard and "It is [secret]" in service.heard
+        assert "My token is [secret]" in service.heard and "So [secret]" in service.heard
+        assert "It is" not in service.heard  # a call that holds a secret is refused
         assert not [word for word in ("hunter2", KEY, "Tabs") if word in service.heard]
 
     async def test_a_key_outside_the_profile_is_not_used(self, start, model, service, home, monkeypatch):

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from hermes_builtins.admin.from_original.leftovers import leftovers
-from hermes_builtins.admin.installer import api as installer
 from tests.helpers import install, invoke, lay_out
 from tests.memory_providers.hosted.fakes import KEY
 from tests.memory_providers.hosted.services import SERVICES, need_sdk, point_at, say
@@ -128,7 +127,7 @@ def test_setup_without_a_key_chooses_nothing(home):
 
 
 async def test_a_missing_extra_names_its_command(home, open_session, monkeypatch):
-    monkeypatch.setattr(installer, "find_spec", lambda _: None)
+    monkeypatch.setattr("hermes_builtins.lib.extras.find_spec", lambda _: None)
     home.configure(memory={"provider": "honcho"})
     profile, command = (await open_session()).profile, "hermes extras install honcho"
     assert command in home.notices[0] and command in leftovers(profile)[0].text
