@@ -1,5 +1,7 @@
 """Which tests are slow. The README's command leaves them out, to stay under ten minutes; CI runs them after it."""
 
+import signal
+
 import pytest
 
 # These install things, or start a container, a browser, a model, a server or an SDK that takes long to come up.
@@ -36,6 +38,13 @@ KEPT = (
     "test_a_killed_update_leaves",
     "test_turns_survive_killed",
 )
+
+
+def pytest_configure():
+    """A run that was started with `&` ignores these signals, and so would every process that a test interrupts."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.hookimpl(tryfirst=True)
