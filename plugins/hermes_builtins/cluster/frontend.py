@@ -28,29 +28,25 @@ class ClusterWorkers:
         self._cluster = cluster
 
     async def run(self, session: Session, frontend: str, go_on: bool) -> TurnEnded | None:
-        return await run(session, self._cluster, frontend, go_on)
+        history, store = session.history, session.store
 
+        async def keep_up() -> None:
+            async with aclosing(store.follow(session.id, len(history.records))) as events:
+                async for event in events:
+                    history.extend([event] if isinstance(event, Record) else [])
 
-async def run(session: Session, cluster: Cluster, frontend: str, go_on: bool) -> TurnEnded | None:
-    history, store = session.history, session.store
-
-    async def keep_up() -> None:
-        async with aclosing(store.follow(session.id, len(history.records))) as events:
-            async for event in events:
-                history.extend([event] if isinstance(event, Record) else [])
-
-    session.local(_Remote)
-    history.extend(await store.read(session.id, len(history.records)))
-    began, following = len(history.records), asyncio.create_task(keep_up())
-    try:
-        await leave_settings(session, frontend, go_on)
-        await cluster.finish(TURN, session.id)
-    finally:
-        following.cancel()
-        await asyncio.gather(following, return_exceptions=True)
-    history.extend(await store.read(session.id, len(history.records)))
-    has_ended = any(isinstance(record.entry, TurnEnded) for record in history.records[began:])
-    return history.ending if has_ended and not history.in_turn else None
+        session.local(_Remote)
+        history.extend(await store.read(session.id, len(history.records)))
+        began, following = len(history.records), asyncio.create_task(keep_up())
+        try:
+            await leave_settings(session, frontend, go_on)
+            await self._cluster.finish(TURN, session.id)
+        finally:
+            following.cancel()
+            await asyncio.gather(following, return_exceptions=True)
+        history.extend(await store.read(session.id, len(history.records)))
+        has_ended = any(isinstance(record.entry, TurnEnded) for record in history.records[began:])
+        return history.ending if has_ended and not history.in_turn else None
 
 
 class _Remote:

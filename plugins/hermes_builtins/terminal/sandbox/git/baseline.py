@@ -11,6 +11,7 @@ from hermes_builtins.terminal.sandbox.git.changes import Change, put, take_back_
 from hermes_builtins.terminal.sandbox.git.finding import Finder
 from hermes_builtins.terminal.sandbox.git.runnables import Content, Git, Repository, Runnable, content_of, is_in_dot_git
 from hermes_builtins.terminal.sandbox.git.settings import Values
+from hermes_builtins.terminal.sandbox.survey import changed_at
 
 MOST_REPOSITORIES = 500
 CLOCK_TICK_NS = 20_000_000
@@ -139,7 +140,7 @@ class Baseline:
             return True
         # A repository that has come into view may be an old one, a copy of the user's, or made from their template.
         is_familiar = (_name(runnable), repository.runnables[runnable]) in self._familiar
-        is_old = all(_changed_at(path) < self._began for path in (runnable.path, repository.shared))
+        is_old = all(changed_at(path) < self._began for path in (runnable.path, repository.shared))
         is_known = (repository.entry, repository.shared) in self._known  # then a link has put that old file in force
         return not is_familiar and (is_known or not is_old)
 
@@ -154,10 +155,3 @@ def _kind_of(change: Change, named: set[str]) -> _Kind:
 
 def _name(runnable: Runnable) -> str:
     return runnable.key or os.path.basename(runnable.path)
-
-
-def _changed_at(path: str) -> int:
-    try:
-        return os.lstat(path).st_ctime_ns
-    except OSError:
-        return 0

@@ -12,6 +12,7 @@ from subprocess import SubprocessError
 from hermes import Call, Verdict
 from hermes.files import write_atomic
 from hermes.hooks import invoke
+from hermes.questions import APPROVING
 from hermes_builtins.terminal.sandbox.boundary import Boundary, Level
 from hermes_builtins.terminal.sandbox.git.baseline import Baseline
 from hermes_builtins.terminal.sandbox.git.changes import Change, is_large
@@ -177,7 +178,7 @@ class Watch:
         try:
             if len(self._asked) <= MOST_QUESTIONS and (session.history.in_turn or call.id in session.history.started):
                 answer = await call.approve(_question(what, digest))
-                is_allowed = answer is not None and answer.text in ("once", "session", "always")
+                is_allowed = answer is not None and answer.text in APPROVING
             if is_allowed:
                 await self._workspace.put_in(changes)
                 self._asked.discard(digest)

@@ -9,6 +9,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
 from hermes import Call, HermesError, Verdict
+from hermes.questions import APPROVING
 from hermes_builtins.lib.system.api import kind_of_address
 from hermes_builtins.terminal.sandbox.api import Connection
 from hermes_builtins.terminal.sandbox.network.listeners import Address, is_this_machine, listening_at, plain
@@ -132,7 +133,7 @@ class Gate:
             answer = await self._call.approve(question)
             if answer is None:  # the call or the turn ended first, while the process lives on
                 continue
-            if answer.text in ("once", "session", "always"):
+            if answer.text in APPROVING:
                 return ""
             self._refused_questions += 1
             return answer.note or "The user refused it."
