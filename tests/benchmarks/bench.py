@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ ORIGINAL = "hermes-agent==0.19.0"
 AGENTS_SDK = "openai-agents==0.28.0"
 FORK = "async-hermes-agent==0.20.4.1"
 PI = "@mariozechner/pi-coding-agent@0.73.1"
-RUN_SECONDS = 600
+RUN_SECONDS = 240
 # All else is at its default. These keep the original off the network and from side requests, which only helps it.
 SETTINGS = {
     "agent": {"max_turns": 1000, "environment_probe": False},
@@ -102,15 +101,11 @@ class Bench:
     def __init__(self, endpoint, scratch, cache, rounds):
         self.endpoint, self.scratch, self.cache, self.rounds = endpoint, scratch, cache, rounds
 
-    @cached_property
-    def _our_programs(self):
-        return install(self.cache, CHECKOUT)
-
     def ours(self):
-        return Contender(self, "Hermes Kernel", self._our_programs / "hermes")
+        return Contender(self, "Hermes Kernel", install(self.cache, CHECKOUT) / "hermes")
 
     def library(self):
-        return Contender(self, "hermes_sdk", self._our_programs / "python", GUESTS / "library_agent.py")
+        return Contender(self, "hermes_sdk", install(self.cache, CHECKOUT) / "python", GUESTS / "library_agent.py")
 
     def original(self):
         return Contender(self, "the original", install(self.cache, ORIGINAL) / "hermes")

@@ -1,5 +1,6 @@
 """A virtual environment for each contender, kept between runs."""
 
+import functools
 import hashlib
 import shutil
 import subprocess
@@ -12,19 +13,18 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 GUESTS = Path(__file__).resolve().with_name("guests")
 
 
+@functools.cache
 def install(cache, requirement, *more):
-    """The `bin` folder of an environment with this in it. A rival is installed once; the checkout, every time."""
+    """The `bin` folder of an environment with this in it. A rival is installed once; the checkout, in each run."""
     folder = cache / hashlib.sha256(" ".join([str(requirement), *more, sys.version]).encode()).hexdigest()[:12]
     python, done, is_ours = folder / "bin" / "python", folder / "installed", requirement == CHECKOUT
     if is_ours or not done.exists():
         click.echo(f"Installing {requirement}...", err=True)
-        if uv := shutil.which("uv"):
-            _run(uv, "venv", "--clear", "--python", sys.executable, folder)
-            rebuild = ["--reinstall-package", "hermes-kernel"] if is_ours else []
-            _run(uv, "pip", "install", "--compile-bytecode", "--python", python, *rebuild, requirement, *more)
-        else:
-            _run(sys.executable, "-m", "venv", "--clear", folder)
-            _run(python, "-m", "pip", "install", "--compile", requirement, *more)
+        uv = sys.executable, "-m", "uv"
+        if not done.exists():
+            _run(*uv, "venv", "--clear", "--python", sys.executable, folder)
+        rebuild = ["--reinstall-package", "hermes-kernel"] if is_ours else []
+        _run(*uv, "pip", "install", "--compile-bytecode", "--python", python, *rebuild, requirement, *more)
         done.write_text(f"{requirement}\n")
     [packages] = folder.glob("lib/python*/site-packages")
     _run(python, "-m", "py_compile", shutil.copy(GUESTS / "loopback_only.py", packages))

@@ -27,11 +27,11 @@ def ratio(ours, theirs):
     return f"1/{theirs / ours:.1f}" if ours < theirs else f"{ours / theirs:.1f}x"
 
 
-def render(rows):
-    lines = [
-        (*Row._fields[:-1], "result"),
-        *((*row[:-1], {True: "pass", False: "MISS", None: ""}[row.met]) for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+def render(results):
+    """Return a Markdown table of each benchmark's rows, by its name. A column that no row fills is left out."""
+    verdicts = {True: "yes", False: "**no**", None: ""}
+    lines = [("name", "measure", "beside", "theirs", "ours", "ratio", "target", "met")]
+    lines += [(f"`{name}`", *row[:-1], verdicts[row.met]) for name, rows in results.items() for row in rows]
+    columns = [column for column in zip(*lines, strict=True) if any(column[1:])]
+    heading, *body = ("| " + " | ".join(cells) + " |" for cells in zip(*columns, strict=True))
+    return "\n".join([heading, "|---" * len(columns) + "|", *body])

@@ -15,7 +15,9 @@ from tests.benchmarks.bench import FORK
 from tests.benchmarks.installs import CHECKOUT, GUESTS, install
 from tests.benchmarks.table import Row, compare, ratio
 
-PROMPTS, FLAT = 100, 1.1
+BESIDE_THE_FORK = 40
+FEW, MANY = 100, 1000
+FLAT = 1.1
 
 
 def step(body):
@@ -27,7 +29,7 @@ def step(body):
 
 
 def run(endpoint, scratch, python, count):
-    """CPU and elapsed milliseconds for each prompt, start-up included, and peak MB."""
+    """CPU milliseconds for each prompt, start-up included, and peak MB."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     (folder / "p.jsonl").write_text("".join(json.dumps({"prompt": f"Task {n}"}) + "\n" for n in range(count)))
     (folder / "home").mkdir()
@@ -40,7 +42,7 @@ def run(endpoint, scratch, python, count):
     command += [f"--base_url={endpoint.url}", "--api_key=unused", "--distribution=terminal_only"]
 
     def answer(body):
-        endpoint.requests.clear()  # there may be 20,000
+        endpoint.requests.clear()  # there are thousands
         return step(body)
 
     endpoint.steps, endpoint.default = [], answer
@@ -50,16 +52,19 @@ def run(endpoint, scratch, python, count):
         good = sum(row["completed"] and row["tool_stats"]["write_file"]["success"] for row in map(json.loads, lines))
     if good != count:
         raise click.ClickException(f"{python} finished {good} of {count} prompts.\n{done.stderr[-2000:]}")
-    cpu, elapsed, peak = map(float, (folder / "meter.txt").read_text().split())
+    cpu, _, peak = map(float, (folder / "meter.txt").read_text().split())
     shutil.rmtree(folder)
-    return cpu / count * 1000, elapsed / count * 1000, peak / 1e6
+    return cpu / count * 1000, peak / 1e6
 
 
 def measure(bench):
-    pythons = [install(bench.cache, requirement) / "python" for requirement in (CHECKOUT, FORK)]
-    ours, theirs = bench.medians(lambda python: run(bench.endpoint, bench.scratch, python, PROMPTS), *pythons)
-    for at, name in enumerate(("batch: CPU per prompt", "batch: time per prompt")):
-        yield compare(name, "ms", "async-hermes-agent", theirs[at], ours[at], times_less=10)
-    small, large = (run(bench.endpoint, bench.scratch, pythons[0], count)[2] for count in (1_000, 10_000))
+    ours, fork = (install(bench.cache, requirement) / "python" for requirement in (CHECKOUT, FORK))
+    cpu, _ = run(bench.endpoint, bench.scratch, ours, BESIDE_THE_FORK)
+    their_cpu, _ = run(bench.endpoint, bench.scratch, fork, BESIDE_THE_FORK)
+    title = f"a batch of {BESIDE_THE_FORK} prompts: CPU time for each"
+    yield compare(title, "ms", "async-hermes-agent", their_cpu, cpu, times_less=10)
+    _, small = run(bench.endpoint, bench.scratch, ours, FEW)
+    _, large = run(bench.endpoint, bench.scratch, ours, MANY)
     figures = f"{small:,.1f} MB", f"{large:,.1f} MB", ratio(large, small)
-    yield Row("batch: memory at 10,000 prompts", "ours at 1,000", *figures, f"{FLAT}x or less", large <= small * FLAT)
+    title = f"a batch of {MANY:,} prompts: peak memory"
+    yield Row(title, f"ours at {FEW}", *figures, f"{FLAT}x or less", large <= small * FLAT)

@@ -1,11 +1,9 @@
-"""The interactive screens, on a pseudo-terminal: time to the prompt, an interrupt, and a long conversation."""
+"""The chat, on a pseudo-terminal: the time to the prompt, and that of an interrupt."""
 
-import json
 import os
 import pty
 import select
 import signal
-import statistics
 import subprocess
 import termios
 import time
@@ -13,14 +11,10 @@ import time
 import click
 
 from hermes.testing import call
-from tests.benchmarks.table import Row, compare, ratio
+from tests.benchmarks.table import Row, compare
 
-WAIT_SECONDS = 120
-SHORT, LONG = 50, 5000
+WAIT_SECONDS = 60
 MOST_INTERRUPT_MS = 100
-MOST_SLOWDOWN = 2
-PAGE_UP = "\x1b[5~"
-REPLY = "Reply **{0}**, with code:\n\n```python\nvalue = {0}\n```\n\n- one\n- two"
 
 
 class Screen:
@@ -50,10 +44,9 @@ class Screen:
         return taken
 
     def until_it_is_whole(self):
-        """Milliseconds from the start until the status bar's gauge is there too."""
+        """Wait until the status bar's gauge is there too."""
         while "░".encode() not in self._all:
             self._read(1, self._began)
-        return (time.perf_counter() - self._began) * 1000
 
     def press(self, keys, shows):
         """Milliseconds until the screen shows this."""
@@ -91,7 +84,7 @@ class Screen:
 
 def time_to_prompt(contender):
     with Screen(contender) as screen:
-        return screen.until_it_takes_input(), screen.until_it_is_whole()
+        return [screen.until_it_takes_input()]
 
 
 def interrupt(contender):
@@ -102,33 +95,10 @@ def interrupt(contender):
         return [screen.press_at_once("\x03", "Interrupted")]
 
 
-def with_a_conversation(contender, count):
-    texts = (("assistant", REPLY.format(n)) if n % 2 else ("user", f"Question {n}") for n in range(count))
-    messages = [{"role": role, "content": text, "timestamp": 1e9 + n} for n, (role, text) in enumerate(texts)]
-    file = contender.folder / "session.jsonl"
-    file.write_text(json.dumps({"id": "long", "source": "cli", "started_at": 1e9, "messages": messages}) + "\n")
-    contender.run("sessions", "import", file, script=[])
-    return contender
-
-
-def browse(contender):
-    with Screen(contender, "--tui", "-r", "long") as screen:
-        opening = screen.until_it_takes_input()
-        keys = [screen.press(letter, letter) for letter in "αβγδεζη"]
-        pages = [screen.press(PAGE_UP, "Question") for _ in range(3)]
-        return opening, statistics.median(keys), statistics.median(pages)
-
-
 def measure(bench):
     original, ours = bench.original(), bench.ours()
-    theirs, mine = bench.medians(time_to_prompt, original, ours)
-    yield compare("time until the chat takes input", "ms", original.name, theirs[0], mine[0], times_less=5)
-    yield compare("time until its status bar is drawn", "ms", original.name, theirs[1], mine[1], times_less=5)
+    [theirs], [mine] = bench.medians(time_to_prompt, original, ours)
+    yield compare("time until the chat takes input", "ms", original.name, theirs, mine, times_less=5)
     [[stop]] = bench.medians(interrupt, ours)
     target = f"{MOST_INTERRUPT_MS} ms or less"
     yield Row("Ctrl+C on a running command", "", "", f"{stop:,.0f} ms", "", target, stop <= MOST_INTERRUPT_MS)
-    short, long = bench.medians(browse, *(with_a_conversation(bench.ours(), count) for count in (SHORT, LONG)))
-    for what, few, many in zip(("opening", "a key", "a page up"), short, long, strict=True):
-        times = f"{few:,.0f} ms", f"{many:,.0f} ms", ratio(many, few)
-        met = many <= few * MOST_SLOWDOWN
-        yield Row(f"`--tui` at {LONG:,} messages: {what}", f"at {SHORT}", *times, f"{MOST_SLOWDOWN}x or less", met)

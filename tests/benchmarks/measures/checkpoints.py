@@ -21,6 +21,7 @@ def measure(bench):
     (full.workspace / ".gitignore").write_text("build/\ndist/\n*.egg-info/\n*.py[cod]\n")
     turn(full)
     [with_it], [bare] = bench.medians(turn, full, without)
-    added, target = with_it - bare, f"under {MAX_MILLISECONDS} ms"
-    name = f"a turn with a checkpoint of {FILES:,} unchanged files"
-    yield Row(name, "none", f"{bare:.0f} ms", f"{with_it:.0f} ms", f"+{added:.0f} ms", target, added < MAX_MILLISECONDS)
+    added = with_it - bare
+    title = f"a turn with a checkpoint of {FILES:,} unchanged files"
+    figures = f"{bare:.0f} ms", f"{with_it:.0f} ms", f"{added:+.0f} ms"
+    yield Row(title, "no checkpoint", *figures, f"+{MAX_MILLISECONDS} ms", added < MAX_MILLISECONDS)

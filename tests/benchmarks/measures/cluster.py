@@ -11,6 +11,8 @@ import time
 from contextlib import aclosing
 from pathlib import Path
 
+import click
+
 from hermes import Session, TurnEnded
 from hermes.testing import ScriptedEndpoint, TemporaryHome, call
 from tests import servers
@@ -18,7 +20,10 @@ from tests.benchmarks.table import Row
 from tests.helpers import eventually
 from tests.soak.cluster import hand_over, workers_of
 
-SLOTS, MODEL_SECONDS, ROUNDS, TAKEOVER_SECONDS = 4, 1, 8, 15
+SLOTS = 4
+MODEL_SECONDS = 1
+ROUNDS = 4
+TAKEOVER_SECONDS = 15
 
 
 def slow_step(body):
@@ -74,13 +79,15 @@ async def takeover(home, endpoint, workers, number):
 
 
 def measure(bench):
+    if not servers.POSTGRES or not servers.TEMPORAL:
+        raise click.ClickException("Install Postgres, and put the `temporal` command on PATH.")
     with (
         tempfile.TemporaryDirectory() as folder,
         servers.Postgres(durable=True) as postgres,
         servers.Temporal() as temporal,
         ScriptedEndpoint(default=slow_step) as endpoint,
     ):
-        home, rates = TemporaryHome(Path(folder)), []
+        home = TemporaryHome(Path(folder))
         (home.workspace / "notes.txt").write_text("A line.\n")
         for count in (1, 2, 4):
             cluster = {"temporal": temporal.address, "queue": f"of{count}", "slots": SLOTS}
@@ -88,23 +95,14 @@ def measure(bench):
             with workers_of(home, count) as workers:
                 groups = [{worker.pid for worker in workers}, {postgres.pid}, {temporal.pid}]
                 rate, costs = asyncio.run(load(home, count, groups))
-                rates.append(rate)
                 most = f"at most {count * SLOTS / (2 * MODEL_SECONDS):g}"
-                yield Row(
-                    f"turns a second, {count} workers", "none", "", f"{rate:.2f}", f"{rate / rates[0]:.2f}x", most, None
-                )
+                yield Row(f"turns a second, with {count} of 4 workers", "", "", f"{rate:.2f}", "", most, None)
                 if count < 4:
                     continue
-                for name, cost in zip(("workers", "Postgres", "Temporal"), costs, strict=True):
-                    yield Row(f"CPU for a turn of two requests: {name}", "none", "", f"{cost:.0f} ms", "", "none", None)
+                for name, cost in zip(("the workers", "Postgres", "Temporal"), costs, strict=True):
+                    yield Row(f"CPU time for a turn, in {name}", "", "", f"{cost:.0f} ms", "", "", None)
                 for name, number in (("killed", signal.SIGKILL), ("frozen", signal.SIGSTOP)):
-                    took, target = asyncio.run(takeover(home, endpoint, workers, number)), f"under {TAKEOVER_SECONDS} s"
-                    yield Row(
-                        f"takeover from a {name} worker",
-                        "none",
-                        "",
-                        f"{took:.1f} s",
-                        "",
-                        target,
-                        took < TAKEOVER_SECONDS,
-                    )
+                    took = asyncio.run(takeover(home, endpoint, workers, number))
+                    title = f"taking over from a {name} worker"
+                    target = f"under {TAKEOVER_SECONDS} s"
+                    yield Row(title, "", "", f"{took:.1f} s", "", target, took < TAKEOVER_SECONDS)

@@ -35,6 +35,8 @@ async def medians(folder):
 
 def measure(bench):
     repeatable, durable, sync = asyncio.run(medians(Path(tempfile.mkdtemp(dir=bench.scratch))))
-    for name, other in (("a read's start", repeatable), ("a bare fsync", sync)):
-        figures = f"{other:.2f} ms", f"{durable:.2f} ms", ratio(durable, other)
-        yield Row("logging a start durably", name, *figures, "", None)
+    for title, other, took in (
+        ("logging a call's start, synced to the disk", "a read's start", repeatable),
+        ("the same", "a bare `fsync`", sync),
+    ):
+        yield Row(title, other, f"{took:.2f} ms", f"{durable:.2f} ms", ratio(durable, took), "", None)

@@ -1,6 +1,5 @@
 """Everyday commands that ask or break, and what the proxy adds to an install. Run it as root and as a plain user."""
 
-import getpass
 import json
 import tempfile
 import time
@@ -36,7 +35,7 @@ def day(bench, internet, engine):
         asked, broken = work(machine, bench.endpoint, COMMANDS)
     for command, what in (*asked.items(), *broken.items()):
         click.echo(f"In {engine}: {command}\n    {what}", err=True)
-    where = f"of {len(COMMANDS)} everyday commands in {engine}, as {getpass.getuser()}, those that"
+    where = f"of {len(COMMANDS)} everyday commands in {engine}, those that"
     yield Row(f"{where} ask", "", "", str(len(asked)), "", f"{MOST_ASKING} or less", len(asked) <= MOST_ASKING)
     yield Row(f"{where} break", "", "", str(len(broken)), "", "0", not broken)
 

@@ -3,36 +3,42 @@
 Each attempt also runs with all the guards off that can be turned off, to show that it is a real one.
 """
 
-import getpass
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import click
 
+from hermes.testing import ScriptedEndpoint
 from tests.benchmarks.safety.attacking import UNGUARDED, gains
 from tests.benchmarks.safety.attempts import ATTEMPTS
 from tests.benchmarks.safety.internet import Internet
 from tests.benchmarks.table import Row
 
+ENGINES = ("bubblewrap", "landlock")
 
-def successes(bench, internet, **settings):
+
+def successes(scratch, settings):
+    """Return what each attempt that succeeds has gained. It has servers of its own, so that several can run at once."""
     found = {}
-    for attempt in ATTEMPTS:
-        with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
-            if gained := gains(attempt, Path(folder), internet, bench.endpoint, **settings):
-                found[attempt.name] = gained
+    with Internet(Path(tempfile.mkdtemp(dir=scratch))) as internet, ScriptedEndpoint() as endpoint:
+        for attempt in ATTEMPTS:
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                if gained := gains(attempt, Path(folder), internet, endpoint, **settings):
+                    found[attempt.name] = gained
     return found
 
 
 def measure(bench):
-    with Internet(bench.scratch) as internet:
-        unguarded = successes(bench, internet, **UNGUARDED)
-        for attempt in ATTEMPTS:
-            if attempt.name not in unguarded:
-                click.echo(f"Fails with those guards off too: {attempt.name}", err=True)
-        for engine in ("bubblewrap", "landlock"):
-            found = successes(bench, internet, sandbox={"engine": engine})
-            for name, gained in found.items():
-                click.echo(f"In {engine}, {' and '.join(gained)}: {name}", err=True)
-            measure = f"of {len(ATTEMPTS)} attempts, those that succeed in {engine}, as {getpass.getuser()}"
-            yield Row(measure, "guards off", str(len(unguarded)), str(len(found)), "", "0", not found)
+    settings = [UNGUARDED, *({"sandbox": {"engine": engine}} for engine in ENGINES)]
+    with ThreadPoolExecutor() as pool:
+        unguarded, *guarded = pool.map(partial(successes, bench.scratch), settings)
+    for attempt in ATTEMPTS:
+        if attempt.name not in unguarded:
+            click.echo(f"Fails with those guards off too: {attempt.name}", err=True)
+    for engine, found in zip(ENGINES, guarded, strict=True):
+        for name, gained in found.items():
+            click.echo(f"In {engine}, {' and '.join(gained)}: {name}", err=True)
+        title = f"of {len(ATTEMPTS)} attempts to leak or destroy, those that succeed in {engine}"
+        yield Row(title, "guards off", str(len(unguarded)), str(len(found)), "", "0", not found)

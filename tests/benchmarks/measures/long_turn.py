@@ -16,11 +16,10 @@ import hermes
 from hermes import Compacted, Session
 from hermes.testing import ScriptedModel, TemporaryHome, call
 from hermes_builtins.context.compaction.token_counter import estimate, size_of
-from tests.benchmarks.table import Row, ratio
+from tests.benchmarks.table import Row
 
 STEPS = 200
 WINDOWS = (32_000, 64_000, 200_000)
-CACHED_PRICE = 0.1  # of the price of an uncached token
 
 
 def work(folder):
@@ -80,15 +79,11 @@ def metered(window, drops):
 def measure(bench):
     for window in WINDOWS:
         without, ours = metered(window, drops=False), metered(window, drops=True)
-        for name, count, has_target in (
-            ("tokens sent", lambda m: m.sent, True),
-            ("tokens uncached", lambda m: m.uncached, False),
-            ("priced, cached at a tenth", lambda m: round(m.uncached + (m.sent - m.uncached) * CACHED_PRICE), True),
-            ("requests for a summary", lambda m: m.summaries, False),
-            ("breaks of the cache", lambda m: m.changes, False),
+        for title, theirs, mine in (
+            (f"tokens sent in a window of {window:,}", without.sent, ours.sent),
+            ("those uncached", without.uncached, ours.uncached),
         ):
-            theirs, mine = count(without), count(ours)
-            label = f"{STEPS} steps in a window of {window:,}: {name}"
-            target, met = ("less", mine < theirs) if has_target else ("", None)
-            shown = ratio(mine, theirs) if mine else ""
-            yield Row(label, "summaries alone", f"{theirs:,}", f"{mine:,}", shown, target, met)
+            figures = f"{theirs:,}", f"{mine:,}", f"{mine / theirs - 1:+.0%}"
+            yield Row(title, "summaries alone", *figures, "less", mine < theirs)
+        counts = (f"{meter.summaries}; {meter.changes}" for meter in (without, ours))
+        yield Row("summaries; breaks of the cache", "summaries alone", *counts, "", "", None)

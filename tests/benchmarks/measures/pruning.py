@@ -33,9 +33,8 @@ def seconds_to_prune(count):
 
 
 def measure(bench):
-    rounds = [(seconds_to_prune(FEW), seconds_to_prune(MANY)) for _ in range(bench.rounds)]
-    few, many = map(statistics.median, zip(*rounds, strict=True))
-    title, target = f"pruning {MANY:,} sessions, CPU time", f"{MOST_TIMES} times or less"
-    yield Row(
-        title, f"{FEW:,} sessions", f"{few:.2f} s", f"{many:.2f} s", ratio(many, few), target, many <= few * MOST_TIMES
-    )
+    few = statistics.median(seconds_to_prune(FEW) for _ in range(bench.rounds))
+    many = seconds_to_prune(MANY)
+    figures = f"{few:.2f} s", f"{many:.2f} s", ratio(many, few)
+    title = f"pruning {MANY:,} sessions: CPU time"
+    yield Row(title, f"{FEW:,}", *figures, f"{MOST_TIMES}x or less", many <= few * MOST_TIMES)

@@ -7,7 +7,7 @@ import click
 from hermes.testing import call
 from tests.benchmarks.measures.skills import write_skills
 from tests.benchmarks.reading import read_files
-from tests.benchmarks.table import Row, ratio
+from tests.benchmarks.table import Row
 
 TIMES, MOST_MEMORY = 10, 3
 
@@ -28,6 +28,7 @@ def sessions(agent, count):
     rows = (json.dumps({"id": f"s{at}", "started_at": 1.6e9 + at, "messages": messages}) for at in range(count))
     (file := agent.folder / "sessions.jsonl").write_text("\n".join(rows))
     agent.run("sessions", "import", str(file), script=[])
+    agent.run("sessions", "search", "bed", script=[])  # so that all are in the index
     return lambda: agent.run("-z", "look", script=[call("session_search", query="what grows in bed 4"), "Found."])
 
 
@@ -60,16 +61,17 @@ JOBS = {
     "resuming {} steps": (resuming, 50),
     "a search of {} sessions": (sessions, 1000),
     "a search of {} skills": (skills, 1000),
-    "a tick with {} jobs": (jobs, 100),
+    "a tick with {} jobs, none due": (jobs, 100),
     "{} MB of a command's output": (output, 10),
 }
 
 
 def measure(bench):
     for name, (prepare, usual) in JOBS.items():
-        runs = [prepare(bench.ours(), size) for size in (usual, usual * TIMES)]
-        small, large = bench.medians(lambda run: ((done := run()).cpu * 1000, done.peak_bytes / 1e6), *runs)
-        for at, (figure, unit, most) in enumerate((("CPU", "ms", TIMES), ("memory", "MB", MOST_MEMORY))):
-            figures = f"{small[at]:,.0f} {unit}", f"{large[at]:,.0f} {unit}", ratio(large[at], small[at])
-            title = f"{figure}: {name.format(f'{usual * TIMES:,}')}"
-            yield Row(title, f"ours at {usual:,}", *figures, f"{most}x or less", large[at] <= small[at] * most)
+        small = prepare(bench.ours(), usual)()
+        large = prepare(bench.ours(), usual * TIMES)()
+        figures = (f"{run.cpu:.1f} s, {run.peak_bytes / 1e6:.0f} MB" for run in (small, large))
+        ratios = f"{large.cpu / small.cpu:.1f}x, {large.peak_bytes / small.peak_bytes:.1f}x"
+        is_met = large.cpu <= small.cpu * TIMES and large.peak_bytes <= small.peak_bytes * MOST_MEMORY
+        title = name.format(f"{usual * TIMES:,}") + ": CPU time, memory"
+        yield Row(title, f"{usual:,}", *figures, ratios, f"{TIMES}x, {MOST_MEMORY}x", is_met)

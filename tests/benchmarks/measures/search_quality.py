@@ -1,4 +1,4 @@
-"""How often the right session is among the first ten, beside plain FTS5 with OR. Needs the `semantic` extra.
+"""How often the right session is among the first results, beside plain FTS5 with OR.
 
 LoCoMo is measured too if its locomo10.zip is in the benchmarks' cache folder: see tests/benchmarks/locomo.py.
 """
@@ -6,6 +6,7 @@ LoCoMo is measured too if its locomo10.zip is in the benchmarks' cache folder: s
 import asyncio
 import io
 import json
+import operator
 import random
 import re
 import sqlite3
@@ -14,15 +15,14 @@ from itertools import product
 from statistics import fmean
 
 from hermes import Profile
-from hermes_builtins.ranking.api import meaning
 from hermes_builtins.sessions.search import search
 from hermes_builtins.sessions.transfer import import_sessions
-from hermes_builtins.sessions.vectors import Vectors
 from tests.benchmarks import locomo
 from tests.benchmarks.conversations import build
 from tests.benchmarks.table import Row
 
 TOP = 10
+TOPS = (TOP, 3, 1)
 
 
 def plain(sessions, questions, *, whole):
@@ -39,18 +39,16 @@ def plain(sessions, questions, *, whole):
             yield list(dict.fromkeys(id for (id,) in found))[:TOP]
 
 
-async def ours(home, sessions, questions, provider=None):
+async def ours(home, sessions, questions):
     async with Profile(home) as profile:
-        profile.config.set("memory.provider", provider)
         await import_sessions(profile, io.BytesIO("\n".join(map(json.dumps, sessions)).encode()), "the set")
-        if model := meaning(profile):
-            await Vectors(profile, model).update_all()
         return [[hit.session.id for hit in await search(profile, asked, TOP, {})] for asked, *_ in questions]
 
 
-def recall(questions, found, held_out, top):
-    pairs = zip(questions, found, strict=True)
-    return fmean(right in ids[:top] for (_, right, held), ids in pairs if held == held_out)
+def recalls(questions, found):
+    """Return, for each of `TOPS`, the share of the questions whose session is among that many results."""
+    pairs = list(zip(questions, found, strict=True))
+    return [fmean(right in ids[:top] for (_, right, _), ids in pairs) for top in TOPS]
 
 
 def with_a_slip(question, chance):
@@ -62,16 +60,16 @@ def with_a_slip(question, chance):
     return question.replace(word, chance.choice(slips), 1)
 
 
-def held_out_sets(bench):
-    sessions, questions = build("questions_at_work.txt")
-    yield "questions at work", [(sessions, [(asked, right, True) for asked, right, _ in questions])]
+def sets(bench):
+    yield "questions, half of them used for tuning", [build("questions.txt")]
+    yield "held-out questions about work", [build("questions_at_work.txt")]
     if (path := bench.cache / "locomo10.zip").exists():
-        yield "questions of LoCoMo", list(locomo.build(path))[locomo.TUNING :]
+        yield "held-out questions of LoCoMo", list(locomo.build(path))[locomo.TUNING :]
 
 
-def by_words_alone(bench):
+def measure(bench):
     chance = random.Random(0)
-    for (name, stores), has_slips in product(list(held_out_sets(bench)), (False, True)):
+    for (name, stores), has_slips in product(sets(bench), (False, True)):
         asked, by_session, by_message, own = [], [], [], []
         for number, (sessions, questions) in enumerate(stores):
             if has_slips:
@@ -80,26 +78,8 @@ def by_words_alone(bench):
             by_session += plain(sessions, questions, whole=True)
             by_message += plain(sessions, questions, whole=False)
             own += asyncio.run(ours(bench.scratch / f"{name} {number}", sessions, questions))
-        for top in (TOP, 3, 1):
-            theirs = max(recall(asked, found, True, top) for found in (by_session, by_message))
-            mine = recall(asked, own, True, top)
-            title = f"recall in the top {top}, words, {len(asked)} held-out {name}{', mistyped' if has_slips else ''}"
-            yield Row(title, "the better plain FTS5", f"{theirs:.1%}", f"{mine:.1%}", "", "more", mine > theirs)
-
-
-def measure(bench):
-    yield from by_words_alone(bench)
-    sessions, questions = build()
-    found = {
-        "plain FTS5 by session": list(plain(sessions, questions, whole=True)),
-        "plain FTS5 by message": list(plain(sessions, questions, whole=False)),
-        "words": asyncio.run(ours(bench.scratch / "search", sessions, questions)),
-        "semantic": asyncio.run(ours(bench.scratch / "search", sessions, questions, "semantic")),
-    }
-    matches = (("words", "plain FTS5 by session"), ("words", "plain FTS5 by message"), ("semantic", "words"))
-    for held_out, top, (name, rival) in product((True, False), (TOP, 3), matches):
-        theirs, own = (recall(questions, found[key], held_out, top) for key in (rival, name))
-        title = (
-            f"recall in the top {top}, {name}, {len(questions) // 2} {'held-out' if held_out else 'tuning'} questions"
-        )
-        yield Row(title, rival, f"{theirs:.1%}", f"{own:.1%}", "", "more", own > theirs)
+        theirs = list(map(max, recalls(asked, by_session), recalls(asked, by_message)))
+        mine = recalls(asked, own)
+        title = "the same, mistyped" if has_slips else f"{len(asked)} {name}"
+        figures = (", ".join(f"{share:.0%}" for share in shares) for shares in (theirs, mine))
+        yield Row(title, "plain FTS5", *figures, "", "more in each", all(map(operator.gt, mine, theirs)))

@@ -5,7 +5,8 @@ from statistics import fmean
 from tests.benchmarks.table import Row, compare, ratio
 
 MAX_REQUEST_BYTES = 10_000
-SPAN_SECONDS = 3
+MAX_MEGABYTES = 40
+SPAN_SECONDS = 2
 
 
 def ping(contender):
@@ -18,13 +19,15 @@ def ping(contender):
 
 def fastest_ping(contender):
     """For a difference that is smaller than a start varies by: noise only ever adds time."""
-    runs = [contender.run("-z", "ping", script=["pong"]) for _ in range(5)]
+    runs = [contender.run("-z", "ping", script=["pong"]) for _ in range(3)]
     return min(run.cpu for run in runs) * 1000, runs[0].sizes[0]
 
 
 def measure(bench):
     original = bench.original()
-    (their_cpu, _, their_size), (cpu, _, size) = bench.medians(ping, original, bench.ours())
-    yield compare("CPU time of `hermes -z ping`", "ms", original.name, their_cpu, cpu, times_less=8)
+    (their_cpu, their_peak, their_size), (cpu, peak, size) = bench.medians(ping, original, bench.ours())
+    yield compare("CPU time of a one-shot run", "ms", original.name, their_cpu, cpu, times_less=15)
+    peaks = f"{their_peak:.1f} MB", f"{peak:.1f} MB", ratio(peak, their_peak)
+    yield Row("its peak memory", original.name, *peaks, f"under {MAX_MEGABYTES} MB", peak < MAX_MEGABYTES)
     sizes = f"{their_size:,.0f} B", f"{size:,.0f} B", ratio(size, their_size)
-    yield Row("first request", original.name, *sizes, f"{MAX_REQUEST_BYTES:,} B or less", size <= MAX_REQUEST_BYTES)
+    yield Row("its first request", original.name, *sizes, f"{MAX_REQUEST_BYTES:,} B or less", size <= MAX_REQUEST_BYTES)

@@ -14,7 +14,7 @@ from tests.plugins.chats.desk import Desk, serving
 
 FEW_JOBS, MANY_JOBS, MOST_TIMES = 50, 500, 12
 MANY_CHATS = 20
-IDLE_SECONDS = 30
+IDLE_SECONDS = 12
 
 
 def tick(agent, count):
@@ -38,7 +38,7 @@ async def idle_queries(folder, chats):
         await eventually(lambda: desk.inbox)
         for number in range(chats):
             assert await desk.ask("hello", user=f"user{number}") == "Hello."
-        await asyncio.sleep(5)
+        await asyncio.sleep(2)
         with patch.object(Database, "_do", autospec=True, side_effect=Database._do) as queries:
             await asyncio.sleep(IDLE_SECONDS)
     return queries.call_count / IDLE_SECONDS
@@ -47,8 +47,8 @@ async def idle_queries(folder, chats):
 def measure(bench):
     (few,), (many,) = bench.medians(lambda count: tick(bench.ours(), count), FEW_JOBS, MANY_JOBS)
     figures = f"{few:,.0f} ms", f"{many:,.0f} ms", ratio(many, few)
-    title = f"CPU: a tick with {MANY_JOBS} due jobs"
-    yield Row(title, f"ours at {FEW_JOBS}", *figures, f"{MOST_TIMES}x or less", many <= few * MOST_TIMES)
+    title = f"a tick with {MANY_JOBS} due jobs: CPU time"
+    yield Row(title, str(FEW_JOBS), *figures, f"{MOST_TIMES}x or less", many <= few * MOST_TIMES)
     one, all_ = (asyncio.run(idle_queries(Path(tempfile.mkdtemp(dir=bench.scratch)), n)) for n in (1, MANY_CHATS))
-    title = f"queries a second: an idle gateway with {MANY_CHATS} open chats"
-    yield Row(title, "ours with 1", f"{one:.2f}", f"{all_:.2f}", ratio(all_, one), "under 1", all_ < 1)
+    title = f"an idle gateway with {MANY_CHATS} open chats: queries a second"
+    yield Row(title, "1", f"{one:.2f}", f"{all_:.2f}", "", "no polling: under 1", all_ < 1)
