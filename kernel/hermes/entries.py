@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from attrs import asdict, field, frozen
+from attrs import asdict, field, frozen, has
 
 from hermes.convert import from_stored
 from hermes.errors import HermesError
@@ -297,9 +297,20 @@ class Record(NamedTuple):
     entry: Entry
 
 
+def _as_json(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return list(value)
+    if not has(type(value)):
+        raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+    return asdict(value, recurse=False)
+
+
+_encoder = json.JSONEncoder(separators=(",", ":"), default=_as_json)
+
+
 def encode_entry(entry: Entry) -> str:
     """Return an entry's stored form: ASCII JSON, so that any string fits any database."""
-    return json.dumps({"v": FORMAT_VERSION, "kind": KINDS[type(entry)], **asdict(entry)}, separators=(",", ":"))
+    return _encoder.encode({"v": FORMAT_VERSION, "kind": KINDS[type(entry)], **_as_json(entry)})
 
 
 def decode_entry(text: str) -> Entry:

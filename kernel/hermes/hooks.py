@@ -7,8 +7,10 @@ import pkgutil
 import sys
 import time
 import traceback
-from collections.abc import Awaitable, Callable, Container, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Container, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
+from types import GeneratorType
 from typing import Any, NamedTuple
 
 import pluggy
@@ -71,6 +73,38 @@ async def close_quietly(live: object, report: Callable[[str], None]) -> None:
         report(f"{name} failed to close: {describe(error)}")
 
 
+class Manager(pluggy.PluginManager):
+    """pluggy's manager, which also keeps each hook's implementations in calling order."""
+
+    def __init__(self) -> None:
+        super().__init__("hermes")
+        self._ordered: dict[str, list[pluggy.HookImpl]] = {}
+
+    def register(self, plugin: object, name: str | None = None) -> str | None:
+        try:
+            return super().register(plugin, name)
+        finally:
+            self._ordered.clear()
+
+    def unregister(self, plugin: object = None, name: str | None = None) -> Any:
+        try:
+            return super().unregister(plugin, name)
+        finally:
+            self._ordered.clear()
+
+    def impls(self, hook: str) -> Sequence[pluggy.HookImpl]:
+        caller = getattr(self.hook, hook, None)
+        if caller is None:
+            return ()
+        if hook not in self._ordered:
+            self._ordered[hook] = sorted(caller.get_hookimpls()[::-1], key=_position)
+        return self._ordered[hook]
+
+
+def _position(impl: pluggy.HookImpl) -> int:
+    return impl.trylast - impl.tryfirst
+
+
 class Hooks:
     """The hooks of a profile or a session. Plugins call their own hook specs through it too.
 
@@ -79,7 +113,7 @@ class Hooks:
 
     def __init__(
         self,
-        managers: list[pluggy.PluginManager],
+        managers: list[Manager],
         report: Callable[[str], None],
         limits_of: Callable[[str], Limits | None] = lambda _: None,
     ) -> None:
@@ -91,7 +125,7 @@ class Hooks:
         self.on_crash: Callable[[str], object] = lambda text: None
         self.own_only: Callable[[], Container[str]] = tuple  # the hooks for which the profile's plugins are left out
 
-    def over(self, manager: pluggy.PluginManager, report: Callable[[str], None]) -> "Hooks":
+    def over(self, manager: Manager, report: Callable[[str], None]) -> "Hooks":
         # A session's own plugins belong to its frontend or program, which sets what limits it wants.
         laid = Hooks(
             [manager, *self._managers], report, lambda name: Limits() if manager.has_plugin(name) else self.limits(name)
@@ -113,9 +147,11 @@ class Hooks:
     def impls(self, hook: str) -> list[pluggy.HookImpl]:
         """Return a hook's implementations, in calling order."""
         managers = self._managers[:-1] if hook in self.own_only() else self._managers
-        callers = [getattr(manager.hook, hook, None) for manager in managers]
-        found = [impl for caller in filter(None, callers) for impl in reversed(caller.get_hookimpls())]
-        return sorted(found, key=lambda impl: impl.trylast - impl.tryfirst)
+        found: list[pluggy.HookImpl] = []
+        for manager in managers:
+            more = manager.impls(hook)
+            found = sorted([*found, *more], key=_position) if found else list(more)
+        return found
 
     def declared(self, hook: str, **kwargs: Any) -> list[tuple[str, Any]]:
         """Call a hook of plain functions, and return each plugin's name and answer. A failure is reported."""
@@ -182,7 +218,8 @@ class Hooks:
         seconds = 0.0
         try:
             if limits is None:
-                return await _answer(impl.function, arguments)
+                answer = await invoke(impl.function, *arguments)
+                return await invoke(_listed, answer) if isinstance(answer, GeneratorType) else answer
             seconds = limits.slow if self._is_slow(_hook_of(impl)) else limits.hook
             return self._checked(impl, await run_isolated(seconds, _answer, impl.function, arguments))
         except (HermesError, Waiting):
@@ -240,30 +277,18 @@ class Hooks:
 
     async def wrap(self, hook: str, key: str, innermost: Callable[[Any], Awaitable[Any]], **kwargs: Any) -> Any:
         """Nest the plugins around `innermost`. Each passes the argument `key` on through `proceed`."""
-        impls, loop = self.impls(hook), asyncio.get_running_loop()
+        impls = self.impls(hook)
+        kind = type(kwargs[key])
 
         async def enter(depth: int, value: Any) -> Any:
-            if depth == len(impls):
-                return await innermost(value)
-            impl = impls[depth]
-            waits: list[Any] = []
-
-            async def proceed(value: Any) -> Any:
-                if not isinstance(value, type(kwargs[key])):
-                    raise TypeError(f"proceed() takes the {key}, not {type(value).__name__}")
-                with pause_timeout():
-                    return await enter(depth + 1, value)
-
-            def blocking(value: Any) -> Any:
-                waits.append(asyncio.run_coroutine_threadsafe(proceed(value), loop))
-                return waits[-1].result()
-
-            onward = proceed if is_async(impl.function) else blocking
-            try:
-                answer = await self.call(impl, **kwargs | {key: value, "proceed": onward})
-            finally:
-                for wait in waits:  # an interrupt cannot stop a thread, but must stop what it waits for
-                    wait.cancel()
+            if not isinstance(value, kind):
+                raise TypeError(f"proceed() takes the {key}, not {type(value).__name__}")
+            with pause_timeout():  # the plugin that proceeds is waiting, and not hanging
+                if depth == len(impls):
+                    return await innermost(value)
+                impl = impls[depth]
+                call = self.call if is_async(impl.function) else self._call_blocking_wrapper
+                answer = await call(impl, **kwargs | {key: value, "proceed": partial(enter, depth + 1)})
             if answer is None:
                 raise HermesError(
                     f"Plugin {impl.plugin_name} returned nothing from {hook}; return what proceed() gave."
@@ -271,6 +296,21 @@ class Hooks:
             return answer
 
         return await enter(0, kwargs[key])
+
+    async def _call_blocking_wrapper(self, impl: pluggy.HookImpl, proceed: Callable[[Any], Any], **kwargs: Any) -> Any:
+        """Call a wrapper that is a plain function. It runs on a thread, so its `proceed` blocks."""
+        loop = asyncio.get_running_loop()
+        waits: list[Any] = []
+
+        def blocking(value: Any) -> Any:
+            waits.append(asyncio.run_coroutine_threadsafe(proceed(value), loop))
+            return waits[-1].result()
+
+        try:
+            return await self.call(impl, **kwargs, proceed=blocking)
+        finally:
+            for wait in waits:  # an interrupt cannot stop a thread, but must stop what it waits for
+                wait.cancel()
 
     async def _try(self, impl: pluggy.HookImpl, kwargs: Mapping[str, Any]) -> Any:
         try:

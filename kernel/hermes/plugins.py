@@ -15,13 +15,12 @@ from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import pluggy
 from attrs import define, field, frozen, validators
 
 from hermes import hookspecs
 from hermes.convert import did_you_mean
 from hermes.errors import HermesError
-from hermes.hooks import Hooks, Limits, describe_with_line, log
+from hermes.hooks import Hooks, Limits, Manager, describe_with_line, log
 from hermes.timeouts import Overdue, alarm
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ class _PluginFolder(str):
     """Marks an entry of `sys.path` as one profile's, so that another in this process does not scan it."""
 
 
-class _Manager(pluggy.PluginManager):
+class _Manager(Manager):
     """Reads the marks of a module's functions at once: pluggy's own look at each name is slow."""
 
     def parse_hookspec_opts(self, module_or_class: Any, name: str) -> Any:
@@ -151,7 +150,7 @@ class Plugins:
         self.entry_points: list[Declared] = []
         self.disabled = frozenset(disabled)
         self._profile, self._safe_mode = profile, safe_mode
-        self.manager = _Manager("hermes")
+        self.manager = _Manager()
         self.manager.add_hookspecs(hookspecs)
         self.hooks = Hooks([self.manager], profile.notify, self._limits_of)
         self.hooks.on_crash = lambda text: self.hooks.declared("plugin_crashed", profile=profile, text=text)
@@ -196,7 +195,8 @@ class Plugins:
 
     def is_builtin(self, name: str) -> bool:
         """Return whether the loaded plugin of this name comes with Hermes."""
-        return any(info.builtin and info.loaded for info in self.found.values() if info.name == name)
+        infos = (self.found.get((group, name)) for group in (AT_START, *ON_DEMAND))
+        return any(info and info.builtin and info.loaded for info in infos)
 
     @contextmanager
     def loading(self, name: str) -> Iterator[None]:
@@ -234,7 +234,7 @@ class Plugins:
 
     def over(self, hooks: Hooks, plugins: Mapping[str, object], report: Callable[[str], None]) -> Hooks:
         """Return `hooks` with a session's own plugins laid over them."""
-        manager = _Manager("hermes")
+        manager = _Manager()
         for name, plugin in plugins.items():
             manager.register(plugin() if inspect.isclass(plugin) else plugin, name)
         # Only the specs that these need: adding all would take longer than the rest of opening a session.

@@ -86,6 +86,7 @@ class Profile:
         self._opening_store = asyncio.Lock()
         self._providers = Providers(self, self._closable.append)
         self._broken: HermesError | None = None
+        self._checked_at: object = None
         self.asked_for_safe_mode = safe_mode
         try:
             disabled = self.config.section("plugins.disabled", list[str])
@@ -188,6 +189,14 @@ class Profile:
             self.config.expand_again()
         else:
             self.config.reload()
+
+    def _refresh_and_check(self) -> None:
+        """Refresh, and then check, unless the same files have passed with the same plugins."""
+        self.refresh()
+        state = self.revision, self.hooks.impls("settings")
+        if state != self._checked_at:
+            self.check()
+            self._checked_at = state
 
     def _file_stamps(self) -> list[tuple[int, int, int] | None]:
         return [stamp_of(path) for path in (self.config.path, *self.secrets.files)]

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from types import FunctionType
 from typing import Any
 
@@ -128,18 +128,23 @@ def reset_timeout() -> None:
 
 def pause_timeout() -> AbstractContextManager[None]:
     """Stop the caller's time limit for a block that waits for a person, a model or another tool."""
-    clocks = _clocks.get()
-    return _paused(clocks) if clocks else nullcontext()
+    return _Pause(_clocks.get())
 
 
-@contextmanager
-def _paused(clocks: tuple[_Clock, ...]) -> Iterator[None]:
-    for clock in clocks:
-        clock.waits += 1
-    try:
-        yield
-    finally:
-        for clock in clocks:
+class _Pause:
+    """It is no generator, since each request that is under way holds several of these."""
+
+    __slots__ = ("_clocks",)
+
+    def __init__(self, clocks: tuple[_Clock, ...]) -> None:
+        self._clocks = clocks
+
+    def __enter__(self) -> None:
+        for clock in self._clocks:
+            clock.waits += 1
+
+    def __exit__(self, *_: object) -> None:
+        for clock in self._clocks:
             clock.waits -= 1
             clock.restart()
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -53,7 +54,9 @@ def _access(call: Call) -> Access:
     )
 
 
-def _tool(action: str, description: str, parameters: str) -> Tool:
+@cache
+def _tool(action: str) -> Tool:
+    description, parameters = ACTIONS[action]
     names = parameters.replace("*", "").split()
     properties = {name: {"type": _TYPES.get(name, "string")} for name in names}
     schema = {"type": "object", "properties": properties, "required": [n for n in names if f"{n}*" in parameters]}
@@ -74,7 +77,7 @@ def settings() -> Mapping[str, str]:
 async def tools(session: Session) -> list[Tool]:
     # Without the extra there is one tool, which tells the command that installs it.
     actions = ACTIONS if find_spec("playwright") else ["navigate"]
-    return [_tool(action, *ACTIONS[action]) for action in actions]
+    return [_tool(action) for action in actions]
 
 
 @hookimpl
