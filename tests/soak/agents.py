@@ -1,9 +1,12 @@
 """Agents run at once inside a FastAPI app, each with a tool call. Full size: `python -m tests.soak.agents 1000`.
 
-The model answers nobody until all have asked, so they must all be under way together.
+The model answers nobody until all have asked, so they must all be under way together. It is a process of its own, so
+that the pauses of the app's event loop are the app's alone.
 """
 
 import asyncio
+import json
+import multiprocessing
 import resource
 import sys
 import tempfile
@@ -23,29 +26,8 @@ async def whose(context: Context[str]) -> str:
     return context.value
 
 
-async def serve(home, count):
-    app, agent, longest = FastAPI(), Agent("Answer.", tools=[whose]), [0.0]
-
-    @app.get("/{user}")
-    async def ask(user: str) -> str:
-        return (await agent.run("Who am I?", context=user, runtime=runtime)).output
-
-    async def watch_the_loop():
-        while True:
-            before = time.perf_counter()
-            await asyncio.sleep(0.001)
-            longest[0] = max(longest[0], time.perf_counter() - before)
-
-    async with Runtime(home.path) as runtime, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as client:
-        watcher, began = asyncio.create_task(watch_the_loop()), time.perf_counter()
-        answers = await asyncio.gather(*(client.get(f"http://app/u{number}") for number in range(count)))
-        watcher.cancel()
-    assert [answer.json() for answer in answers] == [f"u{number}" for number in range(count)]
-    return {"seconds": round(time.perf_counter() - began, 1), "longest pause of the loop": round(longest[0], 2)}
-
-
-def run(folder, count):
-    home, together = TemporaryHome(Path(folder)), threading.Barrier(count, timeout=300)
+def be_the_model(count, pipe):
+    together = threading.Barrier(count, timeout=300)
     arrived = []
 
     def step(body):
@@ -55,11 +37,57 @@ def run(folder, count):
         return call("whose")
 
     with ScriptedEndpoint(default=step) as endpoint:
-        home.configure(model=endpoint.config)
-        return asyncio.run(serve(home, count)) | {"most at once": max(arrived) + 1}
+        pipe.send(endpoint.config)
+        pipe.recv()
+    pipe.send(max(arrived) + 1)
+
+
+async def watch_the_loop(pauses):
+    while True:
+        before = time.perf_counter()
+        await asyncio.sleep(0.001)
+        pauses.append(time.perf_counter() - before)
+
+
+async def serve(home, count):
+    app = FastAPI()
+    agent = Agent("Answer.", tools=[whose])
+    users = [f"u{number}" for number in range(count)]
+    pauses = []
+
+    @app.get("/")
+    async def ask_for_all() -> list[str]:
+        results = await asyncio.gather(*(agent.run("Who am I?", context=user, runtime=runtime) for user in users))
+        return [result.output for result in results]
+
+    async with Runtime(home.path) as runtime, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as client:
+        began = time.perf_counter()
+        watcher = asyncio.create_task(watch_the_loop(pauses))
+        await asyncio.sleep(0)
+        answers = await client.get("http://app/")
+        watcher.cancel()
+    assert answers.json() == users
+    return {"seconds": round(time.perf_counter() - began, 1), "longest pause of the loop": round(max(pauses), 3)}
+
+
+def run(folder, count):
+    home = TemporaryHome(Path(folder))
+    pipe, models_end = multiprocessing.Pipe()
+    model = multiprocessing.get_context("spawn").Process(target=be_the_model, args=(count, models_end), daemon=True)
+    model.start()
+    models_end.close()
+    try:
+        home.configure(model=pipe.recv())
+        figures = asyncio.run(serve(home, count))
+        pipe.send("stop")
+        return figures | {"most at once": pipe.recv()}
+    finally:
+        model.kill()
+        model.join()
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with tempfile.TemporaryDirectory() as scratch:
-        print(run(scratch, int(sys.argv[1])), f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB")
+        found = run(scratch, int(sys.argv[1]))
+    print(json.dumps(found | {"MB": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)}))

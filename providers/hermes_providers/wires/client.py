@@ -13,6 +13,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 import httpcore2
 
+from hermes_providers.wires.pacing import PacedBackend
+
 MOST_KEPT = 64
 KEPT_SECONDS = 60
 CONNECT_SECONDS = 15
@@ -29,7 +31,12 @@ class Client:
         self._timeouts = {"connect": min(CONNECT_SECONDS, seconds), "read": seconds, "write": seconds}
         through = _proxy(proxy) if proxy else None
         self._new = partial(
-            httpcore2.AsyncConnectionPool, tls, through, max_connections=None, keepalive_expiry=KEPT_SECONDS
+            httpcore2.AsyncConnectionPool,
+            tls,
+            through,
+            max_connections=None,
+            keepalive_expiry=KEPT_SECONDS,
+            network_backend=PacedBackend(),
         )
         self._idle = list[httpcore2.AsyncConnectionPool]()
         self._busy = set[httpcore2.AsyncConnectionPool]()
