@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes import CallFinished, Image, ModelChoice, Reply, ToolCall, ToolSpec, UserMessage, hookimpl
+from hermes_providers.wires import encoding, outgoing
 from hermes_providers.wires.outgoing import MessageCache, paired
 from tests.providers.fake import CHAT, EVENTS, MESSAGES, RESPONSES, WIRES, chunk, error, piece, says, sse
 
@@ -54,6 +55,37 @@ async def test_each_request_begins_with_the_one_before(home, server, start, note
 
 
 @pytest.mark.parametrize("wire", WIRES)
+async def test_a_result_is_rendered_shaped_and_encoded_once(home, server, start, notebook, wire, monkeypatch):
+    def noting(function, calls):
+        def noted(*args):
+            calls.append(args)
+            return function(*args)
+
+        return noted
+
+    rendered, shaped, encoded = [], [], []
+    monkeypatch.setattr(outgoing, "rendered", noting(outgoing.rendered, rendered))
+    monkeypatch.setattr(outgoing.Outgoing, "call_id", noting(outgoing.Outgoing.call_id, shaped))
+    monkeypatch.setattr(encoding, "encode", noting(encoding.encode, encoded))
+    home.configure(model=server.config(wire))
+    server.answers += [says(wire, "", [(f"call_{n}", "note", f'{{"text": "{n}"}}')]) for n in range(4)]
+    server.answers.append(says(wire))
+    assert (await (await start()).send("go")).answer == "ok"
+    assert sum(getattr(message, "call_id", "") == "call_0" for _, message in rendered) == 1
+    assert sum(args[1] == "call_0" for args in shaped) == 2  # the call, and its result
+    assert sum("call_0" in str(value) for (value,) in encoded) == 2
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.lists(st.lists(st.sampled_from([{"a": "é"}, {"b": ['"']}, {}]), max_size=4), max_size=5))
+def test_a_body_is_encoded_the_same_whatever_came_before(histories):
+    encoder = encoding.BodyEncoder()
+    for messages in histories:
+        body = {"model": "m", "messages": messages, "stream": True}
+        assert encoder.encode(body) == encoding.encode(body)
+
+
+@pytest.mark.parametrize("wire", WIRES)
 async def test_a_call_that_was_cut_off_never_runs(home, server, start, notebook, wire):
     home.configure(model=server.config(wire))
     half = list(EVENTS[wire]("", NOTE))[:5]
@@ -93,7 +125,7 @@ async def test_a_nameless_call_goes_with_its_result(server, connect, wire):
 def test_any_history_is_paired(messages):
     result, shaped = paired([*messages, HI], set()), MessageCache()
     for grown in (*(messages[:end] for end in range(len(messages) + 1)), messages[1:]):
-        assert shaped.paired(grown) == paired(grown, set())
+        assert shaped.sendable(grown, None) == paired(grown, set())
     calls = [call for message in result if isinstance(message, Reply) for call in message.calls]
     assert all(call.name and call.id for call in calls)
     assert len({call.id for call in calls}) == len(calls)

@@ -140,8 +140,9 @@ def _claude_body(out: Outgoing) -> Json:
     del body["model"]
     marker = body.pop("cache_control", None)
     if marker and "cache_control" not in out.dialect.refused:
-        last = body["messages"][-1]["content"]
-        last[-1] = last[-1] | {"cache_control": marker}
+        *earlier, last = body["messages"]  # the next request uses them too, so they are not changed in place
+        *blocks, final = last["content"]
+        body["messages"] = [*earlier, last | {"content": [*blocks, final | {"cache_control": marker}]}]
     return body
 
 

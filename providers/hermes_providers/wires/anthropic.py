@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from hermes import CallFinished, Delta, HermesError, Image, ProviderError, Reply, ToolCall, Usage
+from hermes import CallFinished, Delta, HermesError, Image, Message, ProviderError, Reply, ToolCall, Usage
 from hermes_providers.api import Endpoint
 from hermes_providers.endpoints.table import SUBSCRIPTION_TOKEN
 from hermes_providers.wires import incoming
@@ -61,7 +61,7 @@ def body(out: Outgoing) -> Json:
     if choice:
         kind = {"auto": "auto", "none": "none", "required": "any"}.get(choice)
         body["tool_choice"] = {"type": kind} if kind else {"type": "tool", "name": wire_name(choice)}
-    messages = _messages(out)
+    messages = out.shaped.shape(out, _messages)
     effort = options.get("reasoning_effort")
     if effort == "none":
         body["thinking"] = {"type": out.dialect.thinking_off}
@@ -114,10 +114,10 @@ def _turn_began_unthinking(messages: list[Json]) -> bool:
     return unthinking
 
 
-def _messages(out: Outgoing) -> list[Json]:
+def _messages(out: Outgoing, source: Sequence[Message]) -> list[Json]:
     messages: list[Json] = []
     last = None
-    for message in out.messages:
+    for message in source:
         if isinstance(message, Reply):
             messages.append({"role": "assistant", "content": [_block(out, p) for p in incoming.in_order(message)]})
         elif isinstance(message, CallFinished):

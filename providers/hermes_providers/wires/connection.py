@@ -15,8 +15,9 @@ from hermes_providers.api import Endpoint
 from hermes_providers.capabilities import Capabilities
 from hermes_providers.hosts import below, public_form
 from hermes_providers.wires.dialects import dialect_of
+from hermes_providers.wires.encoding import encode
 from hermes_providers.wires.incoming import BaseReader, Json
-from hermes_providers.wires.outgoing import MessageCache, Outgoing, only_from
+from hermes_providers.wires.outgoing import MessageCache, Outgoing
 from hermes_providers.wires.plan import Plan, images_in
 from hermes_providers.wires.planner import Planner
 from hermes_providers.wires.tool_schemas import WireTools, digest
@@ -121,8 +122,9 @@ class Connection:
             body = await self._body(request, out)
             reader: BaseReader = self._wire.Reader(out, request.emit)
             deadline = self.endpoint.timeout if request.task else None
+            content = out.shaped.encoder.encode(body)
             try:
-                await self._transport.post(self._url, _encode(body), reader, deadline, _headers(request, out))
+                await self._transport.post(self._url, content, reader, deadline, _headers(request, out))
                 reply = _with_usage(reader.finished(), out)
                 break
             except ProviderError as error:
@@ -172,7 +174,7 @@ class Connection:
         session = None if request.task else request.session
         shaped = session.local(MessageCache) if session else MessageCache(request.session)
         cache_key = digest(session.id, 32) if session else ""
-        messages = only_from(None if plan.drops_opaque else self._issuer, shaped.paired(plan.shape(request.messages)))
+        messages = shaped.sendable(plan.shape(request.messages), None if plan.drops_opaque else self._issuer)
         prompt = _with_requests_in_words(request.prompt, self._planner.asked(request), plan.options)
         if request.tools and "tools" in plan.dialect.refused:
             prompt += (
@@ -200,7 +202,7 @@ class Connection:
         if not hooks.impls("edit_body"):
             return body
         # A plugin may edit in place, and the body shares its parts with the session's history.
-        edited: Json = await hooks.chain("edit_body", "body", request=request, body=json.loads(_encode(body)))
+        edited: Json = await hooks.chain("edit_body", "body", request=request, body=json.loads(encode(body)))
         return edited
 
 
@@ -255,8 +257,3 @@ def _overlaid(base: Json, top: Mapping[str, Any]) -> Json:
         name: _overlaid(base[name], value) if isinstance(base.get(name), dict) and isinstance(value, Mapping) else value
         for name, value in top.items()
     }
-
-
-def _encode(body: Json) -> bytes:
-    # Half a surrogate pair, as from an undecodable file name, is JSON that providers refuse.
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=dict).encode(errors="replace")

@@ -13,6 +13,7 @@ from attrs import evolve
 from hermes import CallFinished, Image, Message, Reply, Session, ToolCall
 from hermes_providers.api import Endpoint
 from hermes_providers.wires.dialects import Dialect
+from hermes_providers.wires.encoding import BodyEncoder
 from hermes_providers.wires.results import rendered
 from hermes_providers.wires.tool_schemas import WireTools, digest
 
@@ -53,43 +54,56 @@ class Outgoing(NamedTuple):
 
 
 class MessageCache:
-    """What was made of a session's messages for its last request, so that a step shapes only the new ones."""
+    """What was made of a session's messages for its last request, so that a step works only on the new ones."""
 
     def __init__(self, session: Session | None = None) -> None:
+        self.encoder = BodyEncoder()
         self._session = session
         self._given: Sequence[Message] = ()
-        self._paired: list[Message] = []
+        self._issuer: str | None = None
+        self._sendable: list[Message] = []
         self._used: set[str] = set()
-        self._shaped_from: tuple[Sequence[Message], Dialect | None] = ((), None)
+        self._shaped_from: Sequence[Message] = ()
+        self._shaped_for: tuple[Endpoint, Dialect] | None = None
         self._shaped: list[Any] = []
 
-    def paired(self, messages: Sequence[Message]) -> Sequence[Message]:
-        known = len(self._given)
-        if _starts_with_a_result(messages[known:]) or messages[:known] != self._given:
-            known = 0
-            self._paired = []
+    def sendable(self, messages: Sequence[Message], issuer: str | None) -> Sequence[Message]:
+        """Return the messages rendered, paired, and with no opaque parts but this issuer's."""
+        new = _added(self._given, messages) if issuer == self._issuer else None
+        if new is None or any(map(_is_restart, new)):
+            new = messages
+            self._sendable = []
             self._used = set()
-        new = messages[known:]
         if self._session:
             new = [rendered(self._session, message) for message in new]
+        self._sendable = self._sendable + only_from(issuer, paired(new, self._used))
         self._given = messages[:]
-        self._paired = self._paired + paired(new, self._used)
-        return self._paired
+        self._issuer = issuer
+        return self._sendable
 
     def shape(self, out: Outgoing, shape: Callable[[Outgoing, Sequence[Message]], Iterable[T]]) -> list[T]:
         """Return `shape(out, out.messages)`, of which only the new part is made. Nobody may change the result."""
-        before, dialect = self._shaped_from
-        new = out.messages[len(before) :]
-        if dialect is not out.dialect or out.messages[: len(before)] != before or _starts_with_a_result(new):
+        target = out.endpoint, out.dialect
+        new = _added(self._shaped_from, out.messages) if target == self._shaped_for else None
+        if new is None:
             new = out.messages
             self._shaped = []
         self._shaped = [*self._shaped, *shape(out, new)]
-        self._shaped_from = (out.messages, out.dialect)
+        self._shaped_from = out.messages
+        self._shaped_for = target
         return self._shaped
 
 
-def _starts_with_a_result(messages: Sequence[Message]) -> bool:
-    return bool(messages) and isinstance(messages[0], CallFinished)
+def _added(before: Sequence[Message], now: Sequence[Message]) -> Sequence[Message] | None:
+    """Return the messages that follow `before`, or None if they cannot be worked on without those."""
+    new = now[len(before) :]
+    starts_with_a_result = bool(new) and isinstance(new[0], CallFinished)
+    return None if starts_with_a_result or now[: len(before)] != before else new
+
+
+def _is_restart(message: Message) -> bool:
+    """Return whether this reply came after a refusal of the opaque parts before it."""
+    return isinstance(message, Reply) and bool(message.opaque and message.opaque.get("restart"))
 
 
 def paired(messages: Sequence[Message], used: set[str]) -> list[Message]:
@@ -137,7 +151,7 @@ def only_from(issuer: str | None, messages: Sequence[Message]) -> list[Message]:
         if isinstance(message, Reply) and message.opaque:
             if message.issuer != issuer:
                 message = evolve(message, opaque=None)
-            elif message.opaque.get("restart"):
+            elif _is_restart(message):
                 issuer = None
         kept.append(message)
     return kept[::-1]

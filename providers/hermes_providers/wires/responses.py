@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from hermes import CallFinished, Delta, Image, ProviderError, Reply, ToolCall
+from hermes import CallFinished, Delta, Image, Message, ProviderError, Reply, ToolCall
 from hermes_providers.api import Endpoint
 from hermes_providers.wires import incoming
 from hermes_providers.wires.incoming import BaseReader, Finish, Json, StreamError
@@ -39,7 +39,7 @@ def body(out: Outgoing) -> Json:
             body["reasoning"]["summary"] = "auto"
     if out.cache_key:
         body["prompt_cache_key"] = out.cache_key
-    body["input"] = list(_items(out))
+    body["input"] = out.shaped.shape(out, _items)
     return body
 
 
@@ -61,8 +61,8 @@ def _tool_fields(out: Outgoing) -> Json:
     return {"tools": tools, "tool_choice": choice} if choice else {"tools": tools}
 
 
-def _items(out: Outgoing) -> Iterator[Json]:
-    for message in out.messages:
+def _items(out: Outgoing, messages: Sequence[Message]) -> Iterator[Json]:
+    for message in messages:
         if isinstance(message, Reply):
             yield from _replayed(out, message)
         elif isinstance(message, CallFinished):
