@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -209,7 +209,10 @@ def _differ(before: Config, after: Config, path: KeyPath) -> bool:
     return bool(before.get(path) != after.get(path))
 
 
-def _path(key: str | KeyPath) -> KeyPath:
-    if not isinstance(key, str):
-        return key
+@lru_cache(maxsize=1024)  # each step looks up dozens of keys
+def _split(key: str) -> KeyPath:
     return tuple(int(part) if part.isdecimal() else part for part in key.split("."))
+
+
+def _path(key: str | KeyPath) -> KeyPath:
+    return _split(key) if isinstance(key, str) else key

@@ -35,6 +35,9 @@ class Limits(NamedTuple):
     slow: float = math.inf
 
 
+NO_LIMITS = Limits()
+
+
 class TooSlow(HermesError):
     pass
 
@@ -97,7 +100,8 @@ class Manager(pluggy.PluginManager):
         if caller is None:
             return ()
         if hook not in self._ordered:
-            self._ordered[hook] = sorted(caller.get_hookimpls()[::-1], key=_position)
+            newest_first = caller.get_hookimpls()[::-1]
+            self._ordered[hook] = sorted(newest_first, key=_position)
         return self._ordered[hook]
 
 
@@ -120,16 +124,16 @@ class Hooks:
         self._managers = managers
         self._report = report
         self._limits_of = limits_of
-        self._built_in: set[str] = set()
         self._skipped_until: dict[pluggy.HookImpl, float] = {}
         self.on_crash: Callable[[str], object] = lambda text: None
         self.own_only: Callable[[], Container[str]] = tuple  # the hooks for which the profile's plugins are left out
 
     def over(self, manager: Manager, report: Callable[[str], None]) -> "Hooks":
-        # A session's own plugins belong to its frontend or program, which sets what limits it wants.
-        laid = Hooks(
-            [manager, *self._managers], report, lambda name: Limits() if manager.has_plugin(name) else self.limits(name)
-        )
+        def limits_of(name: str) -> Limits | None:
+            # A session's own plugins belong to its frontend or program, which sets what limits it wants.
+            return NO_LIMITS if manager.has_plugin(name) else self._limits_of(name)
+
+        laid = Hooks([manager, *self._managers], report, limits_of)
         laid.own_only = self.own_only
         laid.on_crash = self.on_crash
         laid._skipped_until = self._skipped_until
@@ -137,12 +141,7 @@ class Hooks:
 
     def limits(self, plugin: str) -> Limits | None:
         """Return a plugin's time limits, or None for a built-in one."""
-        if plugin in self._built_in:
-            return None
-        limits = self._limits_of(plugin)
-        if limits is None:
-            self._built_in.add(plugin)
-        return limits
+        return self._limits_of(plugin)
 
     def impls(self, hook: str) -> list[pluggy.HookImpl]:
         """Return a hook's implementations, in calling order."""
@@ -165,7 +164,7 @@ class Hooks:
 
     def call_now(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
         """Call a hook that is a plain function, as `call` does, but on this thread."""
-        arguments = [kwargs[name] for name in impl.argnames]
+        arguments = _arguments(impl, kwargs)
         is_checked = self.limits(impl.plugin_name) is not None
         hook = _hook_of(impl) if is_checked else impl.function.__name__
         answer = self.run_now(impl.plugin_name, hook, lambda: _listed(impl.function(*arguments)))
@@ -175,7 +174,7 @@ class Hooks:
         self, plugin: str, doing: str, function: Callable[[], Any], expected: type[Exception] = HermesError
     ) -> Any:
         """Run a plugin's plain function on this thread. A hang, or an error that is not `expected`, names it."""
-        seconds = (self.limits(plugin) or Limits()).hook
+        seconds = (self.limits(plugin) or NO_LIMITS).hook
         try:
             return invoke_now(seconds, function)
         except (HermesError, expected):
@@ -187,7 +186,7 @@ class Hooks:
 
     async def run(self, plugin: str, doing: str, function: Callable[..., Any], *args: Any) -> Any:
         """Await a function that a plugin has offered, for as long as one of its tools may take."""
-        seconds = (self.limits(plugin) or Limits()).slow
+        seconds = (self.limits(plugin) or NO_LIMITS).slow
         try:
             return await (invoke(function, *args) if seconds == math.inf else run_isolated(seconds, function, *args))
         except Overdue:
@@ -213,8 +212,10 @@ class Hooks:
 
     async def call(self, impl: pluggy.HookImpl, **kwargs: Any) -> Any:
         """Call one implementation. A crash, a hang or a wrong result is blamed on its plugin, by name."""
-        arguments = [kwargs[name] for name in impl.argnames]
-        limits = self.limits(impl.plugin_name)
+        return await self._call(impl, _arguments(impl, kwargs))
+
+    async def _call(self, impl: pluggy.HookImpl, arguments: list[Any]) -> Any:
+        limits = self._limits_of(impl.plugin_name)
         seconds = 0.0
         try:
             if limits is None:
@@ -287,8 +288,11 @@ class Hooks:
                 if depth == len(impls):
                     return await innermost(value)
                 impl = impls[depth]
-                call = self.call if is_async(impl.function) else self._call_blocking_wrapper
-                answer = await call(impl, **kwargs | {key: value, "proceed": partial(enter, depth + 1)})
+                proceed = partial(enter, depth + 1)
+                if is_async(impl.function):
+                    answer = await self._call(impl, _arguments(impl, kwargs | {key: value, "proceed": proceed}))
+                else:
+                    answer = await self._call_blocking_wrapper(impl, proceed, kwargs | {key: value})
             if answer is None:
                 raise HermesError(
                     f"Plugin {impl.plugin_name} returned nothing from {hook}; return what proceed() gave."
@@ -297,7 +301,9 @@ class Hooks:
 
         return await enter(0, kwargs[key])
 
-    async def _call_blocking_wrapper(self, impl: pluggy.HookImpl, proceed: Callable[[Any], Any], **kwargs: Any) -> Any:
+    async def _call_blocking_wrapper(
+        self, impl: pluggy.HookImpl, proceed: Callable[[Any], Any], kwargs: Mapping[str, Any]
+    ) -> Any:
         """Call a wrapper that is a plain function. It runs on a thread, so its `proceed` blocks."""
         loop = asyncio.get_running_loop()
         waits: list[Any] = []
@@ -314,7 +320,7 @@ class Hooks:
 
     async def _try(self, impl: pluggy.HookImpl, kwargs: Mapping[str, Any]) -> Any:
         try:
-            return None if self._is_skipped(impl) else await self.call(impl, **kwargs)
+            return None if self._is_skipped(impl) else await self._call(impl, _arguments(impl, kwargs))
         except HermesError as error:
             self._skip(impl, error)
             return None
@@ -383,6 +389,10 @@ def _hook_of(impl: pluggy.HookImpl) -> str:
     names = [name for name, member in getattr(impl.plugin, "__dict__", {}).items() if member is impl.function]
     own = impl.function.__name__
     return own if own in names or not names else names[0]
+
+
+def _arguments(impl: pluggy.HookImpl, kwargs: Mapping[str, Any]) -> list[Any]:
+    return [kwargs[name] for name in impl.argnames]
 
 
 def _listed(answer: Any) -> Any:

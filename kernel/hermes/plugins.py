@@ -15,13 +15,14 @@ from pathlib import Path
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from attrs import define, field, frozen, validators
+from attrs import define, evolve, field, frozen, validators
 
 from hermes import hookspecs
 from hermes.convert import did_you_mean
 from hermes.errors import HermesError
 from hermes.hooks import Hooks, Limits, Manager, describe_with_line, log
 from hermes.timeouts import Overdue, alarm
+from hermes.tools import Tool
 
 if TYPE_CHECKING:
     from hermes.profile import Profile
@@ -155,6 +156,7 @@ class Plugins:
         self.hooks = Hooks([self.manager], profile.notify, self._limits_of)
         self.hooks.on_crash = lambda text: self.hooks.declared("plugin_crashed", profile=profile, text=text)
         self._builtin_names: set[str] = set()
+        self._stamped: dict[tuple[str, str], tuple[Tool, Tool]] = {}
 
     def start(self, given: Mapping[str, object]) -> None:
         """Load the plugins that are on at start. Those `given` by a program come first in every hook."""
@@ -195,8 +197,17 @@ class Plugins:
 
     def is_builtin(self, name: str) -> bool:
         """Return whether the loaded plugin of this name comes with Hermes."""
-        infos = (self.found.get((group, name)) for group in (AT_START, *ON_DEMAND))
-        return any(info and info.builtin and info.loaded for info in infos)
+        return name in self._builtin_names and self.manager.has_plugin(name)
+
+    def stamped(self, tool: Tool, plugin: str) -> Tool:
+        """Return the tool with its plugin and toolset filled in. Sessions share the copy of a tool that they share."""
+        last = self._stamped.get((plugin, tool.name))
+        if last and last[0] is tool:
+            return last[1]
+        stamped = evolve(tool, plugin=plugin, toolset=tool.toolset or plugin)
+        if self.manager.has_plugin(plugin):  # a session's own tools must not outlive it
+            self._stamped[plugin, tool.name] = tool, stamped
+        return stamped
 
     @contextmanager
     def loading(self, name: str) -> Iterator[None]:

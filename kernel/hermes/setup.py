@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from attrs import evolve
-
 from hermes.entries import Setup
 from hermes.errors import HermesError
 from hermes.redaction import masked
@@ -28,10 +26,12 @@ async def offered_tools(session: "Session") -> list[Tool]:
     tools: dict[str, Tool] = {}
     for plugin, offered in await session.hooks.collect("tools", profile=profile, session=session):
         for tool in offered:
-            held = tools.setdefault(tool.name, evolve(tool, plugin=plugin, toolset=tool.toolset or plugin))
+            held = tools.setdefault(tool.name, profile.plugins.stamped(tool, plugin))
+            if held.plugin == plugin:
+                continue
             granted = profile.config.section(("plugins", "entries", held.plugin, "allow_tool_override"), bool)
             is_sessions_own = not profile.plugins.manager.has_plugin(held.plugin)
-            if held.plugin != plugin and not granted and not is_sessions_own:
+            if not granted and not is_sessions_own:
                 raise HermesError(
                     f"The plugins {held.plugin} and {plugin} both offer the tool {tool.name}. Add one to "
                     f"plugins.disabled, or set plugins.entries.{held.plugin}.allow_tool_override to true."

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints, overload
 
@@ -70,7 +70,7 @@ class Tool(Value):
     rare: tuple[str, ...] = ()
     render: Callable[[Mapping[str, Any]], str] | None = None
 
-    @property
+    @cached_property
     def spec(self) -> ToolSpec:
         """The tool as the model sees it."""
         return ToolSpec(self.name, self.description, self.parameters)

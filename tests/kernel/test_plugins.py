@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from hermes import HermesError
+from hermes import HermesError, Session, hookimpl, tool
 from hermes.profile import find_home
+from hermes.testing import ScriptedModel
 from tests.helpers import install, plugin
 
 GREETER = '''
@@ -131,3 +132,29 @@ def test_a_plugin_that_replaces_a_disabled_one_meets_the_requirement(home):
 
     assert not has_files()
     assert has_files(mine=type("Mine", (), {"replaces": ["terminal"]}))
+
+
+async def test_sessions_share_tools_and_the_check_of_an_unchanged_config(home):
+    checks = []
+
+    @tool
+    def greet() -> str:
+        """Say hello."""
+        return "hello"
+
+    class Counting:
+        @hookimpl
+        def check_start(self):
+            checks.append(1)
+
+        @hookimpl
+        def tools(self):
+            return [greet]
+
+    async with home.profile(scripted=ScriptedModel(), counting=Counting()) as profile:
+        async with await Session.open(profile) as first, await Session.open(profile) as second:
+            assert first.tools["greet"] is second.tools["greet"]
+        assert len(checks) == 1
+        home.configure(terminal={"timeout": 7})
+        async with await Session.open(profile):
+            assert len(checks) > 1

@@ -64,7 +64,7 @@ MACHINERY = {
     "hermes.config.InvalidConfig": "__init__",
     "hermes.secrets.Secrets": "already_masked before_change files",
     "hermes.hooks.Hooks": "__init__ limits over own_only",
-    "hermes.plugins.Plugins": "__init__ hooks over services start",
+    "hermes.plugins.Plugins": "__init__ hooks over services stamped start",
     "hermes_builtins.usage.api.Spent": "as_reply",
     "hermes_sdk.Agent": "slug",
     "hermes_sdk.FunctionTool": "check run",

@@ -21,6 +21,7 @@ from hermes_builtins.server.options import Options, key_of, options_of
 
 BACKLOG = 4096
 OPEN_FILES = 10_240  # the most that macOS grants
+OTHER_FILES = 1024
 SHUTDOWN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connection
 
@@ -52,8 +53,8 @@ async def serve_api(profile: Profile, host: str | None = None, port: int | None 
 
 
 async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Callable[[str], None]) -> None:
-    _allow_more_files()
     conversations = conversations_of(profile)
+    _allow_more_files(conversations.options.max_concurrent_runs)
     with _listen(host, port) as listener:
         await conversations.recover()
         tidying = asyncio.create_task(conversations.runs.delete_expired())
@@ -106,13 +107,15 @@ def _listen(host: str, port: int) -> socket.socket:
     return socket.socket(family, kind, protocol, listener.detach())
 
 
-def _allow_more_files() -> None:
+def _allow_more_files(conversations: int) -> None:
     """Raise the limit on open files. A conversation takes two sockets, and the usual soft limit is 1,024."""
     if sys.platform != "win32":
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+        wanted = OPEN_FILES if sys.platform == "darwin" else max(OPEN_FILES, 2 * conversations + OTHER_FILES)
+        if hard != resource.RLIM_INFINITY:
+            wanted = min(wanted, hard)
         if soft != resource.RLIM_INFINITY and soft < wanted:
             with suppress(ValueError, OSError):  # a container may forbid it
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
