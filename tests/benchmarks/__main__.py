@@ -16,7 +16,7 @@ from tests.benchmarks.table import Row, render
 # The headings of docs/figures.md, each with the modules of `measures/` that fill its table.
 TABLES = {
     "Beside the rivals": ("start", "rivals", "library", "prefix", "chat"),
-    "Many at once": ("server", "batch"),
+    "Many at once": ("server", "agents", "batch"),
     "Ten times the size": ("unattended", "pruning", "scale"),
     "What a feature adds": (
         "sandbox",

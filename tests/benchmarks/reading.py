@@ -3,19 +3,18 @@
 import os
 import time
 from functools import partial
+from itertools import pairwise
 
 import click
 
 from hermes.testing import call
 
-SHORT, LONG = 2, 52
 
-
-def read_files(contender, count, *arguments, asked=lambda: None):
+def read_files(contender, count, *arguments, asked=lambda body: None):
     """Each step reads a new file of 20 lines, so that no guard against loops and no cache of reads applies."""
 
-    def step(path, _body):
-        asked()
+    def step(path, body):
+        asked(body)
         return call(contender.reading_tool, path=str(path))
 
     marks = [os.urandom(6).hex() for _ in range(count)]
@@ -32,10 +31,13 @@ def read_files(contender, count, *arguments, asked=lambda: None):
     return run
 
 
-def per_step(contender):
-    """CPU milliseconds: a long turn less a short one, so that start and exit cancel out. Elapsed milliseconds: from one
-    request to the next, past the short turn's steps. A slow start varies by more than fifty quick steps take."""
+def own_times(contender, count):
+    """Return the milliseconds from each request to the next, less the time that the endpoint worked."""
     times = []
-    few = read_files(contender, SHORT, "-z", "Read the notes.")
-    many = read_files(contender, LONG, "-z", "Read the notes.", asked=lambda: times.append(time.perf_counter()))
-    return 1000 * (many.cpu - few.cpu) / (LONG - SHORT), 1000 * (times[-1] - times[SHORT]) / (LONG - SHORT - 1)
+
+    def asked(body):
+        del body["messages"][:-1]  # the endpoint keeps each request, and a long turn's would fill the memory
+        times.append(time.perf_counter() - time.process_time())
+
+    read_files(contender, count, "-z", "Read the notes.", asked=asked)
+    return [(after - before) * 1000 for before, after in pairwise(times)]

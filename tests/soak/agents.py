@@ -5,6 +5,7 @@ that the pauses of the app's event loop are the app's alone.
 """
 
 import asyncio
+import gc
 import json
 import multiprocessing
 import resource
@@ -42,18 +43,38 @@ def be_the_model(count, pipe):
     pipe.send(max(arrived) + 1)
 
 
-async def watch_the_loop(pauses):
-    while True:
-        before = time.perf_counter()
-        await asyncio.sleep(0.001)
-        pauses.append(time.perf_counter() - before)
+class Pauses:
+    """The longest time that a task waited for the loop: in all, and less Python's garbage collections."""
+
+    def __init__(self):
+        self.longest = self.longest_less_collections = 0
+        self._collecting = self._collection_began = 0
+
+    async def watch(self):
+        gc.callbacks.append(self._time_collection)
+        try:
+            while True:
+                self._collecting = 0
+                before = time.perf_counter()
+                await asyncio.sleep(0.001)
+                pause = time.perf_counter() - before
+                self.longest = max(self.longest, pause)
+                self.longest_less_collections = max(self.longest_less_collections, pause - self._collecting)
+        finally:
+            gc.callbacks.remove(self._time_collection)
+
+    def _time_collection(self, phase, _):
+        if phase == "start":
+            self._collection_began = time.perf_counter()
+        else:
+            self._collecting += time.perf_counter() - self._collection_began
 
 
 async def serve(home, count):
     app = FastAPI()
     agent = Agent("Answer.", tools=[whose])
     users = [f"u{number}" for number in range(count)]
-    pauses = []
+    pauses = Pauses()
 
     @app.get("/")
     async def ask_for_all() -> list[str]:
@@ -62,12 +83,16 @@ async def serve(home, count):
 
     async with Runtime(home.path) as runtime, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as client:
         began = time.perf_counter()
-        watcher = asyncio.create_task(watch_the_loop(pauses))
+        watcher = asyncio.create_task(pauses.watch())
         await asyncio.sleep(0)
         answers = await client.get("http://app/")
         watcher.cancel()
     assert answers.json() == users
-    return {"seconds": round(time.perf_counter() - began, 1), "longest pause of the loop": round(max(pauses), 3)}
+    return {
+        "seconds": round(time.perf_counter() - began, 1),
+        "longest pause": round(pauses.longest, 3),
+        "longest pause, less collections": round(pauses.longest_less_collections, 3),
+    }
 
 
 def run(folder, count):

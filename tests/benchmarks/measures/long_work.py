@@ -51,7 +51,7 @@ def measure(bench):
         profile = home.profile(scripted=model)
         child, round_trip = profile.run(both(home, profile, model))
     for name, took, most in (
-        ("from delegate_task to the child's first request", child, CHILD_MILLISECONDS),
-        ("read_file from a script, there and back", round_trip, CALL_MILLISECONDS),
+        ("from `delegate_task` to the child's first request", child, CHILD_MILLISECONDS),
+        ("`read_file` from a script, there and back", round_trip, CALL_MILLISECONDS),
     ):
-        yield Row(name, "none", "", f"{took:.1f} ms", "", f"under {most} ms", took < most)
+        yield Row(name, "", "", f"{took:.1f} ms", "", f"under {most} ms", took < most)

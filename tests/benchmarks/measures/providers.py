@@ -7,8 +7,14 @@ from tests.benchmarks.table import Row
 from tests.plugins.admin.installer.making import make_wheel
 
 COUNT, MAX_MILLISECONDS = 20, 10
-# A whole start varies by more than the target, so only the part that finds plugins is timed.
-START = "import time, hermes; began = time.process_time(); hermes.Profile(); print(time.process_time() - began)"
+# A whole start varies by more than the target, so a first profile in an empty home imports the built-in plugins.
+START = """
+import pathlib, time, hermes
+hermes.Profile(pathlib.Path.home() / "empty")
+began = time.process_time()
+hermes.Profile()
+print(time.process_time() - began)
+"""
 
 
 def loading(contender):
@@ -25,5 +31,5 @@ def measure(bench):
         zipfile.ZipFile(make_wheel(full.folder, f"p{number}", group="hermes.providers")).extractall(site)
     [with_them], [without] = bench.medians(loading, full, bare)
     added, figures = with_them - without, (f"{without:.1f} ms", f"{with_them:.1f} ms")
-    name, target = f"loading plugins, with {COUNT} unchosen providers", f"under +{MAX_MILLISECONDS} ms"
-    yield Row(name, "none", *figures, f"{added:+.1f} ms", target, added < MAX_MILLISECONDS)
+    name, target = f"loading the plugins, with {COUNT} providers that are not chosen", f"under +{MAX_MILLISECONDS} ms"
+    yield Row(name, "without them", *figures, f"{added:+.1f} ms", target, added < MAX_MILLISECONDS)

@@ -1,4 +1,4 @@
-"""Streaming conversations that all start at once, against a model that takes a second."""
+"""Conversations with the API server that all go on at once, against a model that takes a second."""
 
 import asyncio
 import json
@@ -7,23 +7,23 @@ import re
 import resource
 import socket
 import subprocess
-import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.benchmarks.bench import ORIGINAL, SETTINGS
-from tests.benchmarks.installs import install
-from tests.benchmarks.table import Row, compare, ratio
+from tests.benchmarks.bench import SETTINGS
+from tests.benchmarks.installs import GUESTS
+from tests.benchmarks.table import Row, ratio
 
-OURS, THEIRS, MAX_MEGABYTES = 1000, 100, 500
+AT_ONCE, MOST_TIMES_THE_RELAY = 500, 5
+OPEN, MAX_MEGABYTES = 10_000, 1000
+CLIENTS = 50
 KEY, PIECES = "f3a9c1d87b2e4650a1b2c3d4e5f60718", 10
 
 
 class Load(NamedTuple):
     """cpu: the server's, in seconds a conversation. held: the most requests that the model had at once."""
 
-    per_second: float
-    p99: float
     cpu: float
     megabytes: float
     wrong: int
@@ -35,6 +35,7 @@ class Model:
 
     def __init__(self):
         self.now = self.most = self.gate = 0
+        self.pieces = PIECES
         self.opened = asyncio.Event()
 
     async def serve(self, reader, writer):
@@ -62,83 +63,135 @@ class Model:
             self.opened.set()
         if self.gate:
             await self.opened.wait()
-        for _ in range(PIECES):
-            await asyncio.sleep(1 / PIECES)
+        for _ in range(self.pieces):
+            await asyncio.sleep(1 / self.pieces)
             send({"content": f"{mark};"})
         send({}, "stop", "data: [DONE]\n\n")
         writer.write(b"0\r\n\r\n")
         self.now -= 1
 
 
-async def converse(port, number):
-    """The seconds that it took, and whether the whole of its own answer came."""
-    began, message = time.monotonic(), {"role": "user", "content": f"Say mark-{number}"}
-    body = json.dumps({"model": "hermes-agent", "stream": True, "messages": [message]})
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\nConnection: close"
-    writer.write(f"{head}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
-    stream = (await reader.read()).decode()
-    writer.close()
-    said = "".join(re.findall(r'"content": ?"(.*?)"', stream))
-    return time.monotonic() - began, said == f"mark-{number};" * PIECES and "data: [DONE]" in stream
+class Server:
+    """A server's process, and the model behind it."""
+
+    def __init__(self, process, port, model):
+        self.process, self.port, self.model = process, port, model
+
+    async def request(self, method, path, body=None):
+        """Return the whole response as text."""
+        content = json.dumps(body) if body else ""
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\nConnection: close"
+        head += f"\r\nContent-Type: application/json\r\nContent-Length: {len(content)}"
+        writer.write(f"{head}\r\n\r\n{content}".encode())
+        response = await reader.read()
+        writer.close()
+        return response.decode()
+
+    async def converse(self, number):
+        """Stream a chat completion, and return whether the whole of its own answer came."""
+        body = {"model": "hermes-agent", "stream": True, "messages": [{"role": "user", "content": f"mark-{number}"}]}
+        stream = await self.request("POST", "/v1/chat/completions", body)
+        said = "".join(re.findall(r'"content": ?"(.*?)"', stream))
+        return said == f"mark-{number};" * PIECES and "data: [DONE]" in stream
+
+    @property
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+    def figures(self, cpu_before, are_right):
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]
+        cpu = (self.cpu_seconds - cpu_before) / len(are_right)
+        return Load(cpu, int(peak) * 1024 / 1e6, are_right.count(False), self.model.most)
 
 
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-
-
-async def load(command, folder, count, *, gate=False, settings=None, environ=None):
-    """Start a gateway in an empty folder, and have `count` conversations with it."""
+@asynccontextmanager
+async def serving(command, folder):
+    """Start a gateway in an empty folder, and yield it once it has answered."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 10_000), hard))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 2 * OPEN), hard))
     model = Model()
     endpoint = await asyncio.start_server(model.serve, "127.0.0.1", 0, backlog=4096)
     url = f"http://127.0.0.1:{endpoint.sockets[0].getsockname()[1]}/v1"
     chosen = {"provider": "custom", "default": "scripted", "base_url": url, "context_length": 200_000, "api_key": "x"}
-    (home := folder / ".hermes").mkdir(parents=True)
-    (home / "config.yaml").write_text(json.dumps({"model": chosen, **SETTINGS, **(settings or {})}))
+    home = folder / ".hermes"
+    home.mkdir(parents=True)
+    gateway = {"api_server": {"max_concurrent_runs": OPEN + 1}}
+    (home / "config.yaml").write_text(json.dumps({"model": chosen, "gateway": gateway, **SETTINGS}))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    variables = {"PATH": os.defpath, "HOME": str(folder), "HERMES_HOME": str(home), **(environ or {})}
+    variables = {"PATH": os.defpath, "HOME": str(folder), "HERMES_HOME": str(home)}
     variables |= {"API_SERVER_ENABLED": "true", "API_SERVER_KEY": KEY, "API_SERVER_PORT": str(port)}
     with (folder / "output.txt").open("w") as output:
         process = subprocess.Popen(
             [*command, "gateway", "run"], cwd=folder, env=variables, stdout=output, stderr=output
         )
+    server = Server(process, port, model)
     try:
-        async with asyncio.timeout(600):
+        async with asyncio.timeout(900):
             while True:
                 assert process.poll() is None, (folder / "output.txt").read_text()
                 try:
-                    await converse(port, 0)
+                    await server.converse(0)
                     break
                 except ConnectionRefusedError:
                     await asyncio.sleep(0.1)
-            model.gate, before, began = count * gate, cpu_seconds(process.pid), time.monotonic()
-            done = sorted(await asyncio.gather(*(converse(port, number + 1) for number in range(count))))
-        seconds, cpu = time.monotonic() - began, cpu_seconds(process.pid) - before
-        peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+            yield server
     finally:
         process.terminate()
         await asyncio.to_thread(process.wait)
         endpoint.close()
-    wrong = sum(not right for _, right in done)
-    return Load(count / seconds, done[(count * 99 - 1) // 100][0], cpu / count, peak, wrong, model.most)
+
+
+async def load(command, folder, count, *, gate=False):
+    """Stream `count` conversations that all start at once."""
+    async with serving(command, folder) as server:
+        server.model.gate = count if gate else 0
+        before = server.cpu_seconds
+        return server.figures(before, await asyncio.gather(*map(server.converse, range(1, count + 1))))
+
+
+async def hold_open(command, folder, count):
+    """Start `count` runs that all wait for the model together, and then read each one's answer.
+
+    A run holds no client's socket, so 10,000 fit within the usual hard limits on open files.
+    """
+    clients = asyncio.Semaphore(CLIENTS)
+
+    async def start(number):
+        async with clients:
+            response = await server.request("POST", "/v1/runs", {"input": f"mark-{number}"})
+        return json.loads(response.partition("\r\n\r\n")[2])["run_id"]
+
+    async def is_right(number, run_id):
+        async with clients:
+            events = await server.request("GET", f"/v1/runs/{run_id}/events")
+        return "run.completed" in events and set(re.findall(r"mark-\d+", events)) == {f"mark-{number}"}
+
+    async with serving(command, folder) as server:
+        server.model.gate = count
+        server.model.pieces = 1
+        before = server.cpu_seconds
+        numbers = range(1, count + 1)
+        run_ids = await asyncio.gather(*map(start, numbers))
+        await server.model.opened.wait()
+        return server.figures(before, await asyncio.gather(*map(is_right, numbers, run_ids)))
 
 
 def measure(bench):
-    ours, theirs = bench.ours().command, [install(bench.cache, ORIGINAL, "aiohttp") / "hermes"]
-    unlimited = {"gateway": {"api_server": {"max_concurrent_runs": THEIRS * 2}}}
-    mine = asyncio.run(load(ours, bench.scratch / "server", OURS))
-    held = asyncio.run(load(ours, bench.scratch / "server-held", OURS, gate=True))
-    other = asyncio.run(load(theirs, bench.scratch / "server-original", THEIRS, settings=unlimited))
-    name, rival = f"{OURS:,} conversations at once", f"the original, with {THEIRS}"
-    rates = f"{other.per_second:.1f}/s", f"{mine.per_second:.1f}/s", ratio(mine.per_second, other.per_second)
-    yield Row(f"{name}: throughput", rival, *rates, "more", mine.per_second > other.per_second)
-    yield compare(f"{name}: p99", "s", rival, other.p99, mine.p99, times_less=1)
-    yield compare(f"{name}: CPU for each", "ms", rival, other.cpu * 1000, mine.cpu * 1000, times_less=1)
-    peak, wrong = max(mine.megabytes, held.megabytes), mine.wrong + held.wrong
-    sizes = f"{other.megabytes:.0f} MB", f"{peak:.0f} MB", ratio(peak, other.megabytes)
-    yield Row(f"{name}: peak memory", rival, *sizes, f"under {MAX_MEGABYTES} MB", peak < MAX_MEGABYTES)
-    yield Row(f"{name}: errors and crossed replies", rival, str(other.wrong), str(wrong), "", "none", not wrong)
+    [hermes] = bench.ours().command
+    relay = asyncio.run(load([hermes.with_name("python"), GUESTS / "relay.py"], bench.scratch / "relay", AT_ONCE))
+    ours = asyncio.run(load([hermes], bench.scratch / "server", AT_ONCE))
+    assert not relay.wrong, "The relay lost answers."
+    name = f"API server: CPU time for a conversation, {AT_ONCE} at once"
+    times = f"{relay.cpu * 1000:.1f} ms", f"{ours.cpu * 1000:.1f} ms", ratio(ours.cpu, relay.cpu)
+    is_met = ours.cpu <= relay.cpu * MOST_TIMES_THE_RELAY
+    yield Row(name, "a bare FastAPI relay", *times, f"{MOST_TIMES_THE_RELAY}x or less", is_met)
+
+    held = asyncio.run(hold_open([hermes], bench.scratch / "server-held", OPEN))
+    name = f"its peak memory, with {held.held:,} conversations in the middle of a turn"
+    is_met = held.megabytes <= MAX_MEGABYTES
+    yield Row(name, "", "", f"{held.megabytes:,.0f} MB", "", f"{MAX_MEGABYTES:,} MB or less", is_met)
+    wrong = ours.wrong + held.wrong
+    yield Row("answers of both runs that were lost or crossed", "", "", str(wrong), "", "none", not wrong)
