@@ -10,18 +10,25 @@ from typing import TypeVar
 
 import click
 
+from hermes import Profile
 from hermes_builtins.stores.sqlite.api import reading_uri
 
 T = TypeVar("T")
 MANIFEST = "hermes-backup.json"
-VERSION = 1
+VERSION = 2  # adds the files of `outside.PLACES`
 BUSY_SECONDS = 30
 # What is made again when it is missing, what belongs to a running process, and the original's own code.
+# Earlier releases kept the only copy of an upload in cache/uploads, and their sessions name it there.
 LEFT_OUT = re.compile(
-    r"(profiles/[^/]+/)?(logs|\w*cache|checkpoints|sandboxes|backups|bin|node|hermes-agent|sessions/(holders|doorbells)"
-    r"|\.restoring-.*|gateway\.\w+|gateway_state\.json|processes\.json|hermes-backup-.*\.zip)"
+    r"(profiles/[^/]+/)?(logs|\w+cache|cache/(?!uploads(/|$)).+|checkpoints|sandboxes|backups|bin|node|hermes-agent"
+    r"|sessions/(holders|doorbells)|\.restoring-.*|gateway\.\w+|gateway_state\.json|processes\.json|hermes-backup-.*\.zip)"
     r"|(.*/)?(__pycache__|[^/]*\.(db|sqlite3?)-(wal|shm|journal)|\.[^/]*\.tmp)"
 )
+
+
+def profile_in(home: Path, beside: Profile) -> Profile:
+    """Open a home as its files are now, with none of its installed plugins."""
+    return Profile(home, safe_mode=True, environ=beside.environ, notify=beside.notify)
 
 
 def is_database(path: Path) -> bool:

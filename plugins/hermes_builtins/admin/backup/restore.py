@@ -20,14 +20,23 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes.files import write_atomic
-from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.admin.backup.files import (
+    LEFT_OUT,
+    MANIFEST,
+    VERSION,
+    copy_database,
+    is_database,
+    profile_in,
+    with_progress,
+)
+from hermes_builtins.admin.backup.outside import PLACES
 from hermes_builtins.asking.api import agreed
 from hermes_builtins.lib.wording import counted
 
 MAX_BYTES = 100 * 2**30
 MAX_MEMBERS = 1_000_000
 NAMES_SHOWN = 15
-MARKS = (MANIFEST, "config.yaml", ".env", "state.db", "sessions/state.db")
+MARKS = (MANIFEST, "config.yaml", ".env", "state.db", "sessions/state.db", *PLACES)
 
 
 @click.command("import")
@@ -47,6 +56,8 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
     with tempfile.TemporaryDirectory(prefix=".restoring-", dir=home) as scratch:
         staged = Path(scratch)
         files, links = _unpack(file, staged, profile)
+        outside = sorted(name for name in files if PurePosixPath(name).name in PLACES)
+        files = [name for name in files if name not in outside]
         blocked = next((name for name in files if _is_blocked(home, name)), None)
         if blocked:
             raise HermesError(
@@ -58,6 +69,8 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
             more = [f"and {len(differing) - NAMES_SHOWN:,} more"] if len(differing) > NAMES_SHOWN else []
             say("\n  ".join([f"These differ from the ones in {home}:", *differing[:NAMES_SHOWN], *more]))
         if dry_run:
+            for name in outside:
+                say(f"The backup also holds {PLACES[PurePosixPath(name).name].name} for {(home / name).parent}.")
             say(f"This would add {counted(len(new), 'file')}. Nothing was changed.")
             return
         replace = bool(differing) and agreed("Replace them with the backup's?", force)
@@ -67,12 +80,38 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
             _place(staged / name, home / name, kept / name)
         for name, target in links.items():
             _link(home, name, target)
+        restored = [_restore_outside(profile, name, staged, kept, force) for name in outside]
     say(f"Added {counted(len(new), 'file')} to {home}.")
     if replace:
         say(f"Replaced {len(differing):,}; the earlier ones are in {kept}. Restart any Hermes that is running.")
     elif differing:
         warn(f"Left {counted(len(differing), 'file')} unchanged. To replace what differs, add --force.")
+    if not all(restored) or (differing and not replace):
         sys.exit(1)
+
+
+def _restore_outside(profile: Profile, name: str, staged: Path, kept: Path, force: bool) -> bool:
+    """Put back what a profile keeps outside its home, and return whether all of it is there now."""
+    path = profile.home / name
+    place = PLACES[path.name]
+    owner = profile_in(path.parent, profile)
+    what = f"{place.name} of the profile {owner.name}"
+
+    def may_replace(differing: str) -> bool:
+        return agreed(f"In the profile {owner.name}, replace {differing} with the backup's?", force)
+
+    try:
+        is_whole = place.restore(owner, staged / name, kept / name, may_replace)
+    except HermesError as error:
+        warn(f"Could not restore {what}. {error} Then import again.")
+        return False
+    if not is_whole:
+        warn(f"Left {what} unchanged. To replace what differs, add --force.")
+    elif (kept / name).exists():
+        say(f"Replaced {what}; the earlier state is in {kept / name}. Restart any Hermes that is running.")
+    else:
+        say(f"Restored {what}.")
+    return is_whole
 
 
 def _unpack(file: Path, staged: Path, profile: Profile) -> tuple[list[str], dict[str, str]]:

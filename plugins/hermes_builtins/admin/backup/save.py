@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 import stat
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,7 +16,16 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import printable, say, warn
 from hermes.files import open_atomic
-from hermes_builtins.admin.backup.files import LEFT_OUT, MANIFEST, VERSION, copy_database, is_database, with_progress
+from hermes_builtins.admin.backup.files import (
+    LEFT_OUT,
+    MANIFEST,
+    VERSION,
+    copy_database,
+    is_database,
+    profile_in,
+    with_progress,
+)
+from hermes_builtins.admin.backup.outside import PLACES
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.terminal.sandbox.api import Sandbox
 
@@ -45,22 +55,41 @@ def backup(profile: Profile, output: Path) -> None:
     ):
         archive.writestr(MANIFEST, json.dumps({"version": VERSION, "profile": profile.name}))
         saved = sum(_add(archive, profile.home, path, Path(scratch)) for path in with_progress(paths, "Saving"))
+        missing = _add_outside(archive, profile, Path(scratch))
     if sandbox := profile.find(Sandbox):
         sandbox.hide_archive(target)
     say(
         f"Saved {counted(saved, 'file')} in {target} ({target.stat().st_size / 1e6:,.1f} MB)."
         " It holds your keys: keep it private."
     )
-    if profile.config.get("database.url", raw=True):
-        warn("Sessions and state are in Postgres (database.url), and not in the backup. Save them with pg_dump.")
-    for index in (path for path in paths if path.name == "keyring.json"):
-        warn(f"The keys that {index} lists are in the system keyring, and not in the backup.")
+    for problem in missing:
+        warn(problem)
+    if missing:
+        sys.exit(1)
+
+
+def _add_outside(archive: ZipFile, profile: Profile, scratch: Path) -> list[str]:
+    """Add what each profile keeps outside its home. Return a message for each part that could not be read."""
+    missing = []
+    for home in (profile.home, *sorted(profile.home.glob("profiles/*/"))):
+        owner = profile_in(home, profile)
+        for name, place in PLACES.items():
+            copy = scratch / name
+            try:
+                place.save(owner, copy)
+                if copy.exists():
+                    copy.chmod(0o600)
+                    archive.write(copy, (home / name).relative_to(profile.home).as_posix())
+            except HermesError as error:
+                missing.append(f"The backup is incomplete: it lacks {place.name} of the profile {owner.name}. {error}")
+            copy.unlink(missing_ok=True)
+    return missing
 
 
 def _files(home: Path, folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         name = path.relative_to(home).as_posix()
-        if LEFT_OUT.fullmatch(name) or name == MANIFEST:
+        if LEFT_OUT.fullmatch(name) or name == MANIFEST or path.name in PLACES:
             continue
         if printable(name) != name:
             warn(f"{name!r} is left out, because its name is not plain UTF-8. Rename it.")

@@ -1,6 +1,7 @@
 """The store for several machines, used when `database.url` is set. See docs/guides/cluster.md."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from hermes import Profile, Store, hookimpl
@@ -27,6 +28,24 @@ class _Stores:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
+
+    @property
+    def is_chosen(self) -> bool:
+        return _is_chosen(self._profile)
+
+    def dump(self, target: Path) -> bool:
+        need_packages()
+        from hermes_builtins.stores.postgres.address import address_of
+        from hermes_builtins.stores.postgres.dump import save
+
+        return save(address_of(self._profile), target)
+
+    def load(self, source: Path) -> None:
+        need_packages()
+        from hermes_builtins.stores.postgres.address import address_of
+        from hermes_builtins.stores.postgres.dump import load
+
+        load(address_of(self._profile), source)
 
     def open(self, url: str = "", read_only: bool = False) -> Store:
         need_packages()

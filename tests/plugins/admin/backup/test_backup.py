@@ -4,9 +4,13 @@ import threading
 import zipfile
 from contextlib import closing
 
+import keyring
+import keyring.backends.fail
 import pytest
 
+from hermes import Profile, UserMessage
 from hermes.testing import TemporaryHome
+from hermes_builtins.sessions.api import Sessions
 from tests.helpers import invoke, lay_out
 
 
@@ -85,7 +89,7 @@ def test_nothing_is_overwritten_unasked(home, other, archive):
     [
         {"config.yaml": "", "../out": ""},
         {"notes.txt": ""},
-        {"hermes-backup.json": '{"version": 2}', "SOUL.md": ""},
+        {"hermes-backup.json": '{"version": 3}', "SOUL.md": ""},
         None,
     ],
 )
@@ -105,3 +109,67 @@ def test_a_zipped_folder_is_read_and_a_link_out_is_not_made(home, archive):
         file.writestr(link, "../workspace")
     invoke(home, "import", archive)
     assert [path.name for path in home.path.iterdir()] == ["config.yaml"]
+
+
+@pytest.fixture
+def use_keyring():
+    """Return a function that gives this process an empty keyring, as a new machine has, or none."""
+
+    class InMemory(keyring.backend.KeyringBackend):
+        priority = 0
+
+        def __init__(self):
+            self.held = {}
+
+        def get_password(self, service, name):
+            return self.held.get((service, name))
+
+        def set_password(self, service, name, value):
+            self.held[service, name] = value
+
+    before = keyring.get_keyring()
+    yield lambda works=True: keyring.set_keyring(InMemory() if works else keyring.backends.fail.Keyring())
+    keyring.set_keyring(before)
+
+
+@pytest.mark.parametrize("has_keyring", [True, False])
+def test_keys_in_the_keyring_come_back_on_another_machine(home, other, archive, use_keyring, has_keyring):
+    use_keyring()
+    assert home.profile().secrets.set("A_KEY", "stored-key-1") == "the system keyring"
+    work = Profile(home.path / "profiles/work", environ=home.environ)
+    work.home.mkdir(parents=True)
+    work.secrets.set("A_KEY", "stored-key-2")
+    home.environ["A_KEY"] = "the-shell-has-another"
+    assert invoke(home, "backup", "-o", archive).exit_code == 0
+    use_keyring(has_keyring)
+    assert invoke(other, "import", archive).exit_code == 0
+    assert other.profile().secrets.get("A_KEY") == "stored-key-1"
+    assert Profile(other.path / "profiles/work", environ=other.environ).secrets.get("A_KEY") == "stored-key-2"
+    in_files = {path.name for path in other.path.rglob("*") if path.is_file() and b"stored-key" in path.read_bytes()}
+    assert in_files == (set() if has_keyring else {".env"})
+
+
+def test_a_newer_key_is_replaced_only_if_agreed_and_a_locked_keyring_fails_the_backup(home, archive, use_keyring):
+    use_keyring()
+    home.profile().secrets.set("A_KEY", "stored-key-1")
+    invoke(home, "backup", "-o", archive)
+    home.profile().secrets.set("A_KEY", "stored-key-2")
+    assert invoke(home, "import", archive).exit_code == 1
+    assert home.profile().secrets.get("A_KEY") == "stored-key-2"
+    assert invoke(home, "import", archive, "--force").exit_code == 0
+    assert home.profile().secrets.get("A_KEY") == "stored-key-1"
+    assert "stored-key-2" in next(home.path.glob("backups/*/hermes-backup.keyring")).read_text()
+    use_keyring(works=False)
+    result = invoke(home, "backup", "-o", archive.with_name("locked.zip"))
+    assert result.exit_code == 1 and "it lacks the keys in the system keyring" in result.output
+
+
+def test_uploads_come_back_also_from_where_earlier_releases_kept_them(home, other, archive):
+    lay_out(home.path, {"config.yaml": "a: 1", "cache/uploads/0123456789abcdef/old.pdf": "old", "cache/other/x": ""})
+    new = home.profile().get(Sessions).save_upload("new.pdf", b"new").relative_to(home.path)
+    invoke(home, "backup", "-o", archive)
+    invoke(other, "import", archive)
+    assert new.parts[0] != "cache" and (other.path / new).read_text() == "new"
+    earlier = UserMessage("", context="saved as /elsewhere/cache/uploads/0123456789abcdef/old.pdf")
+    assert [path.read_text() for path in other.profile().get(Sessions).uploads_of(earlier)] == ["old"]
+    assert not (other.path / "cache/other").exists()

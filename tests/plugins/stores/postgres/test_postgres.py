@@ -1,5 +1,6 @@
 import asyncio
 import json
+import zipfile
 from contextlib import AsyncExitStack, aclosing
 
 import pytest
@@ -232,10 +233,53 @@ def test_one_command_moves_a_home_and_a_parked_question_is_answered_there(home, 
     assert ask(database, "SELECT data FROM documents") == [(b"Likes tea.",)]
     again, [moved] = asyncio.run(mail((waiting, "key")))
     assert (again, moved._replace(id=0)) == ([False], waiting)
-    assert "pg_dump" in invoke_command(home, "backup", "-o", str(home.workspace)).output
     assert "hermes doctor" in invoke_command(home, "recover").output
     assert "Deleted 2" in invoke_command(home, "sessions", "prune", "--older-than", "0h", "-y").output
     assert ask(database, "SELECT count(*) FROM entries") == [(0,)]
+
+
+def test_a_backup_holds_the_database_and_replaces_one_only_if_agreed(home, model, database, tmp_path):
+    def found(where, word):
+        return len(json.loads(invoke_command(where, "sessions", "search", word, "--json").stdout))
+
+    def rows():
+        return [ask(database, f"SELECT * FROM {table} ORDER BY 1, 2") for table in ("entries", "state", "documents")]
+
+    from hermes_builtins.stores.postgres.dump import TABLES
+
+    home.configure(database=database)
+    model.script(call("memory", action="add", target="memory", content="Likes tea."), "Two\nlines \\.", "ok")
+    home.send("kohlrabi", scripted=model)
+    saved = rows()
+    assert invoke_command(home, "backup", "-o", archive := tmp_path / "home.zip").exit_code == 0
+    tables = ask(database, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+    assert {name for (name,) in tables} == {*TABLES, "schema_version"}
+    with psycopg.connect(database["url"]) as db:
+        db.execute(f"DROP SCHEMA {database['postgres']['schema']} CASCADE")
+
+    other = TemporaryHome(tmp_path / "other")
+    for _ in range(2):  # the second time nothing differs, so nothing is asked
+        assert invoke_command(other, "import", archive).exit_code == 0
+    assert all(saved) and rows() == saved and found(other, "kohlrabi") == 1
+    other.send("parsnip", scripted=model)
+    assert invoke_command(other, "import", archive).exit_code == 1 and found(other, "parsnip") == 1
+    assert invoke_command(other, "import", archive, "--force").exit_code == 0 and rows() == saved
+
+    [kept] = other.path.glob("backups/*/hermes-backup.postgres")
+    (cut := tmp_path / "cut").write_bytes(kept.read_bytes()[:-3])
+    with pytest.raises(HermesError, match="damaged"):
+        other.profile().get(PostgresStores).load(cut)
+    assert rows() == saved
+    with zipfile.ZipFile(undo := tmp_path / "undo.zip", "w") as file:
+        file.write(kept, kept.name)
+    assert invoke_command(other, "import", undo, "--force").exit_code == 0 and found(other, "parsnip") == 1
+
+
+def test_a_backup_fails_if_a_profiles_database_is_away(home):
+    (work := home.path / "profiles/work").mkdir(parents=True)
+    (work / "config.yaml").write_text(f"database: {{url: 'postgresql://127.0.0.1:{free_port()}/none'}}")
+    result = invoke_command(home, "backup", "-o", home.workspace)
+    assert result.exit_code == 1 and "lacks the data in Postgres of the profile work" in result.output
 
 
 async def test_the_drop_in_session_db_is_borrowed_by_an_agent(home, endpoint, database):
