@@ -61,7 +61,7 @@ class Insights(Protocol):
             proceed: Sends the request, as in the hook `wrap_request`.
 
         Raises:
-            HermesError: A limit is spent.
+            HermesError: A limit is spent, or cannot count the model.
         """
 
 
@@ -93,6 +93,7 @@ def uncounted_warning(models: Sequence[str]) -> str:
 
     key = shlex.quote(f"spending.prices.{json.dumps(models[0], ensure_ascii=False)}")
     return (
-        f"There is no known price for {', '.join(models)}, so spending limits cannot count it. Give one, in US "
-        f"dollars for a million tokens: hermes config set {key} '{{input: AMOUNT, output: AMOUNT}}'"
+        f"There is no known price for {', '.join(models)}, so it cannot be used under a spending limit. Give one, in "
+        "US dollars for a million tokens, or 0 if it is free: "
+        f"hermes config set {key} '{{input: AMOUNT, output: AMOUNT}}'"
     )

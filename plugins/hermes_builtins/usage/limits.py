@@ -28,18 +28,23 @@ class _LimitState:
 async def within_limits(profile: Profile, request: Request, proceed: Callable[[Request], Awaitable[Reply]]) -> Reply:
     options = profile.config.section("spending", Options)
     session = request.session
-    limits = options.limits
-    for name, limit in limits.items():
+    is_limited = False
+    for name, limit in options.limits.items():
         spent = await _spent(profile, session, name)
-        if spent is not None and round(spent, 9) >= limit:
+        if spent is None:
+            continue
+        is_limited = True
+        if round(spent, 9) >= limit:
             raise HermesError(
                 f"{SPANS[name]} has cost {dollars(spent)}, and the limit is {dollars(limit)}, so the model was not "
                 f"asked. To raise it: hermes config set spending.{name} AMOUNT"
             )
+    if is_limited and await uncounted.is_proven(profile, request.model):
+        raise HermesError(f"The model was not asked. {uncounted_warning([request.model.model])}")
     reply = await proceed(request)
     usage = priced(profile, reply.provider, reply.model, reply.usage)
     await record(profile, request, reply, usage)
-    if limits and usage.cost is None and session and reply.model not in session.local(_LimitState).unpriced:
+    if is_limited and usage.cost is None and session and reply.model not in session.local(_LimitState).unpriced:
         session.local(_LimitState).unpriced.add(reply.model)
         session.notify(uncounted_warning([reply.model]))
     return reply

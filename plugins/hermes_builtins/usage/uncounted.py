@@ -1,13 +1,17 @@
-"""Models with no price. A spending limit cannot count them, so it must not look as if it were in force."""
+"""Models with no price. A spending limit cannot count them, so they are refused while one is set."""
 
+import time
 from contextlib import suppress
+from datetime import date, timedelta
 
 from hermes import HermesError, ModelChoice, Profile, Usage
 from hermes.hooks import invoke
 from hermes_builtins.lib.clock import local_time, start_of_day
-from hermes_builtins.usage.ledger import read_since
+from hermes_builtins.usage.ledger import read_day, read_since
 from hermes_builtins.usage.options import Options
 from hermes_builtins.usage.prices import priced
+
+DAYS_LOOKED_BACK = 62  # a monthly job's last run is within them
 
 
 async def models(profile: Profile, only: ModelChoice | None) -> list[str]:
@@ -25,6 +29,22 @@ async def models(profile: Profile, only: ModelChoice | None) -> list[str]:
         for provider, model in dict.fromkeys(used)
         if not states_cost.get((provider, model)) and not await _has_price(profile, ModelChoice(provider, model))
     ]
+
+
+async def is_proven(profile: Profile, choice: ModelChoice) -> bool:
+    """Return whether a model has no price, and its latest reply stated no cost either.
+
+    Only a reply shows whether a provider states costs, so a model's first request is let through. It is counted as soon
+    as the model has a price.
+    """
+    if await _has_price(profile, choice):
+        return False
+    today = date.fromtimestamp(time.time())
+    for days_ago in range(DAYS_LOOKED_BACK):
+        for spent in reversed(await read_day(profile, today - timedelta(days_ago))):
+            if (spent.provider, spent.model) == (choice.provider, choice.model):
+                return spent.usage.cost is None
+    return False
 
 
 async def _has_price(profile: Profile, choice: ModelChoice) -> bool:

@@ -139,3 +139,17 @@ async def test_a_model_that_states_its_cost_is_counted(home, open_session, model
     session = await open_session()
     await session.send("go")
     assert await session.profile.get(Insights).uncounted_models() == []
+
+
+async def test_a_model_with_no_price_is_refused_under_a_limit_until_it_has_one(home, open_session, model, monkeypatch):
+    model.script(*[Reply("ok", usage=Usage(1000, 1000))] * 3)
+    home.configure(spending={"per_job": 5})  # no limit applies to a chat
+    for _ in range(2):
+        assert (await (await open_session()).send("go")).answer == "ok"
+    next_week = time.time() + 7 * 86_400
+    monkeypatch.setattr(time, "time", lambda: next_week)
+    home.configure(spending={"per_turn": 5})
+    session = await open_session()
+    assert "hermes config set" in (await session.send("go")).reason and len(model.requests) == 2
+    home.configure(spending={"per_turn": 5, "prices": {session.model.model: {"input": 0, "output": 0}}})
+    assert (await (await open_session()).send("go")).answer == "ok"

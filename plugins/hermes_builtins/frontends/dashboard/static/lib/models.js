@@ -110,5 +110,5 @@ function askForPrice(model, saved) {
 /** For each model that the spending limits cannot count. */
 export const uncountedNotice = (models, saved) =>
   models.map((model) => h("p.notice.row", { role: "status", "data-key": model },
-    h("span.grow", `Your spending limits cannot count ${model}, because it has no known price.`),
+    h("span.grow", `Your spending limits cannot count ${model}, because it has no known price. Set one to use it.`),
     button("Set its price", () => askForPrice(model, saved), ".small")));
