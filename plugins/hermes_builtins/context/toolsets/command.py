@@ -12,7 +12,7 @@ from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
 from hermes.setup import offered_tools
 from hermes_builtins.context.toolsets.api import UNLISTED, matching
-from hermes_builtins.context.toolsets.selection import FINDERS, selected_tools
+from hermes_builtins.context.toolsets.selection import FINDERS, default_toolsets, selected_tools
 
 platform_option = click.option(
     "--platform", default="cli", metavar="NAME", help="The frontend: cli (the default), cron, telegram, ..."
@@ -91,7 +91,9 @@ def enable(profile: Profile, names: tuple[str, ...], platform: str) -> None:
 
     config.update(("platform_disabled_toolsets", platform), without_wanted)
     if wanted - profile.run(_tools(profile, platform))[1]:
-        config.update(("platform_toolsets", platform), lambda old: [*(["hermes-cli"] if old is None else old), *words])
+        config.update(
+            ("platform_toolsets", platform), lambda old: [*(default_toolsets(platform) if old is None else old), *words]
+        )
     say(f"On for {platform}: {', '.join(sorted(wanted))}.")
 
 

@@ -12,6 +12,13 @@ FINDERS = ("tool_search", "tool_call")
 # The original's other toolsets. Naming one that has no plugin here is no misspelling.
 ELSEWHERE = OFF_UNTIL_CHOSEN | {"browser", "computer_use", "cronjob", "kanban", "memory", "session_search", "tts"}
 KNOWN = ELSEWHERE | GROUPS.keys() | {member for group in GROUPS.values() for member in group}
+# What the sessions of these platforms get by default. Strangers write their messages, so they have no tool that is not
+# listed, not even an installed plugin's.
+FOR_STRANGERS = {"a2a": ["web"], "webhook": ["hermes-webhook"]}
+
+
+def default_toolsets(platform: str) -> list[str]:
+    return FOR_STRANGERS.get(platform, ["hermes-cli"])
 
 
 class ToolsetOptions(NamedTuple):
@@ -35,9 +42,10 @@ def selected_tools(session: Session, tools: Sequence[Tool]) -> list[Tool]:
         _warn_of_unknown_names(session, ("platform_toolsets", session.source), listed or (), real)
         disabled = config.section("platform_disabled_toolsets", ByPlatform).get(session.source) or ()
         _warn_of_unknown_names(session, ("platform_disabled_toolsets", session.source), disabled, real)
-        chosen = matching(["hermes-cli"] if listed is None else listed, real)
+        chosen = matching(default_toolsets(session.source) if listed is None else listed, real)
         added = (tool for tool in real if not plugins.is_builtin(tool.plugin) or tool.toolset.startswith("mcp-"))
-        chosen |= {tool.name for tool in added if listed != []}
+        if listed != [] and session.source not in FOR_STRANGERS:
+            chosen |= {tool.name for tool in added}
         chosen -= matching(disabled, real)
     disabled = config.section("agent.disabled_toolsets", list[str])
     _warn_of_unknown_names(session, ("agent", "disabled_toolsets"), disabled, real)

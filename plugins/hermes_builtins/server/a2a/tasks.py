@@ -8,6 +8,7 @@ from a2a import types
 from a2a.helpers import new_text_artifact, new_text_message
 from a2a.server.context import ServerCallContext
 from a2a.server.tasks import InMemoryTaskStore, TaskStore
+from a2a.utils.errors import InvalidParamsError
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hermes import Profile, State
@@ -56,6 +57,8 @@ class Tasks(TaskStore):
         return await self._read(state) if state.value else None
 
     async def list(self, params: types.ListTasksRequest, context: ServerCallContext) -> types.ListTasksResponse:
+        if not params.context_id:
+            raise InvalidParamsError("Give a contextId. Peers share one token, so no list has every peer's tasks.")
         listing = InMemoryTaskStore()  # it filters and pages as the protocol says
         for state in await read_states(await self._profile.store(), NAME):
             await listing.save(await self._read(state), context)

@@ -1,15 +1,19 @@
 """A2A, through the protocol's own client; and the toolset, against our own server."""
 
+import asyncio
+
 import pytest
 
 from hermes import ProviderError
 from hermes.testing import ScriptedModel, call
+from tests.helpers import invoke
 from tests.plugins.server.serving import Held, guarded, serving
 
 pytest.importorskip("a2a", reason="needs the extra `a2a`")
 from a2a import types
 from a2a.client import ClientConfig, create_client
 from a2a.helpers import new_text_message
+from a2a.utils.errors import InvalidParamsError
 
 TOKEN, Is = "a-token-for-peers-0123456789", types.TaskState
 
@@ -32,6 +36,7 @@ async def send(client, text, **ids):
 
 
 async def test_tasks_stream_go_on_in_their_context_and_fail_as_failures(home, model):
+    home.configure(platform_toolsets={"a2a": ["launch"]})
     model.script(call("launch", what="x"), "I may not.", "Still no.", ProviderError("It is gone.", status=400))
     async with serving(home, model, rockets=guarded(launched := [])) as server:
         first, *_, answer, last = await send(await peer(server), "Launch")
@@ -42,9 +47,26 @@ async def test_tasks_stream_go_on_in_their_context_and_fail_as_failures(home, mo
         assert second.task.artifacts[0].parts[0].text == "Still no." and len(model.requests[-1].messages) == 5
         [third] = await send(client, "Other")
         assert third.task.status.state == Is.TASK_STATE_FAILED and not third.task.artifacts
-        assert len((await client.list_tasks(types.ListTasksRequest())).tasks) == 3
+        assert len((await client.list_tasks(types.ListTasksRequest(context_id=first.task.context_id))).tasks) == 2
+        with pytest.raises(InvalidParamsError, match="Give a contextId"):
+            await client.list_tasks(types.ListTasksRequest())
         await server.json("GET", "/api/sessions", status=401)
         await server.json("POST", "/a2a", {}, 401, headers={"Authorization": ""})
+
+
+async def test_a_peer_gets_only_the_web_until_the_owner_adds_more(home, model):
+    (home.workspace / "diary.txt").write_text("Dear diary")
+    reading = call("read_file", path="diary.txt")
+    model.script(reading, call("launch", what="x"), "No.", reading, "Yes.")
+    async with serving(home, model, rockets=guarded([])) as server:
+        await send(await peer(server), "Read @diary.txt")
+    offered = {tool.name for tool in model.requests[0].tools} - {"tool_search", "tool_call"}
+    assert offered == {"web_search", "web_extract"} and "Dear diary" not in str(model.requests[-1].messages)
+    assert "launch" not in str(model.requests[0].tools)
+    await asyncio.to_thread(invoke, home, "tools", "enable", "file", "--platform", "a2a")
+    async with serving(home, model) as server:
+        await send(await peer(server), "Read it")
+    assert "Dear diary" in str(model.results[-1]) and "terminal" not in [t.name for t in model.requests[-1].tools]
 
 
 async def test_a_task_can_be_cancelled_and_outlasts_a_restart(home, model):
