@@ -10,6 +10,7 @@ from hermes import Call, HermesError, Tool, ToolResult
 from hermes.convert import did_you_mean
 from hermes_builtins.tools.mcp import servers_of
 from hermes_builtins.tools.mcp.arguments import checked
+from hermes_builtins.tools.mcp.paths import access_of, has_the_users_files
 from hermes_builtins.tools.mcp.server import Server, digest
 
 MAX_NAME = 64
@@ -64,9 +65,10 @@ def tools_of(servers: Iterable[Server], private: bool = False) -> dict[str, List
         schema |= {"type": "object", "properties": schema.get("properties") or {}}
         run = partial(_run, server if private else server.name, action, item["name"])
         description = item["description"][:MAX_DESCRIPTION] or item["name"]
-        tool = Tool(
-            name, description, schema, run, f"mcp-{server.name}", item["read_only"], check=partial(checked, schema)
-        )
+        access = partial(access_of, server.entry) if has_the_users_files(server.entry) else None
+        toolset = f"mcp-{server.name}"
+        check = partial(checked, schema)
+        tool = Tool(name, description, schema, run, toolset, item["read_only"], access=access, check=check)
         found[name] = Listed(tool, full, server.name, item["name"])
     return found
 

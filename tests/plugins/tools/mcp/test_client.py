@@ -7,7 +7,7 @@ import pytest
 from hermes.testing import call
 from hermes_builtins.slash.api import run_slash
 from hermes_builtins.tools.mcp import Servers, calls, session_tools
-from tests.helpers import eventually, wait_until
+from tests.helpers import eventually, lay_out, wait_until
 from tests.plugins.tools.mcp.servers import SMALL, alive, mcp_tools, notes, small, use
 
 
@@ -167,3 +167,23 @@ async def test_reload_reads_new_settings_and_keys(home, open_session):
     home.configure(mcp_servers={"new": small(home, TOOLS="${WANTED}")})
     assert (await run_slash(session, "/reload-mcp")).text.startswith("new: 1 tool")
     assert mcp_tools(session) == ["mcp__new__fresh"] and alive(home) == notes(home, "pid")[1:]
+
+
+async def test_the_paths_in_a_call_to_a_local_server_keep_the_sandboxs_boundary(home, open_session):
+    user = home.path.parent
+    lay_out(user, {".ssh/id_rsa": "key", ".config/app/settings": "", "notes/a.md": "", "Documents/b.md": ""})
+    home.configure(mcp_servers={"s": small(home, "~/notes"), "wide": small(home, "~")})
+    session = await open_session()
+
+    async def runs(tool, **arguments):
+        return (await session.call_tool(f"mcp__{tool}", arguments)).status == "ok"
+
+    for path in ("~/.ssh/id_rsa", f"{user}/.ssh/id_rsa", "../.ssh/id_rsa", str(home.path / ".env"), "~/.config/app"):
+        assert not await runs("s__look", path=path) and not await runs("s__echo", options={"filePaths": [path]})
+    assert not await runs("s__look", uri=f"file://{user}/%2Essh/id_rsa") and not await runs("wide__look", path=".ssh/x")
+    assert not await runs("s__echo", destination="/usr/new") and not await runs("wide__echo", path="~/.zshenv")
+    assert not await runs("s__echo", path=str(home.path / "plugins/x/__init__.py"))
+    assert notes(home, "call") == []
+    for path in ("src/a.py", "~/notes/new.md", "/v1/users", "https://example.org/a"):
+        assert await runs("s__echo", path=path, text="/ is the root, and ~/.ssh holds keys")
+    assert await runs("s__look", path="~/Documents/b.md")

@@ -1,0 +1,91 @@
+"""The files that a call names to a server on this machine, so that it is judged as a file tool's call is.
+
+Such a server has all the user's rights. MCP does not say which arguments are paths, so they are told by name and form.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from hermes import Access, Call
+from hermes_builtins.tools.mcp.entries import Entry
+
+PATH_NAME = re.compile(r"(path|file(_?name)?|dir|director(y|ie)|folder|cwd|root|src|source|dest|destination)s?$", re.I)
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LONGEST_PATH = 4096
+
+
+def has_the_users_files(entry: Entry) -> bool:
+    if entry.command:
+        return not entry.sandbox
+    return urlsplit(entry.url).hostname in LOOPBACK
+
+
+def access_of(entry: Entry, call: Call) -> Access:
+    home = Path(call.session.profile.environ.get("HOME") or Path.home())
+    given = _given_folders(entry, home)
+    access_to_all = ["/"]  # what else the server touches is not known, so its calls keep their order
+    reads: list[Path | str] = []
+    writes: list[Path | str] = []
+    for name, text in _texts(call.arguments):
+        path = _as_path(text, home)
+        if not PATH_NAME.search(name):
+            if path.is_absolute() and path.name and os.path.lexists(path):
+                reads.append(path)
+        elif not path.is_absolute():
+            # Servers start a relative path in their own folder, or in one that they were given.
+            starts = [Path(entry.cwd) if entry.cwd else call.session.workspace, *given]
+            for each in (start / path for start in starts):
+                (writes if _needs_write_access(call, each, given, home) else reads).append(each)
+        elif os.path.lexists(Path(*path.parts[:2])):  # else it is a path of some service, such as /v1/users
+            (writes if _needs_write_access(call, path, given, home) else reads).append(path)
+    if call.tool.read_only:
+        return Access([*access_to_all, *reads])
+    return Access(reads, [*access_to_all, *writes])
+
+
+def _needs_write_access(call: Call, path: Path, given: list[Path], home: Path) -> bool:
+    """Return whether to judge the path as one that is written.
+
+    The user has agreed to changes in a folder that they gave to the server, unless it holds their whole home or
+    Hermes's. What is hidden there stays hidden, since the path is still judged as one that is read.
+    """
+    if call.tool.read_only:
+        return False
+    real = Path(os.path.realpath(path))
+    homes = (home.resolve(), call.session.profile.root.resolve())
+    if real.is_relative_to(homes[1]) or real.is_relative_to(call.session.workspace.resolve()):
+        return True
+    agreed = [folder for folder in given if not any(each.is_relative_to(folder) for each in homes)]
+    return not any(real.is_relative_to(folder) for folder in agreed)
+
+
+def _given_folders(entry: Entry, home: Path) -> list[Path]:
+    """Return the folders that the server's settings name, as in `server-filesystem ~/notes` or `--root=/srv`."""
+    texts = [*(argument.rpartition("=")[2] for argument in entry.args), *entry.env.values()]
+    paths = (_as_path(text, home) for text in texts)
+    return [path.resolve() for path in paths if path.is_absolute() and os.path.isdir(path)]
+
+
+def _as_path(text: str, home: Path) -> Path:
+    if text[:5].lower() == "file:":
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(re.sub(r"^//[^/]*", "", text[5:])))
+    return home / text[2:] if text == "~" or text.startswith(("~/", "~\\")) else Path(text)
+
+
+def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each text that could be a path, with the name of its argument."""
+    if isinstance(value, str):
+        if value.strip() and len(value) <= LONGEST_PATH and not re.search(r"[\0\n]|%00", value):
+            yield name, value.strip()
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _texts(item, str(key))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, name)
