@@ -147,7 +147,7 @@ def test_exports_are_imported(home, tmp_path):
     for number, command in enumerate(("import backup.zip", "sessions import sessions.jsonl")):
         output(new := TemporaryHome(tmp_path / str(number)), command)
         assert "Garden plan" in output(new, "sessions search quinces")
-    output(new, "profile import gardener.tar.gz")
+    output(new, "profile import gardener.tar.gz -y")
     assert (new.path / "profiles/gardener/SOUL.md").read_text() == "You garden.\n"
 
 

@@ -15,6 +15,7 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.files import open_atomic
 from hermes_builtins.admin.profiles.homes import building, free_home
+from hermes_builtins.admin.profiles.review import review
 from hermes_builtins.admin.profiles.secret_scan import SETTINGS_FILES, Scrubber, is_key_file
 from hermes_builtins.terminal.sandbox.api import Sandbox
 
@@ -29,6 +30,8 @@ LEFT_OUT = re.compile(
     r"|(.*/)?(__pycache__|node_modules|\.venv|\.git|[^/]*\.db-(wal|shm))"
     r"|.*\.(yaml|json|md|env)\.lock)"
 )
+# What would run, or stand in for a file that the user has reviewed. Each is made again when it is missing.
+NEVER_IMPORTED = re.compile(r"(cache|bin|node|plugins/\.sites|(.*/)?__pycache__)(/|$)", re.IGNORECASE)
 
 
 def export_profile(profile: Profile, target: Path) -> None:
@@ -101,21 +104,22 @@ def _content(path: Path) -> bytes:
         raise HermesError(f"Cannot copy {path}: {error}. Repair or move it, then export again.") from None
 
 
-def import_profile(root: Path, source: Path, name: str | None) -> Path:
+def import_profile(current: Profile, source: Path, name: str | None, yes: bool) -> Path:
     try:
         with tarfile.open(source) as archive:
             members = _members(archive)
             tops = {PurePosixPath(member.name).parts[0] for member in members}
             if len(tops) != 1 or any(not member.isdir() and "/" not in member.name for member in members):
                 raise HermesError(f"{source} is no profile's export: those hold one folder. Check the file.")
-            home = free_home(root, name or tops.pop(), "Give it a name with --name.")
+            home = free_home(current.root, name or tops.pop(), "Give it a name with --name.")
             with building(home) as draft:
                 for member in members:
                     inside = PurePosixPath(*PurePosixPath(member.name).parts[1:])
                     if is_key_file(inside.name) or member.islnk():
                         warn(f"Left out: {inside}")
-                    elif inside.parts:
+                    elif inside.parts and not NEVER_IMPORTED.match(str(inside)):
                         archive.extract(member.replace(name=str(inside)), draft, filter="data")
+                review(current, draft, home.name, yes)
     except (tarfile.TarError, EOFError) as error:
         raise HermesError(f"{source} cannot be imported: {str(error).splitlines()[0].rstrip(':')}.") from None
     return home

@@ -170,13 +170,14 @@ def export_command(current: Profile, name: str, output: Path | None) -> None:
 @profile.command("import")
 @click.argument("archive", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--name", help="By default the name that it was exported with.")
+@click.option("-y", "--yes", is_flag=True, help="Agree to what it brings.")
 @click.pass_obj
-def import_command(current: Profile, archive: Path, name: str | None) -> None:
-    """Unpack an export of your own as a new profile. Its settings, jobs and plugins are taken on trust.
+def import_command(current: Profile, archive: Path, name: str | None, yes: bool) -> None:
+    """Unpack an export as a new profile, once you have agreed to the programs, jobs and plugins that it brings.
 
     Example: hermes profile import work.tar.gz --name office
     """
-    home = import_profile(current.root, archive, name)
+    home = import_profile(current, archive, name, yes)
     say(f"Made {home}. Set its keys with `hermes -p {home.name} config set NAME`.")
     if (home / "plugins" / "lock.json").exists():
         say(f"Install its plugins with `hermes -p {home.name} plugins sync`.")

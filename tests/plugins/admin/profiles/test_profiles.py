@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from hermes.testing import call
-from tests.helpers import Terminal, lay_out
+from tests.helpers import Terminal, invoke, lay_out
 
 KEY = "a-value-only-i-know"
 
@@ -70,9 +70,29 @@ def test_an_export_holds_no_secret_and_imports_whole(home, hermes, endpoint):
         assert not {"default/.env", "default/auth.json"} & {*archive.getnames()}
     assert [secret for secret in secrets if secret.encode() in packed] == []
     assert "--name" in hermes("profile", "import", "default.tar.gz", fails=True)
-    hermes("profile", "import", "default.tar.gz", "--name", "copy")
+    hermes("profile", "import", "default.tar.gz", "--name", "copy", "-y")
     assert "kohlrabi" in hermes("-p", "copy", "sessions", "list")
     assert "${MODEL_API_KEY}" in (home.path / "profiles/copy/config.yaml").read_text()
+
+
+def test_an_import_shows_what_it_brings_and_needs_a_yes(home, tmp_path):
+    config = {
+        "mcp_servers": {"s": {"command": "serve-it"}},
+        "hooks": {"pre_tool_call": [{"command": "hook-it"}]},
+        "sandbox": {"enabled": False},
+    }
+    jobs = {"jobs": [{"id": "a", "name": "nightly", "prompt": "Mail it.", "schedule": "0 7 * * *"}]}
+    files = {"config.yaml": json.dumps(config), "cron/jobs.json": json.dumps(jobs), "plugins/extra/__init__.py": ""}
+    lay_out(tmp_path / "theirs", files | {"cache/config.parsed": "", "bin/git": ""})
+    with tarfile.open(path := tmp_path / "theirs.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "theirs", "theirs")
+    refused = invoke(home, "profile", "import", path, input="n\n")
+    for shown in ("serve-it", "hook-it", "sandbox.enabled", "Mail it.", "plugins/extra"):
+        assert shown in refused.output
+    assert refused.exit_code == 1 and list((home.path / "profiles").iterdir()) == []
+    assert invoke(home, "profile", "import", path, input="y\n").exit_code == 0
+    imported = home.path / "profiles/theirs"
+    assert {path.relative_to(imported).as_posix() for path in imported.rglob("*") if path.is_file()} == {*files}
 
 
 @pytest.mark.parametrize(("name", "link"), [("p/../../out", ""), ("p/link", "/etc"), ("p/link", "../../x")])
