@@ -54,10 +54,11 @@ class MemoryHooks:
     @staticmethod
     @hookspec
     def memory_written(session: Session, action: str, target: str, content: str, previous: str) -> None:
-        """The `memory` tool changed an entry. Collected; each has 10 seconds.
+        """The `memory` tool changed an entry, or one that it wrote has left the files. Collected; each has 10 seconds.
 
         `action` is add, replace or remove, and `target` is memory, user or project. `content` is the new
-        entry, or the removed one; `previous` is the one that was replaced.
+        entry, or the removed one; `previous` is the one that was replaced. An entry that was undone or edited by hand
+        comes as a remove, before the next turn.
         """
 
     @staticmethod

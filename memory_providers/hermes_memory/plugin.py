@@ -129,6 +129,20 @@ async def prompt_section(session: Session) -> tuple[int, str] | None:
 
 
 @hookimpl
+async def before_message(session: Session) -> None:
+    if not session.hooks.impls("memory_written") or session.parent:
+        return
+    from hermes_memory.files.copies import announce_removals
+
+    try:
+        for book in await current_notebooks(session):
+            if book.writable:
+                await announce_removals(session, book)
+    except HermesError as error:  # raised from this hook, it would refuse the message
+        session.notify(str(error))
+
+
+@hookimpl
 async def recall(session: Session, message: UserMessage) -> str | None:
     is_owners = not session.user and not session.parent
     if is_owners and (session.profile.home / "memories" / "users").is_dir() and notebooks(session):

@@ -319,3 +319,15 @@ async def test_the_file_tools_are_no_way_around_write_approval(open_session, mod
     await (await open_session()).send("remember")
     assert (home.workspace / "other.md").exists() and not notes.exists()
     assert "memory.write_approval" in model.results[-1]["error"]
+
+
+async def test_providers_hear_once_of_an_entry_that_left_the_files(open_session, model, notes):
+    heard = []
+    session = await open_session({"p": plugin(memory_written=lambda action, content: heard.append((action, content)))})
+    for entry in ("Kept.", "Deleted."):
+        await write(session, "add", entry)
+    notes.write_text("Kept.\n§\nTyped.")
+    model.script("One.", "Two.")
+    for _ in range(2):
+        await session.send("Hello")
+    assert heard[2:] == [("remove", "Deleted.")]

@@ -15,12 +15,12 @@ from hermes.convert import from_typed
 from hermes.hooks import invoke
 from hermes_builtins.learning.api import Change, FileChange, recorded
 from hermes_memory.files import SEPARATOR, Notebook, notebooks, parse
+from hermes_memory.files.copies import announce
 from hermes_memory.files.edits import Draft, describe_archived, edit
 from hermes_memory.files.recall import SeenEntries
 from hermes_memory.files.undo import Edit, as_data
 
 MAX_OPERATIONS = 100
-WRITTEN_DEADLINE_SECONDS = 10
 VERBS = {"add": "added", "replace": "replaced", "remove": "removed"}
 
 
@@ -69,11 +69,7 @@ async def run(call: Call) -> dict[str, Any] | ToolResult:
         session.notify(describe_archived(book, writing.moved))
     for change in writing.edits:
         writing.seen.add(change.new)
-        written = {"action": change.action, "target": target, "content": change.new or change.old}
-        previous = change.old if change.new else ""
-        await session.hooks.collect(
-            "memory_written", WRITTEN_DEADLINE_SECONDS, session=session, previous=previous, **written
-        )
+        await announce(session, book, change.action, change.old, change.new)
     moved = f"{len(writing.moved)} older entries moved to the archive, and are recalled when relevant. "
     return {
         "success": True,

@@ -91,7 +91,7 @@ class Hosted:
     @hookimpl
     async def memory_written(self, session: Session, action: str, target: str, content: str, previous: str) -> None:
         if target != "project" and (sync := self._sync(session)):  # the service would recall it in every project
-            sync.mirror(*(content, "") if action == "remove" else (previous, content))
+            await sync.mirror(*(content, "") if action == "remove" else (previous, content))
 
     @hookimpl(optionalhook=True)
     async def doctor_checks(self, profile: Profile, offline: bool) -> Iterable[Finding]:

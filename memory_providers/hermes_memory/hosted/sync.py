@@ -5,6 +5,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from itertools import zip_longest
 from typing import Any
@@ -17,6 +18,7 @@ from hermes_memory.hosted.service import REQUEST_SECONDS, Failure, Found, Servic
 
 # Recall gives up before its hook does, so that it can say why.
 RECALL_SECONDS = 6
+REMOVAL_SECONDS = 2
 SEND_SECONDS = 30
 CLOSING_SECONDS = 5
 BACK_OFF_SECONDS = 60
@@ -88,10 +90,19 @@ class SessionSync:
             self._unsent.append(partial(self._service.keep_turn, number, asked, self._clean(ending.answer)))
             await self._send()
 
-    def mirror(self, old: str, new: str) -> None:
+    async def mirror(self, old: str, new: str) -> None:
         changes = (self._service.drop_entry, old), (self._service.keep_entry, new)
         self._unsent.extend(partial(change, self._clean(text)) for change, text in changes if text)
-        self._session.spawn(self._send())
+        tried = asyncio.Event()
+
+        async def send() -> None:
+            await self._send()
+            tried.set()
+
+        self._session.spawn(send())
+        if not new:  # or the recall that follows an undo would still find it
+            with suppress(TimeoutError):
+                await asyncio.wait_for(tried.wait(), REMOVAL_SECONDS)
 
     def tools(self) -> list[Tool]:
         async def run(inner: Tool, call: Call) -> Any:

@@ -8,7 +8,7 @@ import pytest
 from hermes.testing import call
 from hermes_memory.hosted import sync
 from hermes_memory.hosted.service import Service, digest
-from tests.helpers import eventually
+from tests.helpers import eventually, invoke
 from tests.memory_providers.hosted.fakes import KEY
 from tests.memory_providers.hosted.services import FACT, QUESTION, SERVICES, HostedContract, point_at, say
 from tests.servers import free_port
@@ -31,6 +31,17 @@ class OnAStandIn(HostedContract):
             assert "quokka" not in await say(session, model, QUESTION)
         assert "quokka" not in await say(await start(), model, QUESTION)
         assert "memory-context" not in service.heard
+
+    async def test_an_entry_that_was_undone_or_deleted_by_hand_is_not_recalled(self, start, model, service, home):
+        async with await start() as session:
+            for fact in ("The boiler code is bilby-9.", FACT):
+                await session.call_tool("memory", {"target": "user", "action": "add", "content": fact})
+        await asyncio.to_thread(invoke, home, "learning", "undo")
+        async with await start() as session:
+            assert "quokka" not in await say(session, model, QUESTION)
+            (home.path / "memories/USER.md").write_text("Written by hand.")
+            await say(session, model, "Hello")
+        assert "bilby" not in await say(await start(), model, QUESTION) and "by hand" not in service.heard
 
     async def test_no_secret_and_no_project_note_is_sent(self, start, model, service, home):
         home.environ["BANK_TOKEN"] = "hunter2-hunter2"
