@@ -57,7 +57,7 @@ def _covered(call: Call, verdict: Verdict) -> dict[str, Any]:
         arguments = {name: value for name, value in arguments.items() if name not in _BESIDE_THE_POINT}
     scope = verdict.detail.get("scope")
     anywhere = verdict.detail.get("anywhere")
-    return {
+    covered = {
         "tool": "any" if anywhere else call.name,
         "covers": scope or (arguments["command"] if list(arguments) == ["command"] else arguments),
         "directory": "" if anywhere or (scope and call.name != "terminal") else directory_of(call),
@@ -66,6 +66,10 @@ def _covered(call: Call, verdict: Verdict) -> dict[str, Any]:
         "guard": verdict.plugin,
         "reason": verdict.reason,
     }
+    if call.session.user and (verdict.plugin == "sandbox" or verdict.detail.get("owner_only")):
+        # Guests could once grant these to themselves. This gives another id, so those grants match no call.
+        covered["given_by"] = "owner"
+    return covered
 
 
 def _id(covered: dict[str, Any]) -> str:

@@ -1,7 +1,9 @@
+import hashlib
 import json
 
 import pytest
 
+from hermes import State
 from hermes.hooks import invoke
 
 
@@ -52,3 +54,18 @@ async def test_one_users_grant_is_not_anothers(attended, attempt, person):
     await attempt(await attended(user="a"), "rm -rf victim")
     await attempt(await attended(user="b"), "rm -rf victim")
     assert len(person.asked) == 2
+
+
+@pytest.mark.parametrize(("user", "asked"), [("telegram:7", 1), ("", 0)])
+async def test_a_guests_own_grant_to_leave_the_sandbox_is_asked_again(attended, attempt, person, user, asked):
+    session = await attended(user=user)
+    await attempt(session, tool="write_file", path="~/.config/app/x", content="")
+    [verdict] = person.asked.pop().verdicts
+    covered = {"tool": "write_file", "covers": verdict.detail["scope"], "directory": "", "backend": "local"}
+    covered |= {"user": user, "guard": "sandbox", "reason": verdict.reason}
+    id = hashlib.sha256(json.dumps(covered, sort_keys=True).encode()).hexdigest()[:16]  # as earlier releases stored it
+    await session.store.set_state(State("approvals", f"grant/{id}", {"version": 1, **covered, "granted": 0}))
+    person.answers = ["always"]
+    for _ in range(2):
+        await attempt(await attended(user=user), tool="write_file", path="~/.config/app/x", content="")
+    assert len(person.asked) == asked
