@@ -134,6 +134,13 @@ async def judge_network(call: Call) -> Verdict | None:
 
 
 @hookimpl(specname="judge_call")
+async def judge_unconfined_code(call: Call) -> Verdict | None:
+    if call.name == "process" or not command_of(call):
+        return None
+    return await _guard(call.session).judge_unconfined_code(call)
+
+
+@hookimpl(specname="judge_call")
 async def judge_git(call: Call) -> Verdict | None:
     return None if call.tool.read_only else await _guard(call.session).judge_git(call)
 

@@ -30,6 +30,11 @@ GIT_FETCHES = ("clone", "fetch", "pull", "ls-remote")
 OPTIONS_WITH_VALUES = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 SET_METADATA = ("chmod", "chown", "chgrp", "setfacl", "setfattr", "chattr")
 READ_WHOLE_FOLDERS = {"tar", "zip", "7z", "cp", "rsync", "rg", "ag", "grep", "find", "scp", "cpio", "diff"}
+# Programs that run no other code, so that a command's words show all that they touch. The guard for git judges git.
+PLAIN_PROGRAM = re.compile(
+    r"\[|basename|cat|cd|chmod|cmp|cp|cut|date|df|diff|dirname|du|echo|false|file|find|git|grep|head|ls|mkdir|mv|nl"
+    r"|printf|pwd|readlink|realpath|rm|rmdir|sleep|stat|tail|tee|test|touch|tr|true|uname|uniq|wc|which|whoami"
+)
 MOST_NAMED = 5
 OVER_SSH = r"ssh://|[\w.@-]+:(?!//|:)"
 # Parsing costs more than the sandbox does. A spelling that gets past this only stays inside.
@@ -89,6 +94,11 @@ def crossings(reading: Reading, boundary: Boundary) -> list[str]:
     found = [f"reads {path}, where there may be secrets" for path in dict.fromkeys(hidden)]
     found += [f"writes to {path}, outside the workspace" for path in dict.fromkeys(outside)]
     return found[:MOST_NAMED]
+
+
+def runs_code(reading: Reading) -> bool:
+    """Return whether the command runs a script or a program whose effects cannot be read from its words."""
+    return any(words and not PLAIN_PROGRAM.fullmatch(words[0] or "") for words in reading.commands)
 
 
 def _real_paths(named: Sequence[str]) -> list[str]:

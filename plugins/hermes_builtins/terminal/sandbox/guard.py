@@ -125,6 +125,16 @@ class Guard:
             return None
         return Verdict("ask", f"There is no sandbox, and it {', and '.join(found)}.", {"explicit": True})
 
+    async def judge_unconfined_code(self, call: Call) -> Verdict | None:
+        if not self._applies or await self._usable_engine():
+            return None
+        from hermes_builtins.terminal.sandbox.exemptions import runs_code
+
+        if not runs_code(await workplace(self._session).read_command(call)):
+            return None
+        reason = "No sandbox works on this machine, so a script or a program can read your keys and change any file."
+        return Verdict("ask", reason, {"scope": "scripts and programs without a sandbox", "anywhere": True})
+
     async def judge_git(self, call: Call) -> Verdict | None:
         if not self._applies:
             return None

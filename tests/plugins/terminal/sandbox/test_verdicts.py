@@ -5,9 +5,10 @@ import os
 import pytest
 
 import hermes
-from hermes import Call, HermesError
+from hermes import Answer, Call, HermesError
 from hermes_builtins.terminal.sandbox import landlock
 from hermes_builtins.terminal.sandbox.api import Sandbox
+from tests.helpers import plugin
 
 
 @pytest.fixture
@@ -70,6 +71,30 @@ async def test_without_an_engine_it_says_so_once(start, no_engine):
     await tools.output("echo x > two", unsandboxed=True)
     assert len(tools.told) == 1 and "without a sandbox" in tools.told[0]
     assert not tools.asked and not await confines(tools, "true")
+
+
+async def test_without_an_engine_scripts_ask_once(home, no_engine, open_session, put):
+    async def answer_question(question):
+        asked.append(question.tool)
+        return Answer(question.id, answers.pop(0), by="user")
+
+    async def run(tool, **arguments):
+        return (await session.call_tool(tool, arguments)).content
+
+    asked, answers = [], ["deny", "deny", "deny", "session"]
+    home.configure(approvals={"mode": "manual"})
+    (home.workspace / "run.sh").write_text(f"/bin/cat {put('.netrc')}")
+    person = plugin(answer_question=answer_question)
+    person.answer_question.hermes_impl["trylast"] = True
+    session = await open_session()
+    session.attended = True
+    session.add_plugin("person", person)
+    assert "run.sh" in await run("terminal", command="echo *.sh") and not asked
+    assert "private" not in await run("terminal", command="/bin/sh run.sh")
+    assert "private" not in await run("terminal", command="find . -name run.sh -exec sh {} +")
+    assert "private" not in await run("execute_code", code="import os; os.system('/bin/sh run.sh')")
+    assert "private" in await run("terminal", command="/bin/sh run.sh")
+    assert "private" in await run("terminal", command="true; /bin/sh ./run.sh") and len(asked) == 4
 
 
 async def test_a_named_engine_that_is_missing_runs_nothing(start, no_engine, user):
