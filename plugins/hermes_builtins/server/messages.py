@@ -81,8 +81,9 @@ class Dialogue(NamedTuple):
 class MessageReader:
     """Converts one request's messages, and counts the images that it fetches."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, user: str) -> None:
         self._profile = profile
+        self._user = user
         self._mask = profile.secrets.mask
         self._fetched = 0
 
@@ -161,7 +162,7 @@ class MessageReader:
             text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
             if "\ufffd" not in text:
                 return f'<attached name="{name}">\n{text}\n</attached>'
-        path = self._profile.get(Sessions).save_upload(name, data)
+        path = self._profile.get(Sessions).save_upload(name, data, self._user)
         return f"The user attached a file, which is saved as {path}"
 
 

@@ -67,7 +67,7 @@ class Sessions(Protocol):
             SessionBusy: A process is running one of them.
         """
 
-    def save_upload(self, name: str, data: bytes) -> Path:
+    def save_upload(self, name: str, data: bytes, user: str = "") -> Path:
         """Save a file that came with a message, and return its path. This blocks.
 
         End a line of the message's `context` with the path, and the file is deleted with the last session that has it.
@@ -75,6 +75,7 @@ class Sessions(Protocol):
         Args:
             name: The file's name, of letters, digits and `_.-`.
             data: Its content.
+            user: The session's user, whose sessions can read the file. The owner's always can.
         """
 
     def uploads_of(self, message: UserMessage) -> list[Path]:

@@ -71,8 +71,8 @@ class SessionService(Sessions):
         await self._uploads.remove_unused(store, uploads)
         await self._profile.hooks.collect("session_deleted", profile=self._profile, session_id=session_id)
 
-    def save_upload(self, name: str, data: bytes) -> Path:
-        return save(self._profile, name, data)
+    def save_upload(self, name: str, data: bytes, user: str = "") -> Path:
+        return save(self._profile, name, data, user)
 
     def uploads_of(self, message: UserMessage) -> list[Path]:
         return sorted(paths_in(self._profile, [message]))

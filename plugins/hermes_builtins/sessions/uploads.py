@@ -10,23 +10,26 @@ from pathlib import Path
 from hermes import Profile, SessionInfo, Store, UserMessage
 from hermes.files import write_atomic
 from hermes.hooks import invoke
+from hermes_builtins.lib.uploads import uploads_folder
 
-_SAVED = re.compile(r"[\\/]cache[\\/]uploads[\\/]([0-9a-f]{16})[\\/](\w[\w.-]*|-[\w.-]*)$", re.MULTILINE)
+# A session names a file where it was saved, and earlier releases saved it in cache/.
+PARENTS = ("sessions", "cache")
+_SAVED = re.compile(
+    r"[\\/](sessions|cache)[\\/]uploads[\\/]((?:user-[0-9a-f]{16}[\\/])?[0-9a-f]{16})[\\/](\w[\w.-]*|-[\w.-]*)$",
+    re.MULTILINE,
+)
 
 
-def save(profile: Profile, name: str, data: bytes) -> Path:
-    path = _folder(profile) / hashlib.sha256(data).hexdigest()[:16] / name
+def save(profile: Profile, name: str, data: bytes, user: str) -> Path:
+    path = uploads_folder(profile, user) / hashlib.sha256(data).hexdigest()[:16] / name
     write_atomic(path, data, mode=0o600)
     return path
 
 
 def paths_in(profile: Profile, messages: Iterable[object]) -> set[Path]:
     contexts = (message.context for message in messages if isinstance(message, UserMessage))
-    return {_folder(profile) / digest / name for context in contexts for digest, name in _SAVED.findall(context)}
-
-
-def _folder(profile: Profile) -> Path:
-    return profile.home / "cache" / "uploads"
+    saved = (found for context in contexts for found in _SAVED.findall(context))
+    return {profile.home / parent / "uploads" / digest / name for parent, digest, name in saved}
 
 
 class Uploads:
@@ -40,7 +43,7 @@ class Uploads:
         self._logged: dict[SessionInfo, set[Path]] = {}
 
     async def of(self, store: Store, session_id: str) -> set[Path]:
-        if not _folder(self._profile).exists():
+        if not any((self._profile.home / parent / "uploads").exists() for parent in PARENTS):
             return set()
         return await self._in_inbox(store, session_id) | await self._in_log(store, session_id)
 

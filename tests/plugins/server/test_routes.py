@@ -64,6 +64,26 @@ async def test_a_fork_outlives_the_deletion_of_its_session(server, model):
     assert [row["id"] for row in (await server.json("GET", "/api/sessions?q=roses"))["data"]] == [copy["id"]]
 
 
+@pytest.mark.parametrize("user", ["", "ann"])
+async def test_the_agent_can_read_an_upload_but_not_for_another_user(home, server, model, open_session, user):
+    def read_it(request):
+        return call("terminal", command=f"cat {request.messages[0].context.partition('saved as ')[2].split()[0]}")
+
+    model.script(read_it, "Read.")
+    headers = {"X-Hermes-Session-Key": user}
+    await server.json("POST", "/api/sessions", {"id": "s"}, 201, headers=headers)
+    path = "/api/sessions/s"
+    attachments = [{"name": "data.bin", "data": base64.b64encode(b"kohlrabi\xff").decode()}]
+    await server.json("POST", f"{path}/messages", {"message": "a", "attachments": attachments}, 202)
+    await until_turns(server, path, 1)
+    assert "kohlrabi" in str(model.results[0])
+    [upload] = home.path.rglob("data.bin")
+    result = await (await open_session(user="bob")).call_tool("read_file", {"path": str(upload)})
+    assert "is kept from tools" in result.content
+    await server.json("DELETE", path)
+    assert not upload.exists()
+
+
 async def test_a_screen_queues_messages_attaches_files_and_pages_the_log(server, model):
     model.script(held := Held(), "Second.")
     path = await new_session(server)
@@ -72,7 +92,7 @@ async def test_a_screen_queues_messages_attaches_files_and_pages_the_log(server,
     await server.json("POST", f"{path}/messages", {"message": "a", "attachments": attachments}, 202)
     await held.reached.wait()
     context = model.requests[0].messages[0].context
-    assert "Water\nthem" in context and re.search(r"cache/uploads/\w+/_.._data.bin", context)
+    assert "Water\nthem" in context and re.search(r"sessions/uploads/\w+/_.._data.bin", context)
     for _ in range(2):
         await server.json("POST", f"{path}/messages", {"message": "b"}, 202, headers={"Idempotency-Key": "k"})
     assert (await server.json("GET", f"{path}/status"))["queued"] == ["b"]

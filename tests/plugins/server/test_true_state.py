@@ -76,6 +76,6 @@ async def test_every_way_of_deleting_removes_the_uploads_that_nobody_else_has(se
         for id in (first, second):
             await server.json("POST", f"/api/sessions/{id}/chat", {"message": "Read", "attachments": [PDF]})
         await server.json("DELETE", f"/api/sessions/{first}")
-        assert len(list(home.path.glob("cache/uploads/*/deed.pdf"))) == 1
+        assert len(list(home.path.glob("sessions/uploads/*/deed.pdf"))) == 1
         await delete(second)
-        assert not list(home.path.glob("cache/uploads/*"))
+        assert not list(home.path.glob("sessions/uploads/*"))

@@ -41,7 +41,7 @@ async def chat_completions(request: Request, body: ChatRequest) -> Response:
     conversations = conversations_for(request)
     starter = RunStarter(request)
     conversations.check_capacity(starter.session_id)
-    said = await MessageReader(conversations.profile).dialogue(body.messages)
+    said = await MessageReader(conversations.profile, starter.user).dialogue(body.messages)
     options = {
         "client_instructions": said.instructions or None,
         "temperature": body.temperature,

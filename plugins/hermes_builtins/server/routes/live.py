@@ -88,7 +88,9 @@ async def post_message(request: Request, id: str, body: Posting) -> Json:
     conversations = conversations_for(request)
     conversations.check_capacity(id)
     with conversations.counted(id):
-        message = not_empty(await MessageReader(conversations.profile).content(body.message, body.attachments))
+        async with conversations.use(id) as session:
+            reader = MessageReader(conversations.profile, session.user)
+        message = not_empty(await reader.content(body.message, body.attachments))
         mentioned = Mentioned(message)
         if "@" in body.mentions:
             async with conversations.use_current(id) as session:

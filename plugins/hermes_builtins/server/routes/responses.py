@@ -93,7 +93,9 @@ async def delete_response(request: Request, id: str) -> Json:
 
 
 async def _start(conversations: LiveConversations, starter: RunStarter, body: ResponseRequest) -> Run:
-    said = await MessageReader(conversations.profile).dialogue([*body.conversation_history, *items_of(body.input)])
+    said = await MessageReader(conversations.profile, starter.user).dialogue(
+        [*body.conversation_history, *items_of(body.input)]
+    )
     if body.conversation and body.previous_response_id:
         raise HermesError("Give conversation or previous_response_id, and not both.")
     if said.past and (body.conversation or body.previous_response_id):

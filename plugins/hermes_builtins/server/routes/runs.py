@@ -48,7 +48,7 @@ async def start_run(request: Request, body: RunRequest) -> Json:
         session_id = body.session_id or starter.session_id
         conversations.check_capacity(session_id)
         items = [Item(role="system", content=body.instructions), *body.conversation_history, *items_of(body.input)]
-        said = await MessageReader(conversations.profile).dialogue(items)
+        said = await MessageReader(conversations.profile, starter.user).dialogue(items)
         previous = body.previous_response_id
         run = await starter.start(
             said.message,

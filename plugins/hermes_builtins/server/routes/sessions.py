@@ -176,8 +176,9 @@ async def _start(request: Request, id: str, body: Chat) -> tuple[Run, dict[str, 
     conversations = conversations_for(request)
     starter = RunStarter(request)
     conversations.check_capacity(id)
-    async with conversations.use(id):
-        message = not_empty(await MessageReader(conversations.profile).content(body.message, body.attachments))
+    async with conversations.use(id) as session:
+        reader = MessageReader(conversations.profile, session.user)
+        message = not_empty(await reader.content(body.message, body.attachments))
         instructions = conversations.profile.secrets.mask(body.instructions or "")
         options = {"client_instructions": instructions} if instructions else {}
         run = await starter.start(message, session_id=id, options=options, asks="nothing", wait=True)

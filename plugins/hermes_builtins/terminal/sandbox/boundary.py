@@ -12,6 +12,7 @@ from hermes import Profile
 from hermes_builtins.lib.system.api import user_ids
 from hermes_builtins.lib.tool_output.api import saved_folder
 from hermes_builtins.lib.trusted_programs import find_trusted_program
+from hermes_builtins.lib.uploads import uploads_folder
 from hermes_builtins.terminal.sandbox import archives, places, stray_secrets
 from hermes_builtins.terminal.sandbox.home import hide_private, open_settings, open_skills, open_toolchains
 from hermes_builtins.terminal.sandbox.survey import Survey, changed_at, identity_of, is_settled
@@ -164,6 +165,7 @@ class Boundary(Table):
             self.grant(path, Level.READ)
         if user:
             self.grant(str(saved_folder(profile, user)), Level.READ)
+            self.grant(str(uploads_folder(profile, user)), Level.READ)
         open_skills(self, [*skills, *(f"{home}/skills" for home in homes), "~/.agents/skills"])
         for _, paths in profile.hooks.declared("private_paths", profile=profile, user=user) if user else ():
             for private in paths:

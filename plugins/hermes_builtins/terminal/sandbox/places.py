@@ -109,7 +109,7 @@ SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", 
 SECRETS = _names(".env auth.json keyring.json logins config.yaml state.db sessions cache")
 CODE = ("plugins", "hooks")
 READABLE = _names("skills scripts bin node SOUL.md cache/images cache/documents cache/audio")
-READABLE_BY_THE_OWNER = ("memories", "cache/tool-output")
+READABLE_BY_THE_OWNER = ("memories", "cache/tool-output", "sessions/uploads", "cache/uploads")
 SETTINGS_COPIES = "cache/settings-copies"
 NEVER_A_WORKSPACE = (*SECRETS, *CODE, "profiles", "cron", "scripts", "logs", "pairing", "mcp-tokens", "checkpoints")
 

@@ -83,7 +83,7 @@ def test_a_queued_message_is_taken_back_with_its_files(app):
     app.press("Take back")
     expect(app.page.get_by_label("Message", exact=True)).to_have_value("Second thoughts")
     expect(app.page.locator(".composer .badge")).to_have_text(["notes.txt", "scan.pdf"])
-    assert not list(app.home.path.glob("cache/uploads/*"))
+    assert not list(app.home.path.glob("sessions/uploads/*"))
     app.press("Stop")
     app.sees("Stopped.")
     assert "Second thoughts" not in app.hermes("sessions", "show", id)
@@ -91,7 +91,7 @@ def test_a_queued_message_is_taken_back_with_its_files(app):
     app.press("Send")
     app.sees("Got them.")
     assert "the fern is dry" in json.dumps(app.endpoint.requests[-1])
-    assert [path.read_bytes() for path in app.home.path.glob("cache/uploads/*/*")] == [b"%PDF-1.4 \0"]
+    assert [path.read_bytes() for path in app.home.path.glob("sessions/uploads/*/*")] == [b"%PDF-1.4 \0"]
 
 
 def test_a_question_shows_as_its_chat_opens_and_waits_for_no_poll(app):

@@ -38,7 +38,7 @@ def test_uploads_go_with_the_last_session_that_has_them(app):
     app.attach(("deed.pdf", b"%PDF-1.4 the deed"))
     id = app.say("Read this", "Read.")
     app.sees("Read.")
-    [upload] = app.home.path.glob("cache/uploads/*/deed.pdf")
+    [upload] = app.home.path.glob("sessions/uploads/*/deed.pdf")
     app.open(f"sessions/{id}")
     expect(app.page.locator(".turn .badge")).to_have_text("completed")
     app.press("Branch")
