@@ -32,6 +32,7 @@ def sole_gateway(profile: Profile) -> Iterator[None]:
                 raise HermesError(f"A gateway is running on this profile{process}. Stop it: `hermes gateway stop`.")
             time.sleep(0.05)
         (profile.home / STATUS).unlink(missing_ok=True)
+        (profile.home / "gateway.pid").unlink(missing_ok=True)  # left by the original, which would seem to be running
         try:
             yield
         finally:

@@ -16,7 +16,20 @@ def lock_file(profile: Profile, holder: Holder) -> IO[bytes]:
 
 def is_scheduler_running(profile: Profile) -> bool:
     """Return whether a scheduler runs. A cluster's may be on any machine, and is taken to be up."""
-    return bool(profile.config.get("cluster.temporal")) or _is_held(profile, "scheduler")
+    return (
+        bool(profile.config.get("cluster.temporal")) or _is_held(profile, "scheduler") or is_original_running(profile)
+    )
+
+
+def is_original_running(profile: Profile) -> bool:
+    """Return whether the original's gateway runs on this home.
+
+    Both gateways lock `gateway.lock`, but only the original writes `gateway.pid`, and ours removes one that was left.
+    """
+    if not (profile.home / "gateway.pid").exists():
+        return False
+    with (profile.home / "gateway.lock").open("ab") as file:
+        return not take_lock(file, wait=False)
 
 
 def is_chat_open(profile: Profile) -> bool:

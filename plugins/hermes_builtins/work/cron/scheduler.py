@@ -20,7 +20,7 @@ from hermes_builtins.lib.sharing.api import is_leased, lease
 from hermes_builtins.work.cron import jobs, parked_runs
 from hermes_builtins.work.cron.jobs import LATE, Job, now
 from hermes_builtins.work.cron.jobs_file import JobsFile
-from hermes_builtins.work.cron.locks import lock_file
+from hermes_builtins.work.cron.locks import is_original_running, lock_file
 from hermes_builtins.work.cron.options import Options
 from hermes_builtins.work.cron.outputs import NAMESPACE, PARKED, RUNNING, is_from_the_future, result_of
 from hermes_builtins.work.cron.runner import Run
@@ -92,6 +92,9 @@ class Scheduler:
 
     async def start_due(self) -> list[asyncio.Task[Outcome | None]]:
         profile = self._profile
+        if is_original_running(profile):  # it cannot see our record of runs, so each job would run twice
+            self.soonest = now()
+            raise HermesError("The original's gateway runs this home's jobs, so none is run here until it stops.")
         store = await self._profile.store()
         if not self._has_checked:
             await parked_runs.list_parked(profile)

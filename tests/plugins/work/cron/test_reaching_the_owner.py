@@ -2,14 +2,16 @@
 
 import asyncio
 import sys
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import pytest
 
 from hermes import HermesError, History
+from hermes.files import take_lock
 from hermes.testing import call
 from hermes_builtins.frontends.terminal_chat.live.link import Notice, Replied, Signal, Status
 from hermes_builtins.frontends.terminal_chat.live.local import LocalLink
+from hermes_builtins.gateway.host import sole_gateway
 from hermes_builtins.slash.api import run_slash
 from hermes_builtins.work.cron import edits, heartbeat, jobs, open_chat, unseen
 from hermes_builtins.work.cron.locks import is_chat_open
@@ -166,3 +168,22 @@ def test_what_is_no_zone_is_refused(home, typed):
 async def test_a_zone_that_is_misspelt_or_wrong_in_summer_is_refused(open_session, typed, advice):
     with pytest.raises(HermesError, match=advice):
         await run_slash(await open_session(), f"/timezone {typed}")
+
+
+async def test_jobs_are_left_to_the_originals_gateway_while_it_runs(home):
+    home.configure(cron={"run_in_chat": True})
+    put(home, {"prompt": "Tea", "no_agent": True, "deliver": "owner", "next_run_at": ago(seconds=1)})
+    before = stored(home)
+    shown = []
+    async with home.profile() as profile, aclosing(open_chat.OpenChat(profile, shown.append)) as chat:
+        (home.path / "gateway.pid").write_text('{"pid": 1, "kind": "hermes-gateway"}')
+        with (home.path / "gateway.lock").open("ab") as lock:
+            assert take_lock(lock, wait=False)
+            await chat.look()
+            assert "original's gateway" in str((await asyncio.to_thread(invoke, home, "cron", "tick")).exception)
+            assert stored(home) == before and not shown
+        with sole_gateway(profile):  # it was killed, and left its file
+            await chat.look()
+            await eventually(lambda: stored(home)["jobs"][0].get("last_status"))
+            await chat.look()
+    assert shown == ["Reminder: Tea"]
