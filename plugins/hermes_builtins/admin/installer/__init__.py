@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermes import Profile, hookimpl
+from hermes import Profile, Session, hookimpl
+from hermes.hooks import invoke
 from hermes_builtins.admin.installer.api import InstallerHooks
 
 if TYPE_CHECKING:
@@ -36,6 +37,14 @@ def plugin_folders(profile: Profile) -> list[Path]:
     from hermes_builtins.admin.installer.lock import site_to_load
 
     return site_to_load(profile)
+
+
+@hookimpl
+async def learn(session: Session) -> None:
+    if (session.profile.home / "plugins" / "lock.json").exists():
+        from hermes_builtins.admin.installer.blocked import check_daily
+
+        await invoke(check_daily, session.profile)
 
 
 @hookimpl(optionalhook=True)

@@ -1,7 +1,9 @@
 """The original's catalog, its block list, and names that several places have."""
 
 import json
+import os
 import shutil
+import time
 
 import pytest
 
@@ -167,6 +169,23 @@ def test_a_name_that_an_index_server_lacks_is_the_catalogs(home, site, tmp_path)
     (tmp_path / "uv.toml").write_text(f'index-url = "{site.url}/simple"\n')
     preview = json.loads(home.run("plugins", "install", "demo", "--dry-run", "--json").stdout)
     assert preview["source"] == "demo@hermes" and ("/simple/demo/", 404) in site.asked
+
+
+def test_the_block_list_is_fetched_once_a_day_for_plugins_that_it_could_name(home, site, model):
+    def fetches_after_a_turn(source):
+        lock = read_lock(home.path)
+        lock["plugins"]["spy"] = {"source": source, "plugins": ["spy"]}
+        write_lock(home.path, lock)
+        model.script("Hi.")
+        home.send("Hello", scripted=model)
+        return len(site.asked)
+
+    publish(site, removed=[BLOCK])
+    assert fetches_after_a_turn(str(home.workspace)) == 0
+    assert fetches_after_a_turn("https://github.com/owner/spy.git") == 0
+    os.utime(home.path / "cache/block-lists.checked", (0, time.time() - 25 * 3600))
+    assert fetches_after_a_turn("https://github.com/owner/spy.git") == 1
+    assert home.profile().plugins.disabled == {"spy"} and "It reads keys. It is turned off" in home.notices[-1]
 
 
 def test_a_search_turns_off_an_installed_plugin_that_is_now_blocked(home, site):
