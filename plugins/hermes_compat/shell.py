@@ -32,7 +32,7 @@ class ShellHook(NamedTuple):
     command: str
     matcher: str
     timeout: float
-    fail_closed: bool
+    fail_closed: bool | None  # None where a guard does not say, so that the user is asked
     problem: str = ""
 
 
@@ -81,7 +81,10 @@ def _read(profile: Profile, event: str, path: tuple[Any, ...], entry: object) ->
     if not isinstance(command, str) or not command.strip():
         raise HermesError(f"{profile.config.where(path)}: a hook needs a `command`.")
     seconds = value("timeout", float)
-    closed = event == GUARD and (value("fail_closed", bool) or value("failClosed", bool))
+    stated = [value(key, bool) for key in ("fail_closed", "failClosed") if isinstance(entry, dict) and key in entry]
+    closed: bool | None = False
+    if event == GUARD:
+        closed = any(stated) if stated else None
     seconds = min(seconds, MAX_SECONDS) if seconds > 0 else DEFAULT_SECONDS
     return ShellHook(event, command.strip(), value("matcher", str).strip(), seconds, closed)
 
@@ -105,6 +108,9 @@ def load(profile: Profile) -> object:
         except HermesError as error:
             if hook.fail_closed:
                 return {"action": "block", "message": f"The hook {hook.command} failed closed: {error}"}
+            if hook.fail_closed is None:
+                message = f"The hook {hook.command} could not check this call: {error}"
+                return {"action": "approve", "message": message, "rule_key": f"calls that {hook.command} fails on"}
             session.notify(f"The hook {hook.command} failed, and is passed over: {error}")
             return None
 
@@ -144,8 +150,10 @@ async def _ask(session: Session, hook: ShellHook, given: Json) -> Json | None:
     if code == 2 and hook.event == GUARD:
         message = said.get("message") or said.get("reason") or errors or f"The hook {hook.command} blocked it."
         return {"action": "block", "message": message}
-    if code and not asks and (hook.fail_closed or "context" not in said):
+    if code and not asks and (hook.fail_closed is not False or "context" not in said):
         raise HermesError(f"it ended with status {code}. {errors}".strip())
+    if answer is None and hook.fail_closed is None:  # it ended well, and only logs
+        return None
     if answer is None:
         raise HermesError("what it printed is not JSON.")
     return said
