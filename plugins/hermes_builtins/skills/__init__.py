@@ -184,7 +184,13 @@ async def judge_call(call: Call) -> Verdict | None:
         refusal = judge_guest(call)
         if refusal:
             return refusal
-    if call.tool.access and not call.tool.read_only and call.name not in ("skill_manage", "terminal"):
+    if call.name == "terminal":
+        if not os.path.exists(call.session.profile.home / "skills/.hub/ownership.json"):
+            return None
+        from hermes_builtins.skills.guard import judge_command
+
+        return await judge_command(call)
+    if call.tool.access and not call.tool.read_only and call.name != "skill_manage":
         profile = call.session.profile
         if not os.path.exists(profile.home / "skills/.hub/ownership.json") and not profile.config.get("skills"):
             return None

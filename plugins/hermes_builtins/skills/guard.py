@@ -14,6 +14,7 @@ from hermes_builtins.skills.hub import folder_hash, ownership
 from hermes_builtins.skills.manage import plan
 from hermes_builtins.skills.options import options_of
 from hermes_builtins.skills.view import read, secrets_wanted
+from hermes_builtins.terminal.api import workplace
 from hermes_builtins.terminal.sandbox.api import Sandbox
 
 PERSON = {"always_ask": True}
@@ -95,6 +96,15 @@ def judge_files(call: Call) -> Verdict | None:
     if options_of(profile).write_approval and in_skills:
         return Verdict("ask", "skills.write_approval is on, and this changes a skill.", PERSON)
     return None
+
+
+async def judge_command(call: Call) -> Verdict | None:
+    """Refuse a command that names a locked skill's files as ones to change. In a workspace, the sandbox allows that."""
+    locked = ownership(call.session.profile)["locked"]
+    if not locked:
+        return None
+    reading = await workplace(call.session).read_command(call)
+    return _locks(call, locked, [Path(path) for path in (*reading.writes, *(loss.path for loss in reading.losses))])
 
 
 def _locks(call: Call, locked: list[str], paths: list[Path], name: str = "") -> Verdict | None:

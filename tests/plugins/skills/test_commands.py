@@ -248,6 +248,16 @@ async def test_a_locked_skill_is_not_changed(home, write, open_session, use):
     assert (await use(session, "skill_manage", action="delete", name="mine"))["success"]
 
 
+async def test_a_command_cannot_change_a_locked_skill_in_the_workspace(home, open_session, use):
+    (path := home.workspace / ".agents/skills/mine/SKILL.md").parent.mkdir(parents=True)
+    path.write_text(text := "---\nname: mine\ndescription: Mine.\n---\nSteps.")
+    assert home.run("skills", "lock", "mine").returncode == 0
+    session = await open_session(options={"yolo": True})
+    for command in (f"echo x >> {path}", f"cd {path.parent} && sed -i s/e/o/ *.md", f"rm -r {path.parent}"):
+        assert "locked" in (await use(session, "terminal", command=command))["error"]
+    assert (await use(session, "terminal", command=f"cat {path}"))["output"] == text
+
+
 def test_the_bundled_skills_are_clean(cli):
     assert "10 skills:" in cli("lint", bundled("skills"), "--strict")
     assert cli("audit", bundled("skills")).count("audit: safe") == 10
