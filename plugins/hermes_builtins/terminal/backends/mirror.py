@@ -9,9 +9,11 @@ import io
 import json
 import os
 import re
+import shutil
 import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -28,6 +30,8 @@ MOST_FILES = 50_000
 MOST_FILE_BYTES = 50 * 2**20
 BATCH_BYTES = 8 * 2**20
 BATCH_FILES = 200
+REPLACED = "sandboxes/replaced"
+KEPT_SYNCS = 50
 AGREED = "/var/tmp/.hermes-agreed.json"
 _PLAIN_PART = re.compile(r"[^\x00-\x1f\\:]*[^\x00-\x1f\\:. ]")  # no `..`, and nothing that Windows reads as a path
 
@@ -40,6 +44,7 @@ class Mirror:
         self._home = profile.home.resolve()
         self._digests: dict[Path, tuple[tuple[int, ...], str]] = {}
         self._reported: set[str] = set()
+        self._kept: Path | None = None  # the folder with the files that this sync has replaced
 
     def sync(self, channel: Channel) -> None:
         if self.folder == self._home or self.folder in self._home.parents:
@@ -47,6 +52,7 @@ class Mirror:
         far, left_out = self._far_files(channel)
         before = self._agreed(channel) if self.folder.is_dir() else {}  # a lost folder is filled again, not obeyed
         agreed = dict(before)
+        self._kept = None
         sending = []
         fetching = []
         removing = []
@@ -81,7 +87,8 @@ class Mirror:
                 listed = json.dumps({"version": 1, "files": {name: agreed[name] for name in agreed if agreed[name]}})
                 _ask(channel, "put", AGREED, "", len(listed), data=listed.encode())
         if fetching:
-            self._profile.notify(f"Files that changed in the {self._service} sandbox are in {self.folder}.")
+            earlier = f" Their earlier versions are in {self._kept}." if self._kept else ""
+            self._profile.notify(f"Files that changed in the {self._service} sandbox are in {self.folder}.{earlier}")
         if new := sorted(left_out - self._reported):
             self._reported.update(new)
             more = f" and {len(new) - 5} more" if len(new) > 5 else ""
@@ -166,7 +173,10 @@ class Mirror:
         path = self._path(name)
         digest = hashlib.sha256(data).hexdigest()
         self._digests.pop(path, None)
-        if self._digest(name) in (None, before, digest):
+        near = self._digest(name)
+        if near in (None, before, digest):
+            if near not in (None, digest):
+                self._keep(name)
             write_atomic(path, data, 0o755 if is_program and not path.exists() else None)
             return True
         copy = self._path(f"{name}.{self._service}-{digest[:8]}")
@@ -174,6 +184,15 @@ class Mirror:
             write_atomic(copy, data)
         self._profile.notify(f"{str(path)!r} changed both here and in the sandbox, whose version is {copy.name!r}.")
         return False
+
+    def _keep(self, name: str) -> None:
+        """Copy a file that this sync is about to replace. No checkpoint covers the folder."""
+        if not self._kept:
+            folder = self._home / REPLACED
+            for old in sorted(folder.glob("*"), reverse=True)[KEPT_SYNCS - 1 :]:
+                shutil.rmtree(old)
+            self._kept = folder / datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
+        write_atomic(self._kept / name, self._path(name).read_bytes(), 0o600)
 
     def _send(self, channel: Channel, names: list[str], agreed: dict[str, str]) -> None:
         while names:

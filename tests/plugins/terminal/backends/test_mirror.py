@@ -56,6 +56,17 @@ def test_changes_go_both_ways_but_only_removals_here_count(near, far, sync):
     assert (near / "new/run").stat().st_mode & 0o7777 == 0o755
 
 
+def test_a_file_that_the_sandbox_replaces_is_kept_for_some_syncs(home, near, far, sync, monkeypatch):
+    monkeypatch.setattr(mirror, "KEPT_SYNCS", 2)
+    lay_out(near, {"src/a": "0"})
+    for text in "123":
+        sync()
+        lay_out(far, {"src/a": text})
+    sync()
+    assert [path.read_text() for path in sorted(home.path.glob("sandboxes/replaced/*/src/a"))] == ["1", "2"]
+    assert "earlier versions" in home.notices[-1]
+
+
 def test_a_lost_folder_is_filled_again(near, far, sync):
     lay_out(far, {"a": "1"})
     sync()
