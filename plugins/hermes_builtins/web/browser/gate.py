@@ -4,10 +4,13 @@ Playwright's own routing sees neither redirects nor the address that a name turn
 """
 
 import asyncio
-import socket
+import re
 from contextlib import suppress
+from urllib.parse import SplitResult, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from hermes import Session, ToolError
+from hermes_builtins.lib.tunnels import read_socks_address, tunnel_through
 from hermes_builtins.web.api import addresses_for
 
 GRANTED = 0
@@ -45,13 +48,9 @@ class Gate:
             await reader.readexactly((await reader.readexactly(2))[1])
             writer.write(b"\x05\x00")
             kind = (await reader.readexactly(4))[3]
-            if kind == 3:
-                host = (await reader.readexactly((await reader.readexactly(1))[0])).decode(errors="replace")
-            else:
-                family, size = (socket.AF_INET, 4) if kind == 1 else (socket.AF_INET6, 16)
-                host = socket.inet_ntop(family, await reader.readexactly(size))
+            host, port = await read_socks_address(reader, kind)
             try:
-                far_reader, far_writer = await self._connect(host, int.from_bytes(await reader.readexactly(2)))
+                far_reader, far_writer = await self._connect(host.strip("[]"), port)
             except ToolError as error:
                 self.report(str(error))
                 writer.write(_reply(NOT_ALLOWED))
@@ -63,11 +62,29 @@ class Gate:
                 far_writer.close()
 
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        for address in await addresses_for(self._session.profile, host.strip("[]"), port, self._session):
+        addresses = await addresses_for(self._session.profile, host, port, self._session)
+        proxy = _proxy_for(host, port)
+        if proxy:
+            try:
+                return await tunnel_through(proxy, host, port)
+            except (OSError, EOFError, ValueError, asyncio.LimitOverrunError) as error:
+                raise ToolError(f"{host}:{port} cannot be reached through the user's proxy: {error}") from None
+        for address in addresses:
             with suppress(OSError):
                 async with asyncio.timeout(CONNECT_SECONDS):
                     return await asyncio.open_connection(address, port)
         raise ToolError(f"Nothing answers at {host}:{port}.")
+
+
+def _proxy_for(host: str, port: int) -> SplitResult | None:
+    """Return the user's proxy for a connection. As in browsers, this machine's own servers are reached directly."""
+    if re.fullmatch(r"(.*\.)?localhost|127(\.\d+){3}|::1", host) or proxy_bypass(host):
+        return None
+    proxies = getproxies()
+    url = proxies.get("http" if port == 80 else "https") or proxies.get("http") or proxies.get("all")
+    if not url:
+        return None
+    return urlsplit(url if "://" in url else f"http://{url}")
 
 
 def _reply(code: int) -> bytes:

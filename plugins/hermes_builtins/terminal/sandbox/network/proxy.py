@@ -1,13 +1,18 @@
 """One command's proxy: HTTP, CONNECT and SOCKS5 (RFC 1928) on one loopback port."""
 
 import asyncio
-import base64
 import socket
 from contextlib import closing, suppress
-from ipaddress import ip_address
 from typing import TYPE_CHECKING
-from urllib.parse import SplitResult, unquote, urlsplit
+from urllib.parse import SplitResult, urlsplit
 
+from hermes_builtins.lib.tunnels import (
+    connect_to_proxy,
+    login_headers,
+    open_streams,
+    read_socks_address,
+    tunnel_through,
+)
 from hermes_builtins.terminal.sandbox.network.gate import Gate, Refused
 
 if TYPE_CHECKING:
@@ -70,7 +75,7 @@ class Proxy:
         await reader.readexactly((await reader.readexactly(1))[0])
         writer.write(SOCKS + b"\0")
         _, command, _, kind = await reader.readexactly(4)
-        host, port = await _socks_address(reader, kind)
+        host, port = await read_socks_address(reader, kind)
         far = None
         code = NOT_SUPPORTED
         try:
@@ -117,9 +122,9 @@ class Proxy:
         lines = [f"Host: {authority}", f"Connection: {'upgrade' if is_upgrade else 'close'}"]
         upstream = self._network.proxy_for(host, port)
         if upstream and upstream.scheme.startswith("http"):
-            far = await _connect_to_proxy(upstream)
+            far = await connect_to_proxy(upstream)
             target = f"http://{authority}{target}"
-            lines = lines + _login(upstream)
+            lines = lines + login_headers(upstream)
         else:
             far = await self._connect(host, port, upstream)
         kept = [line for line in headers if line.partition(b":")[0].strip().lower() not in ONE_HOP]
@@ -133,12 +138,12 @@ class Proxy:
 
     async def _connect(self, host: str, port: int, upstream: SplitResult | None) -> Streams:
         if upstream:
-            return await _tunnel_through(upstream, host, port)
+            return await tunnel_through(upstream, host, port)
         *others, last = await self._gate.addresses(host, port)  # the addresses that were checked, not the name again
         for address in others:
             with suppress(OSError):
-                return await _open(str(address), port, NEXT_ADDRESS_SECONDS)
-        return await _open(str(last), port, CONNECT_SECONDS)
+                return await open_streams(str(address), port, NEXT_ADDRESS_SECONDS)
+        return await open_streams(str(last), port, CONNECT_SECONDS)
 
 
 def _normal(host: str) -> str:
@@ -149,65 +154,6 @@ def _response(status: str, text: str) -> bytes:
     body = f"{text}\n".encode(errors="replace")
     head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
     return head.encode() + body
-
-
-async def _socks_address(reader: asyncio.StreamReader, kind: int) -> tuple[str, int]:
-    if kind == 3:
-        host = (await reader.readexactly((await reader.readexactly(1))[0])).decode(errors="replace")
-    else:
-        host = str(ip_address(await reader.readexactly(4 if kind == 1 else 16)))
-    return host, int.from_bytes(await reader.readexactly(2))
-
-
-async def _open(host: str, port: int, seconds: float, tls: bool = False) -> Streams:
-    async with asyncio.timeout(seconds):
-        return await asyncio.open_connection(host, port, ssl=tls or None, limit=CHUNK)
-
-
-async def _connect_to_proxy(proxy: SplitResult) -> Streams:
-    port = proxy.port or {"http": 80, "https": 443}.get(proxy.scheme, 1080)
-    return await _open(proxy.hostname or "", port, CONNECT_SECONDS, tls=proxy.scheme == "https")
-
-
-def _login(proxy: SplitResult) -> list[str]:
-    login = base64.b64encode(f"{unquote(proxy.username or '')}:{unquote(proxy.password or '')}".encode())
-    return [f"Proxy-Authorization: Basic {login.decode()}"] if proxy.username else []
-
-
-async def _tunnel_through(proxy: SplitResult, host: str, port: int) -> Streams:
-    """Open a tunnel through the user's own proxy, which looks the name up itself."""
-    reader, writer = await _connect_to_proxy(proxy)
-    try:
-        async with asyncio.timeout(CONNECT_SECONDS):
-            greet = _greet_http if proxy.scheme.startswith("http") else _greet_socks
-            if problem := await greet((reader, writer), proxy, host, port):
-                raise ConnectionError(f"the user's proxy {proxy.hostname} answered {problem}")
-    except BaseException:
-        writer.close()
-        raise
-    return reader, writer
-
-
-async def _greet_http(streams: Streams, proxy: SplitResult, host: str, port: int) -> str:
-    reader, writer = streams
-    authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    writer.write("\r\n".join([f"CONNECT {authority} HTTP/1.1", f"Host: {authority}", *_login(proxy), "", ""]).encode())
-    status = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").partition("\r\n")[0].partition(" ")[2]
-    return "" if status.startswith("2") else status
-
-
-async def _greet_socks(streams: Streams, proxy: SplitResult, host: str, port: int) -> str:
-    reader, writer = streams
-    writer.write(SOCKS + b"\x02\x00\x02")  # with no login, or with a name and a password (RFC 1929)
-    if (await reader.readexactly(2))[1] == 2:
-        user, password = (unquote(part or "").encode() for part in (proxy.username, proxy.password))
-        writer.write(bytes([1, len(user), *user, len(password), *password]))
-        if (await reader.readexactly(2))[1]:
-            return "that the login is wrong"
-    writer.write(SOCKS + bytes([1, 0, 3, len(host), *host.encode()]) + port.to_bytes(2))
-    _, code, _, kind = await reader.readexactly(4)
-    await _socks_address(reader, kind)
-    return f"with the SOCKS error {code}" if code else ""
 
 
 async def _relay(near: Streams, far: Streams) -> None:
