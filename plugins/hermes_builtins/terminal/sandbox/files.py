@@ -1,10 +1,12 @@
 """A session's boundary, and its verdicts on the files that Hermes itself opens for the model."""
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import PurePath
 
 from hermes import Access, Call, HermesError, Session, Verdict
@@ -13,7 +15,8 @@ from hermes_builtins.terminal.api import workplace
 from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage, within
 from hermes_builtins.terminal.sandbox.declared import declared, in_home
 from hermes_builtins.terminal.sandbox.options import SandboxSettings
-from hermes_builtins.terminal.sandbox.survey import Survey
+from hermes_builtins.terminal.sandbox.stray_secrets import MOST_ENV_FILES
+from hermes_builtins.terminal.sandbox.survey import Survey, is_env_file
 
 
 class FileGuard:
@@ -49,6 +52,18 @@ class FileGuard:
             last = self.settings, folders, boundary
             self._last = last
         return last[2]
+
+    def find_env_files(self, named: Sequence[str]) -> None:
+        """Hide the other projects' .env files among a command's paths. The search for them may not reach that far."""
+        boundary = self.boundary()
+        paths = (real_path(path) for pattern in named for path in islice(glob.iglob(pattern), MOST_ENV_FILES))
+        env_files = (path for path in paths if is_env_file(os.path.basename(path)) and os.path.isfile(path))
+        new = [
+            path for path in env_files if boundary.level(path) == Level.HIDDEN and path not in self._survey.env_files
+        ]
+        if new:
+            self._survey.env_files = [*new, *self._survey.env_files]
+            self._last = None
 
     def judge_files(self, call: Call) -> Verdict | None:
         if not self.settings.enabled:

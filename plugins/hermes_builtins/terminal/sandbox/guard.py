@@ -100,6 +100,9 @@ class Guard:
         explicit = bool(call.arguments.get("unsandboxed"))
         directory = workplace(self._session).resolve(call.arguments.get("workdir") or ".")
         command = call.arguments["command"]
+        if ".env" in command:
+            reading = await workplace(self._session).read_command(call)
+            self._files.find_env_files([*reading.reads, *reading.writes, *reading.mentions])
         if explicit:
             need = "The model asks for more than the sandbox allows"
         else:

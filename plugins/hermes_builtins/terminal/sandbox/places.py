@@ -100,7 +100,7 @@ SETTINGS_VARIABLES = ("UV_CONFIG_FILE", "RIPGREP_CONFIG_PATH", "CONDARC")
 # Services that hand out secrets, or run a command for whoever connects.
 SOCKETS = _names("""
     /run/docker.sock /var/run/docker.sock /run/podman /run/containerd /run/dbus/system_bus_socket /run/systemd/private
-    ~/.docker/run ~/.docker/desktop ~/.colima ~/.orbstack/run
+    ~/.docker/run ~/.docker/desktop ~/.colima ~/.orbstack/run /run/WSL
 """)
 RUNTIME_SOCKETS = _names("bus systemd keyring gnupg gcr podman docker.sock ssh-agent.socket openssh_agent")
 SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TMUX")

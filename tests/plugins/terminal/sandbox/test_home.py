@@ -215,6 +215,13 @@ async def test_what_was_found_stays_hidden_when_the_search_is_crowded_out(start,
     await only_these_are_read(tools, [], [hidden])
 
 
+async def test_an_env_file_beyond_the_search_is_hidden_once_a_command_names_it(start, engine, put):
+    put("a/b/c/d/e/f/g/h/.env"), put("a/b/c/d/e/f/g/i/.env.local"), put("a/b/c/d/e/f/g/h/notes", "public")
+    tools = await start(engine)
+    result = await tools.run("cd ~/a/b/c/d/e/f/g; cat h/notes h/.env */.env.*")
+    assert "public" in result["output"] and "private" not in result["output"]
+
+
 async def test_landlock_sees_a_file_that_came_after_it_kept_its_rules(start, put, monkeypatch):
     if not works("landlock"):
         pytest.skip("Landlock does not work here")
