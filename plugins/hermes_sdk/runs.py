@@ -59,6 +59,7 @@ class Run(Generic[T]):
         self._listened = listened
         self._stack = AsyncExitStack()
         self._cancelled = asyncio.Event()
+        self._unchecked: list[Event] = []  # the reply's text, while output guardrails may still refuse it
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -93,14 +94,27 @@ class Run(Generic[T]):
         """Wait for the run to end, and return its result. Raises `RunError` if it failed."""
         return await asyncio.shield(self._task)
 
+    def _release(self) -> None:
+        for event in self._unchecked:
+            self._events.put_nowait(event)
+        self._unchecked.clear()
+
     def _see(self, plugin: AgentPlugin, event: Record | Delta) -> None:
         put = self._events.put_nowait
         agent = plugin.agent.name
         match event if isinstance(event, Delta) else event.entry:
+            case Delta("text" | "reset" as kind, text) if plugin.agent.output_guardrails:
+                self._unchecked.append(Event(kind, text, agent))
             case Delta(kind, text):
                 put(Event(kind, text, agent))
             case Reply() as entry:
-                put(Event("reply", entry.text, agent, entry))
+                self._unchecked.append(Event("reply", entry.text, agent, entry))
+                if entry.calls or not plugin.agent.output_guardrails:
+                    self._release()
+            case TurnEnded("completed"):
+                self._release()
+            case TurnEnded() | UserMessage():  # the answer was refused, or is asked for again
+                self._unchecked.clear()
             case CallStarted() | CallFinished() as entry:
                 put(Event("call" if isinstance(entry, CallStarted) else "result", entry.name, agent, entry))
             case Question() as entry:

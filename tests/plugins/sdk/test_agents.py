@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from typing import Literal
 
 import attrs
@@ -278,3 +279,18 @@ def test_the_repl(endpoint, monkeypatch, capsys):
 
 def test_many_agents_at_once_in_a_web_app(tmp_path):
     assert soak.run(tmp_path, 40)["most at once"] == 40
+
+
+@pytest.mark.parametrize(("answer", "shown"), [("Your homework.", ""), ("Fine.", "Fine.")])
+async def test_a_stream_shows_no_answer_that_an_output_guardrail_refuses(model, runtime, answer, shown):
+    def no_homework(_, output):
+        if "homework" in output:
+            raise Tripwire("No homework.")
+
+    model.script(answer)
+    seen = {"text": "", "reply": ""}
+    with suppress(RunError):
+        async with Agent(output_guardrails=[no_homework]).stream("Hi", runtime=runtime) as stream:
+            async for event in stream:
+                seen[event.kind] = seen.get(event.kind, "") + event.text
+    assert seen == {"text": shown, "reply": shown}
