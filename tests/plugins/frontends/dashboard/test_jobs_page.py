@@ -149,3 +149,19 @@ def test_an_open_page_runs_a_due_reminder_and_shows_it_until_it_is_dismissed(app
     assert "Reminder: <b>Tea</b>" in json.dumps(app.endpoint.requests)
     app.press("Dismiss", results)
     expect(results).to_be_hidden()
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_long_result_stands_above_the_page_and_scrolls_by_mouse(app, width):
+    app.page.set_viewport_size({"width": width, "height": 720})
+    app.home.configure(cron={"run_in_chat": True})
+    put(app.home, {"prompt": "Tea\n" * 100, "no_agent": True, "deliver": "owner", "next_run_at": ago(seconds=1)})
+    results = app.page.get_by_role("status", name="Results of jobs")
+    expect(results).to_contain_text("Tea")
+    above, page = results.bounding_box(), app.page.get_by_role("main").bounding_box()
+    assert above["y"] + above["height"] <= page["y"] + 1 and page["y"] + page["height"] <= 721
+    results.hover()
+    app.page.mouse.wheel(0, 120)
+    expect(results).not_to_have_js_property("scrollTop", 0)
+    app.press("Dismiss", results)
+    expect(results).to_be_hidden()

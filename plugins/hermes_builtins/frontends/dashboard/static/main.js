@@ -51,7 +51,7 @@ function frame(about) {
     nav.classList.toggle("open", open);
   }
   const skip = button("Skip to the page", () => main.focus(), ".skip");
-  fill(document.body, skip, h(".topbar", menu, logo(), h("strong.grow", "Hermes"), inboxLink), nav, main, away, results, toasts);
+  fill(document.body, skip, h(".topbar", menu, logo(), h("strong.grow", "Hermes"), inboxLink), nav, h(".content", results, main), away, toasts);
 
   function addToMenu({ name, title, group, icon: path }) {
     if (!groups.has(group)) {
