@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import aclosing
 from typing import Any
 
 import acp
@@ -12,6 +11,7 @@ from hermes import Answer, Delta, Entry, HermesError, Question, Record, Session,
 from hermes.hooks import log
 from hermes_builtins.frontends.acp.modes import mode_of
 from hermes_builtins.frontends.acp.updates import Updates, agent_message, available_command, text
+from hermes_builtins.lib.following import follow_others
 from hermes_builtins.slash.api import slash_commands
 
 EDITORS_OWN = ("new", "clear", "resume", "branch", "quit")  # it could not follow them to another session
@@ -116,23 +116,20 @@ class View:
     async def _keep_following(self) -> None:
         while True:
             try:
-                await self._follow_others()
+                await follow_others(
+                    self._session, lambda: self._last_shown, self._see_others_record, self._see_others_delta
+                )
             except HermesError as error:  # a prompt meets the same failure of the store, and reports it
                 log.debug("The thread could not read its session", exc_info=error)
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def _follow_others(self) -> None:
-        session = self._session
-        position = self._last_shown
-        async with aclosing(session.store.follow(session.id, position)) as events:
-            async for event in events:
-                if isinstance(event, Record):
-                    position = event.seq
-                    session.history.extend([event])
-                    self.catch_up()
-                # A notice may be this process's own, and belongs to the screen that runs the turn otherwise.
-                elif not self.runs_here and position == self._last_shown and event.kind != "notice":
-                    self._see(event)
+    def _see_others_record(self, record: Record) -> None:
+        self._session.history.extend([record])
+        self.catch_up()
+
+    def _see_others_delta(self, delta: Delta) -> None:
+        if not self.runs_here:
+            self._see(delta)
 
     async def _send_updates(self) -> None:
         found = {command.name: command for command in (await slash_commands(self._session)).values()}

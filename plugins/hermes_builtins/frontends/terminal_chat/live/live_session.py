@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from hermes import Answer, Delta, Mail, Record, Rewound, Session, SessionBusy, TurnEnded, UserMessage
@@ -25,6 +26,7 @@ from hermes_builtins.frontends.terminal_chat.live.link import (
 )
 from hermes_builtins.frontends.terminal_chat.live.questions import Questions
 from hermes_builtins.frontends.terminal_chat.live.transcript import Transcript
+from hermes_builtins.lib.following import follow_others
 from hermes_builtins.lib.heartbeats import is_in_heartbeat, is_silent
 from hermes_builtins.slash.api import display_of
 
@@ -68,7 +70,10 @@ class LiveSession(Frontend):
         self._was_left_open = session.history.in_turn  # unless another process turns out to run it
         self._stop_listening = session.listen(self._see)
         self.turns = session.profile.get(Driver).attach(session, self)
-        self._tasks = [asyncio.create_task(self._keep_doing(work)) for work in (self._refresh, self._follow_others)]
+        follow = partial(
+            follow_others, self.session, lambda: self._last_shown, self._see_others_record, self._see_others_delta
+        )
+        self._tasks = [asyncio.create_task(self._keep_doing(work)) for work in (self._refresh, follow)]
 
     def update(self, **changes: Any) -> None:
         status = self.status._replace(**changes)
@@ -139,27 +144,21 @@ class LiveSession(Frontend):
             self.running = self._runs_elsewhere
             self.changed()
 
-    async def _follow_others(self) -> None:
-        """Show the steps that another process logs, and the words that it streams, as they come."""
-        session = self.session
-        position = self._last_shown
-        async with aclosing(session.store.follow(session.id, position)) as events:
-            async for event in events:
-                if isinstance(event, Delta):
-                    is_current = position == self._last_shown and session.history.in_turn
-                    # A notice may be this process's own, and belongs to the screen that runs the turn otherwise.
-                    if is_current and not self._holds_the_log and event.kind != "notice":
-                        if not self._runs_elsewhere:
-                            self._note_where_it_runs()
-                        self._see(event)
-                    continue
-                position = event.seq
-                if self._holds_the_log or event.seq <= self._last_shown:
-                    continue
-                session.history.extend([event])
-                self._note_where_it_runs()
-                for record in session.history.records[self._last_shown :]:
-                    self._show(record)
+    def _see_others_record(self, record: Record) -> None:
+        if self._holds_the_log:
+            return
+        history = self.session.history
+        history.extend([record])
+        self._note_where_it_runs()
+        for each in history.records[self._last_shown :]:
+            self._show(each)
+
+    def _see_others_delta(self, delta: Delta) -> None:
+        if self._holds_the_log or not self.session.history.in_turn:
+            return
+        if not self._runs_elsewhere:
+            self._note_where_it_runs()
+        self._see(delta)
 
     def _note_where_it_runs(self) -> None:
         is_open = self.session.history.in_turn
