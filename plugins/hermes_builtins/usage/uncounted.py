@@ -42,7 +42,8 @@ async def is_proven(profile: Profile, choice: ModelChoice) -> bool:
     today = date.fromtimestamp(time.time())
     for days_ago in range(DAYS_LOOKED_BACK):
         for spent in reversed(await read_day(profile, today - timedelta(days_ago))):
-            if (spent.provider, spent.model) == (choice.provider, choice.model):
+            has_tokens = spent.usage.input or spent.usage.output  # else the reply's usage was lost, cost and all
+            if has_tokens and (spent.provider, spent.model) == (choice.provider, choice.model):
                 return spent.usage.cost is None
     return False
 

@@ -69,8 +69,8 @@ def load(address: Address, source: Path) -> None:
                         raise damaged
                     rows.write(row)
         for table in NUMBERED:
-            query = sql.SQL("SELECT setval(pg_get_serial_sequence(%s, 'id'), max(id)) FROM {}")
-            db.execute(query.format(sql.Identifier(table)), [table])
+            renumber = sql.SQL("SELECT setval(pg_get_serial_sequence(%s, 'id'), max(id)) FROM {}")
+            db.execute(renumber.format(sql.Identifier(table)), [table])
 
 
 @contextmanager

@@ -324,11 +324,12 @@ async def test_taking_a_turn_back_stops_its_children_and_no_others(model, open_s
 @pytest.mark.parametrize("profile", ["", "writer"])
 @pytest.mark.parametrize("role", ["leaf", "orchestrator"])
 def test_the_cost_of_children_and_theirs_counts_toward_the_parents_limit(home, endpoint, tmp_path, profile, role):
-    prices = {"prices": {"dear": {"input": 1, "output": 0}}}
+    free = {"scripted": {"input": 0, "output": 0}}
+    prices = {"prices": {"dear": {"input": 1, "output": 0}, **free}}
     home.configure(delegation={"max_spawn_depth": 2}, approvals={"mode": "off"}, spending=prices)
     (other := home.path / "profiles/writer").mkdir(parents=True)
     (other / "config.yaml").write_text((home.path / "config.yaml").read_text())
-    home.configure(spending={"per_turn": 2} | ({} if profile else prices))
+    home.configure(spending={"per_turn": 2} | ({"prices": free} if profile else prices))
 
     def answer(body):
         goal, is_first = body["messages"][1]["content"], len(body["messages"]) == 2
