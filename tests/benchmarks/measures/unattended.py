@@ -38,7 +38,7 @@ async def idle_queries(folder, chats):
         await eventually(lambda: desk.inbox)
         for number in range(chats):
             assert await desk.ask("hello", user=f"user{number}") == "Hello."
-        await asyncio.sleep(2)
+        await asyncio.sleep(5)
         with patch.object(Database, "_do", autospec=True, side_effect=Database._do) as queries:
             await asyncio.sleep(IDLE_SECONDS)
     return queries.call_count / IDLE_SECONDS
