@@ -100,6 +100,10 @@ async def judge_connection(call: Call, connection: "Connection", question: Verdi
 
 @hookimpl(optionalhook=True)
 async def hidden_paths(session: Session) -> list[Callable[[str], bool]]:
+    from hermes_builtins.approvals.policy import policy_of
+
+    if not policy_of(session).deny:  # each first message lists its folder, and need not load the guards for that
+        return []
     from hermes_builtins.approvals.guards import denied_to_searches
 
     return denied_to_searches(session)
