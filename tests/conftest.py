@@ -1,10 +1,23 @@
 """The README's command leaves out tests with the mark `slow`, to stay under ten minutes. CI runs them after it."""
 
+import functools
+import gc
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
+
+import hermes.yamlfile
+from tests.in_process import run_here
+
+# Tests start Hermes hundreds of times, and without bytecode each start compiles it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+# Each new home reads the bundled skills again. The nodes depend only on the text, and nothing changes them.
+hermes.yamlfile.compose = functools.lru_cache(64)(hermes.yamlfile.compose)
 
 # No test asks a real index. One that needs an index serves it, and names it in its config.
 os.environ.update(PLUGIN_CATALOG_URL="off", SKILL_INDEX_URL="off", MCP_REGISTRY_URL="off")
@@ -44,11 +57,32 @@ SLOW_PLACES = [
 LATER_SAMPLES = sorted(Path(__file__).parent.glob("formats/samples/*"))[1:]
 
 
+@pytest.fixture
+def in_process(home):
+    """Make `home.run` call the command in this process, which is several times quicker. `home.start` is as it was.
+
+    It is not for a home with plugins of its own, which would stay loaded.
+    """
+    home.run = functools.partial(run_here, home)
+
+
 def pytest_configure():
     """A run that was started with `&` ignores these signals, and so would every process that a test interrupts."""
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector off the millions of objects that the tests' imports make, as `hermes` itself does."""
+    gc.set_threshold(40_000, 2)
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -23,22 +23,32 @@ MOST_TOP_NAMES = 28
 MOST_TIES = 110
 
 
+def sources():
+    for folder in SOURCES:
+        for path in folder.rglob("*.py"):
+            yield ".".join(path.relative_to(folder).with_suffix("").parts), path.read_text()
+
+
 @cache
+def nodes():
+    """The imports and assignment expressions of our source, each with its module's name."""
+    kinds = ast.Import | ast.ImportFrom | ast.NamedExpr
+    return [(name, node) for name, text in sources() for node in ast.walk(ast.parse(text)) if isinstance(node, kinds)]
+
+
 def imports():
     """Each pair of a module of ours and a module that it imports, also inside a function."""
     found = set()
-    for folder in SOURCES:
-        for path in folder.rglob("*.py"):
-            importer = ".".join(path.relative_to(folder).with_suffix("").parts)
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.module:
-                    is_api = [alias.name for alias in node.names] == ["api"]
-                    found.add((importer, f"{node.module}.api" if is_api else node.module))
-                elif isinstance(node, ast.Import):
-                    found.update((importer, alias.name) for alias in node.names)
+    for importer, node in nodes():
+        if isinstance(node, ast.ImportFrom) and node.module:
+            is_api = [alias.name for alias in node.names] == ["api"]
+            found.add((importer, f"{node.module}.api" if is_api else node.module))
+        elif isinstance(node, ast.Import):
+            found.update((importer, alias.name) for alias in node.names)
     return found
 
 
+@cache
 def owner(module):
     """The innermost built-in plugin that a module is part of, or else its top package."""
     around = [name for name in PLUGINS if f"{module}.".startswith(f"{name}.")]
@@ -90,17 +100,10 @@ def test_every_public_name_can_be_imported():
     assert missing == []
 
 
-def sources():
-    for folder in SOURCES:
-        for path in folder.rglob("*.py"):
-            yield ".".join(path.relative_to(folder).with_suffix("").parts), path.read_text()
-
-
 def test_what_one_plugin_uses_of_another_is_public():
     used = {
         (node.module, alias.name)
-        for importer, source in sources()
-        for node in ast.walk(ast.parse(source))
+        for importer, node in nodes()
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("hermes")
         if owner(node.module) != owner(importer)
         for alias in node.names
@@ -148,5 +151,5 @@ def test_each_session_option_has_one_type_and_a_description(home):
 
 def test_assignment_expressions_are_rare():
     lines = sum(source.count("\n") for _, source in sources())
-    found = sum(isinstance(node, ast.NamedExpr) for _, source in sources() for node in ast.walk(ast.parse(source)))
+    found = sum(isinstance(node, ast.NamedExpr) for _, node in nodes())
     assert 1000 * found / lines < 6

@@ -191,6 +191,7 @@ def test_the_parsed_copy_says_what_the_file_says(home, damage):
     assert home.profile().config.get("a.mode") == "onn"
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_value_out_of_range_is_named_by_its_key_and_line(home):
     (home.path / "config.yaml").write_text("agent:\n  max_turns: -1\n")
     assert "line 2: agent.max_turns must be >= 1, not -1." in home.run("-z", "hi").stderr

@@ -81,6 +81,7 @@ def test_a_provider_plugin_is_imported_only_when_chosen(home, endpoint):
     assert "Did you mean parrot?" in home.run("-z", "abc", "--provider", "parot", "-m", "x").stderr
 
 
+@pytest.mark.usefixtures("in_process")
 def test_with_plugins_off_the_kernel_says_what_is_missing(home, endpoint):
     everything = home.profile().plugins.names("hermes.plugins")
     for disabled, message in (

@@ -83,6 +83,7 @@ def test_an_unknown_or_broken_provider_is_named_and_the_chat_goes_on(home, endpo
     assert "4711" in repr(endpoint.requests[-1])
 
 
+@pytest.mark.usefixtures("in_process")
 def test_show_and_search(home):
     (home.path / "memories").mkdir()
     (home.path / "memories/MEMORY.md").write_text("Uses \x1b[2JDebian.")

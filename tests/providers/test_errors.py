@@ -201,6 +201,7 @@ async def test_a_fallback_serves_the_rest_of_the_turn(home, server, other, start
     assert any("needs both provider and model" in notice for notice in home.notices)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_status_stated_inside_a_reply_reaches_the_user(home, server):
     home.configure(model=server.config())
     server.answers.append(plain({"error": {"message": "Out of credits", "code": 402}}))

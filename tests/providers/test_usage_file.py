@@ -5,6 +5,7 @@ import pytest
 from tests.providers.fake import WIRES, says
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("wire", WIRES)
 def test_the_usage_file_counts_cached_tokens_as_hermes_agent_does(home, server, wire):
     home.configure(model=server.config(wire))

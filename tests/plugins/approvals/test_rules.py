@@ -74,6 +74,7 @@ async def test_allow_rules(home, attended, attempt, person, victim, settings, co
     assert len(person.asked) == asks
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("rule", "words"), [("{comand: ls}", "Did you mean command?"), ("{}", "empty"), ("{path: []}", "empty")]
 )

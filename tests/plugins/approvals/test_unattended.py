@@ -6,6 +6,8 @@ import pytest
 from hermes.testing import call
 from tests.helpers import Terminal
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 COMMAND = "rm -r victim; echo ran >> marks"
 
 

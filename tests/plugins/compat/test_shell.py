@@ -51,6 +51,7 @@ async def test_it_reads_the_event_and_may_add_context(home, model, open_session)
     assert session.history.messages[0].context.startswith("It is Friday.\n\n(Files")
 
 
+@pytest.mark.usefixtures("in_process")
 def test_it_runs_only_with_consent(home, endpoint):
     command, endpoint.default = script(home, "echo >> runs", "on_session_start", accept=False), "Hi."
 
@@ -108,6 +109,7 @@ async def test_a_guard_that_cannot_be_read_blocks_what_it_would_guard(home, mode
     assert "config.yaml, line" in home.notices[0]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_damaged_approvals_do_not_turn_a_guard_off(home, endpoint):
     script(home, "exit 2", accept=False)
     (home.path / "shell-hooks-allowlist.json").write_text("{")

@@ -31,6 +31,7 @@ def test_three_profiles_finish_a_board_while_workers_are_killed(tmp_path):
     assert soak.run(tmp_path, size=4, kills=3).total() > 0
 
 
+@pytest.mark.usefixtures("in_process")
 def test_from_the_command_line(home, endpoint):
     endpoint.script(call("write_file", path="out.txt", content="42"))
     endpoint.script(call("kanban_complete", summary="Counted.", artifacts=["out.txt"]))

@@ -10,6 +10,8 @@ from hermes.testing.model import check_history
 from hermes_builtins.lib.transcripts.from_rows import to_records
 from hermes_builtins.sessions.transfer import export_sessions, import_sessions
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 SMALL = {
     "id": "a",
     "messages": [{"role": "user", "content": "Plant kohlrabi."}, {"role": "assistant", "content": "Ok"}],

@@ -223,6 +223,7 @@ def test_new_test_and_publish(home, cli, model, remote, pdf):
     assert "secret" in cli("publish", "ferns", "--repo", "acme/tools", "-y", ok=False)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_stored_session_becomes_a_scenario(home, endpoint, cli, model, write):
     folder = write("copy")
     (home.workspace / "a.txt").write_text("one\ntwo\n")

@@ -173,6 +173,7 @@ def test_a_second_start_parses_nothing_and_an_edit_is_seen(home, endpoint, write
     assert "Does a thong." in json.dumps(endpoint.requests[2])
 
 
+@pytest.mark.usefixtures("in_process")
 def test_slash_skills_lists_and_searches_in_whole_sentences(home, endpoint):
     (home.path / ".no-bundled-skills").unlink(missing_ok=True)
     assert "planning: " in home.run("-z", "/skills").stdout

@@ -123,6 +123,7 @@ def test_a_limit_that_is_no_amount_stops_the_run(home, amount):
     assert "line 2" in str(invoke(home, "insights").exception)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_limit_that_cannot_count_says_so_wherever_it_is_shown(home, endpoint):
     home.configure(model=endpoint.config | {"default": "my-model-3.5"})
     said = [invoke(home, "config", "set", "spending.per_day", "5").output]

@@ -71,6 +71,7 @@ def pdf_of(text):
     return file.getvalue()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_pages_of_each_kind_reach_the_model_as_untrusted_text(home, endpoint, site):
     page = "<meta charset=latin-1><title>T</title><script>x()</script><h1>Caf\xe9</h1><a href=b>link</a><p hidden>no"
     site.routes = {
@@ -279,6 +280,7 @@ async def test_an_answer_about_an_image_that_is_not_whole_says_so(home, model, u
     assert "refused" in refused["error"] and "empty" in empty["error"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_image_is_made_changed_and_looked_at_by_the_vision_model(home, endpoint, site):
     made = {"data": [{"b64_json": base64.b64encode(PNG).decode()}]}
     site.routes = {"/images/generations": made, "/images/edits": {"data": [{"url": f"{site.url}/i"}]}}

@@ -211,6 +211,7 @@ def test_unasked_downloads_only_after_a_yes(home, hub, answer, agreed):
     assert "Download" not in done.stdout
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(("name", "cause"), [("typo.gguf", "There is no model at"), ("not an id", "nor a hub id")])
 def test_a_wrong_name_is_explained(home, hub, name, cause):
     done = home.run("--provider", "embedded", "--model", name, "-z", "hi")

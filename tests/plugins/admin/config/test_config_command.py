@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 TEXT = "# mine\nmodel:\n  default: old   # why\nagent:\n  max_turns: 40\n# end\n"
 
 

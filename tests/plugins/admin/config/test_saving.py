@@ -154,6 +154,7 @@ def test_a_program_goes_through_the_same_check(home, file):
     assert settings.get("spending.prices.m") == PRICE
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_edit_that_breaks_the_file_is_kept_beside_it(home, file):
     home.environ["VISUAL"] = "sed -i s/40/lots/"
     run = home.run("config", "edit")

@@ -36,6 +36,7 @@ def texts(messages):
     return [message.text for message in messages if isinstance(message, UserMessage | Reply) and message.text]
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("running", [True, False])
 def test_sessions_are_listed_found_and_resumed_and_the_file_is_untouched(home, original, endpoint, running):
     if not running:
@@ -186,6 +187,7 @@ def test_insights_count_the_originals_totals(home, original):
     assert [total[key] for key in ("input", "cache_hit_rate", "cost", "tools")] == [400, 0.75, 0.25, {"terminal": 1}]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_session_whose_folder_is_gone_works_in_the_current_one(home, original, endpoint):
     original.session("moved", "Dig.", "Dug.", cwd=str(home.workspace / "gone"))
     endpoint.script(call("write_file", path="plan.txt", content="beds"), "Done.")

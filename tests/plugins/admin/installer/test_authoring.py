@@ -76,6 +76,7 @@ def test_a_new_plugin_states_the_host_that_it_needs(home):
     assert "acme needs hermes-kernel>=9" in home.run("plugins", "check", "acme").stderr
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(("name", "words"), [("../x", "cannot name"), ("todo", "built-in"), ("taken", "exists")])
 def test_a_bad_name_is_refused(home, name, words):
     (home.workspace / "taken").mkdir()

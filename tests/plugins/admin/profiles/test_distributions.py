@@ -62,6 +62,7 @@ def test_an_installed_agent_answers_with_only_the_key_that_it_needs(installed, h
     assert hermes("-p", bot.name, "-z", "hi") == "Dug.\n" and "You dig." in str(endpoint.requests[0])
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_a_shipped_job_is_paused_until_it_is_resumed(installed, hermes, bot):
     assert jobs(bot)["Digest"]["state"] == "paused"
@@ -80,6 +81,7 @@ def edited(installed, hermes, bot):
     lay_out(bot, MINE | {"skills/dig/SKILL.md": SKILL.format("dig").replace("One", "Uno")})
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_diff_shows_the_users_edits_which_are_no_update(edited, hermes, bot):
     assert "+You dig deep." in hermes("profile", "diff", bot.name)
@@ -103,6 +105,7 @@ def before(edited, ship, bot):
     return snapshot(bot)
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_a_dry_run_or_a_no_changes_nothing(before, hermes, bot):
     assert "Loosened setting: sandbox.enabled: off" in hermes("profile", "update", bot.name, "--dry-run")
@@ -110,6 +113,7 @@ def test_a_dry_run_or_a_no_changes_nothing(before, hermes, bot):
     assert snapshot(bot) == before
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_an_update_merges_with_the_users_edits(before, hermes, bot):
     assert "conflict  SOUL.md" in hermes("profile", "update", bot.name, "-y")
@@ -121,6 +125,7 @@ def test_an_update_merges_with_the_users_edits(before, hermes, bot):
     assert states == {"Digest": ("scheduled", "Sum it up."), "Mine": ("scheduled", "Mine"), "new": ("paused", "Hm.")}
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_a_rollback_restores_the_files_and_keeps_later_jobs(before, hermes, bot):
     hermes("profile", "update", bot.name, "-y")
@@ -135,12 +140,14 @@ def test_a_rollback_restores_the_files_and_keeps_later_jobs(before, hermes, bot)
     assert json.loads(hermes("profile", "info", bot.name, "--json"))["version"] == "1.10"
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_force_config_takes_the_authors_settings(before, hermes, bot):
     hermes("profile", "update", bot.name, "-y", "--force-config")
     assert "max_turns: 10" in (bot / "config.yaml").read_text() and hermes("-p", bot.name, "-z", "hi") == "Dug.\n"
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_a_narrower_owned_list_is_obeyed(hermes, ship, bot):
     ship(FIRST | {"distribution.yaml": "name: research-bot\ndistribution_owned: [skills/dig/, nothing]\n"})
@@ -215,6 +222,7 @@ def test_secrets_state_and_links_are_not_taken(home, hermes, bot, tmp_path):
     assert (texts["plan.md"], texts["README.md"], texts[".env.EXAMPLE"]) == (b"kept", b"You dig.\n", b"A=")
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     "config",
     [
@@ -287,6 +295,7 @@ def test_a_killed_update_leaves_the_old_state_or_the_new(tmp_path):
     assert updates.run(tmp_path, kills=3).total() == 3
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 @pytest.mark.slow
 def test_of_a_key_that_is_set_twice_the_last_is_taken(home, hermes, ship, bot, end):
@@ -299,6 +308,7 @@ def test_of_a_key_that_is_set_twice_the_last_is_taken(home, hermes, ship, bot, e
     assert (bot / "config.yaml").read_text().startswith(expected)
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_publishing_takes_the_authors_folders_and_secrets_out_however_they_are_written(home, hermes, tmp_path):
     config = f"mcp_servers:\n  s: {{command: python, args: [{home.path}/tools/s.py, {home.environ['HOME']}/notes]}}\n"
@@ -337,6 +347,7 @@ def test_a_power_is_shown_in_every_spelling_that_works(home, tmp_path, mcp, conf
     assert "shell-hooks-allowlist.json" not in taken
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 def test_an_update_does_not_call_a_running_job_paused(hermes, ship, bot):
     ship(FIRST)

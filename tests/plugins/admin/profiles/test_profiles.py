@@ -40,6 +40,7 @@ def test_use_alias_rename_and_delete(home, hermes, endpoint):
     assert list((home.path / "profiles").iterdir()) == []
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -56,6 +57,7 @@ def test_mistakes(hermes, arguments, words):
     assert words in hermes("profile", *arguments, fails=True)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_export_holds_no_secret_and_imports_whole(home, hermes, endpoint):
     secrets = [KEY, "literal-in-config", "header-in-json", "pw-in-url", "after-a-flag"]
     home.configure(model=endpoint.config | {"api_key": secrets[1]}, other={"url": f"postgres://me:{secrets[3]}@db/x"})
@@ -95,6 +97,7 @@ def test_an_import_shows_what_it_brings_and_needs_a_yes(home, tmp_path):
     assert {path.relative_to(imported).as_posix() for path in imported.rglob("*") if path.is_file()} == {*files}
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(("name", "link"), [("p/../../out", ""), ("p/link", "/etc"), ("p/link", "../../x")])
 def test_an_archive_cannot_write_outside(home, hermes, name, link):
     with tarfile.open(home.workspace / "bad.tar.gz", "w:gz") as archive:
@@ -125,11 +128,13 @@ def test_a_clone_leaves_out_what_only_one_bot_can_hold_and_says_so(home, hermes,
     assert (home.path / ".env").read_text() == env
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_clone_names_a_token_that_it_shares_through_the_shell(home, hermes):
     home.environ["TELEGRAM_BOT_TOKEN"] = KEY
     assert "Your shell exports TELEGRAM_BOT_TOKEN" in hermes("profile", "create", "work", "--clone")
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_export_does_not_look_at_the_doorbells_which_come_and_go(home, hermes):
     lay_out(home.path, {"sessions/doorbells/1-gone": "", "SOUL.md": "Be curt."})
     hermes("profile", "export", "default")

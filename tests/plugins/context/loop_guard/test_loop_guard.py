@@ -38,6 +38,7 @@ async def test_a_failing_test_may_be_run_again_after_each_edit(open_session, mod
     assert not any("error" in result for result in model.results)
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("config", "flags"), [({}, ["--max-turns", "2"]), ({"agent": {"max_turns": 2}}, []), ({"max_turns": 2}, [])]
 )

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from hermes.testing import call
 from tests.helpers import Terminal, install, wait_until, without_listing, without_time
 
@@ -105,6 +107,7 @@ def test_without_a_terminal_either_mode_is_a_single_query_that_loads_no_screen(h
         assert "click" in imported and not imported & {"rich", "prompt_toolkit", "textual"}
 
 
+@pytest.mark.usefixtures("in_process")
 def test_resume_latest_in_a_folder(home, endpoint):
     endpoint.default = "Noted."
     for name in ("north", "south"):

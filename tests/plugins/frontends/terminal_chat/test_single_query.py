@@ -48,6 +48,7 @@ def test_a_silent_pipe_gets_a_line_and_is_still_read(home, endpoint):
     assert user_texts(endpoint) == ["Review\n\nlate"]
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
@@ -68,6 +69,7 @@ def test_a_mistake_is_named_before_any_request(home, endpoint, arguments, code, 
     assert message in run.stderr and "Traceback" not in run.stderr
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_failure_exits_non_zero_and_still_writes_usage(home, endpoint):
     endpoint.script(Reply(calls=(call("todo"),), usage=Usage(100, 7)), ProviderError("key was revoked", status=401))
     run = home.run("-z", "go", "--usage-file", "usage.json")
@@ -78,6 +80,7 @@ def test_a_failure_exits_non_zero_and_still_writes_usage(home, endpoint):
     assert usage.items() >= (expected | {"completed": False, "failed": True, "estimated_cost_usd": None}).items()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_broken_config_stops_the_run_before_any_request(home, endpoint):
     (home.path / ".env").write_text(f"OPENROUTER_API_KEY=sk-or-paid-key\nOPENROUTER_BASE_URL={endpoint.url}\n")
     (home.path / "config.yaml").write_text("model:\n  provider: custom\n default: local\n")
@@ -87,6 +90,7 @@ def test_a_broken_config_stops_the_run_before_any_request(home, endpoint):
     assert json.loads((home.workspace / "usage.json").read_text())["failed"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_json_events_run_from_the_session_to_the_result(home, endpoint):
     endpoint.script(call("todo"), "Done.")
     events = [json.loads(line) for line in home.run("-z", "go", "--json").stdout.splitlines()]
@@ -95,6 +99,7 @@ def test_json_events_run_from_the_session_to_the_result(home, endpoint):
     assert (events[-1]["status"], events[-1]["answer"]) == ("completed", "Done.")
 
 
+@pytest.mark.usefixtures("in_process")
 def test_sessions_resume_by_id_title_or_recency(home, endpoint):
     endpoint.default = "ok"
     first = home.run("chat", "-Q", "-q", "one", "--title", "Garden Plan").stderr.split("session_id: ")[1].strip()
@@ -112,6 +117,7 @@ def test_sessions_resume_by_id_title_or_recency(home, endpoint):
     assert "Beds[31m" in home.run("sessions", "list").stdout
 
 
+@pytest.mark.usefixtures("in_process")
 def test_the_model_comes_from_the_flag_then_the_variable(home, endpoint):
     endpoint.default = "ok"
     home.environ["HERMES_INFERENCE_MODEL"] = "from-variable"
@@ -120,6 +126,7 @@ def test_the_model_comes_from_the_flag_then_the_variable(home, endpoint):
     assert [request["model"] for request in endpoint.requests] == ["from-variable", "from-flag"]
 
 
+@pytest.mark.usefixtures("in_process")
 def test_an_image_is_attached(home, endpoint):
     (home.workspace / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n")
     endpoint.script("ok")
@@ -127,6 +134,7 @@ def test_an_image_is_attached(home, endpoint):
     assert "data:image/png;base64,iVBORw0KGgo=" in json.dumps(endpoint.requests[0])
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_stopped_turn_goes_on_without_a_new_message(home, endpoint, stop, code):
     marks = home.workspace / "marks"

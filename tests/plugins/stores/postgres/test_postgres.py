@@ -206,6 +206,7 @@ async def test_two_machines_share_memory_and_jobs_and_a_clash_loses_nothing(home
     assert "Edited by hand." in await turn(there)
 
 
+@pytest.mark.usefixtures("in_process")
 def test_one_command_moves_a_home_and_a_parked_question_is_answered_there(home, endpoint, database):
     home.configure(approvals={"mode": "manual", "unattended": "park"}, database={"postgres": database["postgres"]})
     (home.workspace / "old").mkdir()

@@ -44,6 +44,7 @@ def test_many_processes_can_start_on_one_new_home(home, endpoint):
         assert db.execute("SELECT count(*) FROM sessions").fetchone() == (6,)
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.slow
 @pytest.mark.parametrize("damage", [slice(4096, 8192), slice(0, 100)])
 def test_a_damaged_store_is_reported_kept_and_recovered(home, endpoint, damage):

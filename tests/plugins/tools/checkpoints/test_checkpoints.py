@@ -178,6 +178,7 @@ async def test_random_histories_come_back_exactly(home, model, open_session):
         assert state(work) == expected
 
 
+@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize(("setting", "flags", "restored"), [(False, [], "2"), (False, ["--checkpoints"], "1")])
 def test_from_the_command_line(home, endpoint, setting, flags, restored):
     home.configure(checkpoints=setting)

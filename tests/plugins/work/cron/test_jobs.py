@@ -9,6 +9,8 @@ from tests.helpers import plugin, wait_until
 from tests.plugins.work.cron.files import ago, put, stored
 from tests.soak import jobs as soak
 
+pytestmark = pytest.mark.usefixtures("in_process")
+
 
 def cron(home, *arguments, code=0):
     run = home.run("cron", *arguments)

@@ -283,6 +283,7 @@ def test_a_child_carries_on_after_a_kill_and_repeats_nothing(home, endpoint):
     assert (home.workspace / "marks").read_text() == "once\n"
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_parked_child_parks_its_parent_and_one_answer_carries_both_on(home, endpoint):
     home.configure(approvals={"mode": "manual", "unattended": "park"})
     (home.workspace / "old").mkdir()
@@ -294,6 +295,7 @@ def test_a_parked_child_parks_its_parent_and_one_answer_carries_both_on(home, en
     assert "clean\nRemoved." in done.stdout and not (home.workspace / "old").exists()
 
 
+@pytest.mark.usefixtures("in_process")
 def test_a_task_for_another_profile_needs_a_yes_and_runs_as_that_profile(home, endpoint):
     (other := home.path / "profiles/writer").mkdir(parents=True)
     (other / "SOUL.md").write_text("You are the writer.")
