@@ -129,11 +129,16 @@ class Hooks:
         self.own_only: Callable[[], Container[str]] = tuple  # the hooks for which the profile's plugins are left out
 
     def over(self, manager: Manager, report: Callable[[str], None]) -> "Hooks":
+        own = {name for name, _ in manager.list_name_plugin()}
+
         def limits_of(name: str) -> Limits | None:
             # A session's own plugins belong to its frontend or program, which sets what limits it wants.
-            return NO_LIMITS if manager.has_plugin(name) else self._limits_of(name)
+            return NO_LIMITS if name in own else self._limits_of(name)
 
-        laid = Hooks([manager, *self._managers], report, limits_of)
+        if own:
+            laid = Hooks([manager, *self._managers], report, limits_of)
+        else:
+            laid = Hooks(self._managers, report, self._limits_of)
         laid.own_only = self.own_only
         laid.on_crash = self.on_crash
         laid._skipped_until = self._skipped_until

@@ -126,7 +126,7 @@ class LiveConversations:
 
     async def _load(self, id: str, opening: Mapping[str, Any] | None, past: Sequence[Entry]) -> Session:
         store = await self.profile.store()
-        exists = await store.sessions(1, {"id": id}) or await store.read(id)
+        exists = await store.read(id, -1)
         if not exists and opening is None:
             raise no_session(id)
         if not exists:

@@ -48,7 +48,8 @@ class Client:
         """A POST of `content`, or without any a GET. `proof` is the headers that say who is asking this time."""
         target, host, login = _parts(url)
         headers = {"host": host, **self._headers, **proof}
-        headers |= {"authorization": f"Basic {base64.b64encode(b':'.join(login)).decode()}"} if login else {}
+        if login:
+            headers["authorization"] = f"Basic {base64.b64encode(b':'.join(login)).decode()}"
         pool = self._idle.pop() if self._idle else self._new()
         self._busy.add(pool)
         try:
@@ -63,7 +64,10 @@ class Client:
         finally:
             if pool in self._busy:
                 self._busy.remove(pool)
-                self._idle.append(pool) if len(self._idle) < MOST_KEPT else await pool.aclose()
+                if len(self._idle) < MOST_KEPT:
+                    self._idle.append(pool)
+                else:
+                    await pool.aclose()
 
     async def aclose(self) -> None:
         pools = [*self._idle, *self._busy]

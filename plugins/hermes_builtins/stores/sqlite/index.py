@@ -38,7 +38,8 @@ def catch_up(db: Connection, at_hand: Mapping[tuple[str, int], Entry] | None = N
     sizes: defaultdict[int, float] = defaultdict(float)
     for number, session, seq, body in db.execute(
         "SELECT number, session, seq, body FROM entries CROSS JOIN sessions ON sessions.id = session"
-        " WHERE entries.id > (SELECT entry FROM indexed) ORDER BY entries.id"
+        " WHERE entries.id > (SELECT entry FROM indexed) AND seq != ? ORDER BY entries.id",
+        (TITLE_SEQ,),  # with its prompt and tools, that entry is the slowest to decode
     ):
         entry = (at_hand or {}).get((session, seq)) or decoded(body)
         if isinstance(entry, Rewound):

@@ -116,7 +116,8 @@ class SqliteStore:
             if current != epoch or not holder:
                 raise SessionBusy(f"Session {session_id} is no longer held by this process. Resume it.")
             is_index_due = _insert(db, session_id, records, is_activity)
-            db.executemany("DELETE FROM inbox WHERE id = ? AND session = ?", [(id, session_id) for id in taken])
+            for mail_id in taken:
+                db.execute("DELETE FROM inbox WHERE id = ? AND session = ?", (mail_id, session_id))
             _write_state(db, writes)
             return is_index_due
 
@@ -132,11 +133,18 @@ class SqliteStore:
 
     async def read(self, session_id: str, after: int = 0) -> list[Record]:
         start = ":after" if after >= 0 else ":after + (SELECT max(seq) FROM entries WHERE session = :id)"
-        sql = f"SELECT seq, time, body FROM entries WHERE session = :id AND seq > {start} ORDER BY seq"
+        wanted = f"FROM entries WHERE session = :id AND seq > {start}"
         values = {"id": session_id, "after": after}
-        return await self._db.read(
-            lambda db: [Record(seq, time, decoded(body)) for seq, time, body in db.execute(sql, values)]
-        )
+
+        def has_any(db: Connection) -> bool:
+            return bool(db.execute(f"SELECT 1 {wanted} LIMIT 1", values).fetchone())
+
+        def work(db: Connection) -> list[Record]:
+            rows = db.execute(f"SELECT seq, time, body {wanted} ORDER BY seq", values)
+            return [Record(seq, time, decoded(body)) for seq, time, body in rows]
+
+        # Most reads only make sure that no other process has written, and need no trip to the thread.
+        return await self._db.read(work) if await self._db.read(has_any, brief=True) else []
 
     def follow(self, session_id: str, after: int = 0) -> AsyncGenerator[Record | Delta, None]:
         return self._live.follow(session_id, after, partial(self.read, session_id), partial(self.is_held, session_id))
