@@ -41,8 +41,8 @@ class _Manager(Manager):
     """Reads the marks of a module's functions at once: pluggy's own look at each name is slow."""
 
     def parse_hookspec_opts(self, module_or_class: Any, name: str) -> Any:
-        marked = hasattr(getattr(module_or_class, name, None), "hermes_spec")
-        return super().parse_hookspec_opts(module_or_class, name) if marked else None
+        options = getattr(getattr(module_or_class, name, None), "hermes_spec", None)
+        return options if isinstance(options, dict) else None
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
         if type(plugin) is ModuleType:
@@ -117,16 +117,22 @@ def _scan(folders: Iterable[str]) -> Iterator[Declared]:
     """Yield the entry points of every group whose name starts with `hermes`."""
     for folder in filter(os.path.isdir, (folder or "." for folder in folders)):
         for record in sorted(name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))):
-            if not os.access(f"{folder}/{record}/entry_points.txt", os.R_OK):  # most have none, and this is quicker
+            if not _mentions_hermes(f"{folder}/{record}/entry_points.txt"):
                 continue
-            distribution = importlib.metadata.PathDistribution(Path(folder, record))
-            if "[hermes" in (distribution.read_text("entry_points.txt") or ""):
-                # From the folder's name: parsing each package's metadata would add to every start.
-                name, version, *_ = *record.rpartition(".")[0].split("-"), ""
-                name = re.sub(r"[_.]+", "-", name).lower()
-                yield from (
-                    Declared(p, name, version) for p in distribution.entry_points if p.group.startswith("hermes")
-                )
+            # From the folder's name: parsing each package's metadata would add to every start.
+            name, version, *_ = *record.rpartition(".")[0].split("-"), ""
+            name = re.sub(r"[_.]+", "-", name).lower()
+            for point in importlib.metadata.PathDistribution(Path(folder, record)).entry_points:
+                if point.group.startswith("hermes"):
+                    yield Declared(point, name, version)
+
+
+def _mentions_hermes(entry_points: str) -> bool:
+    try:
+        with open(entry_points, "rb", buffering=0) as file:
+            return b"[hermes" in file.read()
+    except OSError:  # most packages have no entry points
+        return False
 
 
 @frozen
