@@ -100,7 +100,7 @@ def invoke(home, *arguments, input=None, **plugins):
 
 def without_listing(text):
     """Return a first message as the model got it, less the list of its folder's files."""
-    return re.sub(r"\n\n\(Files in the current folder: .*\n.*calling tools\.", "", text)
+    return re.sub(r"\n\n\(Files in the current folder: .*(\nWork by calling tools\..*)?", "", text)
 
 
 def without_time(text):

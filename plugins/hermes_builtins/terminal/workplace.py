@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from hermes import Access, Call, HermesError, Note, Profile, Session, ToolError
+from hermes import Access, Call, HermesError, Note, Opened, Profile, Session, ToolError
 from hermes.convert import did_you_mean
 from hermes.hooks import invoke, merged
 from hermes.secrets import is_private
@@ -164,7 +164,11 @@ class SessionWorkplace:
     def directory(self) -> str:
         start = self.start_directory
         note = self._session.history.note("terminal", "directory", newest=1)
-        return str(note.data["path"]) if note else start
+        if not note:
+            return start
+        # A `cd` does not follow a session that is resumed in another folder.
+        made_in = note.data.get("workspace") or next(self._session.history.entries(Opened)).workspace
+        return str(note.data["path"]) if made_in == str(self._session.workspace) else start
 
     async def add_folder(self, path: str) -> None:
         from hermes_builtins.terminal.folders import add_folder
@@ -175,7 +179,8 @@ class SessionWorkplace:
         if sys.platform == "win32":  # Git Bash says /c/Users for C:/Users
             path = self.backend.resolve(path)
         if path != self.directory:
-            await self._session.append(Note("terminal", "directory", {"version": 1, "path": path}))
+            data = {"version": 1, "path": path, "workspace": str(self._session.workspace)}
+            await self._session.append(Note("terminal", "directory", data))
 
     def resolve(self, path: str) -> str:
         if not path.strip() or "\0" in path:

@@ -36,40 +36,32 @@ def split_calls(text: str, out: Outgoing) -> tuple[str, tuple[ToolCall, ...]]:
     A call in a code block, or one that the model only repeats from what it was given, stays text.
     Raises a retryable `ProviderError` if the model meant a call that cannot be read for certain.
     """
-    opening = _OPENING.search(text)
+    tagged = _OPENING.search(text)
+    opening = tagged or (None if out.options.get("response_schema") else _UNTAGGED.search(text))
     if not opening:
-        return _untagged_calls(text, out)
+        return text, ()
     before, written = text[: opening.start()], text[opening.start() :].strip()
     if before.count("```") % 2 or _was_given(written, out):
         return text, ()
     schemas = {spec.name: spec.parameters for spec in out.tools.specs}
-    try:
-        calls = tuple(ToolCall("", name, json.dumps(arguments)) for name, arguments in _read(written, schemas))
-    except (ValueError, LookupError, TypeError, RecursionError):
-        calls = ()
-    if not 0 < len(calls) <= MOST_CALLS:
+    calls = _calls_in(written.removeprefix("<tools>").removesuffix("</tools>"), schemas)
+    if not tagged:  # then it may as well be an answer in JSON, so only the names of offered tools count
+        are_calls = calls and all(call.name in schemas for call in calls)
+        return (before.rstrip(), calls) if are_calls else (text, ())
+    if not calls:
         problem = f"The model wrote a tool call as text, which {out.endpoint.name} did not parse. Nothing was run."
         raise ProviderError(f"{problem} {_ADVICE}", retryable=True)
     out.warn(f"The model writes its tool calls as text, and Hermes reads them from there. {_ADVICE}")
     return before.rstrip(), calls
 
 
-def _untagged_calls(text: str, out: Outgoing) -> tuple[str, tuple[ToolCall, ...]]:
-    """Read calls of the offered tools that are the whole reply, or that end it inside the tag of the tools' list."""
-    opening = _UNTAGGED.search(text)
-    if not opening or out.options.get("response_schema"):
-        return text, ()
-    before, written = text[: opening.start()], text[opening.start() :].strip()
-    if before.count("```") % 2 or _was_given(written, out):
-        return text, ()
-    schemas = {spec.name: spec.parameters for spec in out.tools.specs}
+def _calls_in(written: str, schemas: Mapping[str, Any]) -> tuple[ToolCall, ...]:
+    """Return no calls if anything else stands in the text, or if there are too many."""
     try:
-        found = list(_read(written.removeprefix("<tools>").removesuffix("</tools>"), schemas))
+        calls = tuple(ToolCall("", name, json.dumps(arguments)) for name, arguments in _read(written, schemas))
     except (ValueError, LookupError, TypeError, RecursionError):
-        return text, ()
-    if not 0 < len(found) <= MOST_CALLS or any(name not in schemas for name, _ in found):
-        return text, ()
-    return before.rstrip(), tuple(ToolCall("", name, json.dumps(arguments)) for name, arguments in found)
+        return ()
+    return calls if len(calls) <= MOST_CALLS else ()
 
 
 def _was_given(text: str, out: Outgoing) -> bool:

@@ -6,6 +6,10 @@ import pytest
 
 from hermes import Compacted, Delta, Session, UserMessage, tool
 from hermes.testing import call
+from hermes_builtins.frontends.acp.updates import Updates
+from hermes_builtins.frontends.terminal_chat.live.link import Replied
+from hermes_builtins.frontends.terminal_chat.live.transcript import Transcript
+from hermes_builtins.tools.files.overview import HOW_TO_WORK
 from tests.helpers import lay_out, plugin
 
 SOURCE = 'print("a\\tb")\n\tpass\n'
@@ -82,6 +86,7 @@ async def test_rare_parameters_are_found_by_search_and_still_work(home, model, o
         call("edit", file_path="a.txt", oldText="old", newText="new"),
         call("patch", path="a.txt", old_string="old", new_string="new", mode="patch"),
         call("bash", cmd="echo new > a.txt"),
+        call("terminal", command="echo new > a.txt", append=False),
     ],
 )
 async def test_a_slip_is_repaired_before_the_guards_see_the_call(home, model, open_session, slip):
@@ -168,7 +173,7 @@ async def test_the_first_message_shows_the_folder_and_its_branch(home, model, op
     await session.send("Second.")
     assert [message.context for message in model.requests[-1].messages[::2]] == [
         '(Files in the current folder: "a b.txt", many/, node_modules/, src/app/main.py. '
-        "It is a git repository, on the branch topic.)\nWork on them by calling tools.",
+        "It is a git repository, on the branch topic.)\n" + HOW_TO_WORK,
         "",
     ]
 
@@ -179,7 +184,7 @@ async def test_a_crowded_folder_is_cut_short_and_a_home_is_not_shown(home, model
     await (await open_session()).send("Go.")
     context = model.requests[0].messages[0].context
     assert context.startswith("(Files in the current folder: src/, ") and "and more.)" in context
-    assert len(context) < 800
+    assert len(context) < 900
     lay_out(home.path.parent, {"diagnosis.pdf": ""})
     await (await open_session(workspace=type(home.path)(home.environ["HOME"]))).send("Go.")
     assert model.requests[1].messages[0].context == ""
@@ -194,9 +199,14 @@ FAILING = call("read_file", path="gone.txt")
         ([FAILING, "You should use `search_files` to find it."], "Your last call failed"),
         ([call("terminal", command="exit 1"), "Fehlgeschlagen:\n```\nmake\n```"], "Your last call failed"),
         (['Running it:\n```json\n{"name": "terminal", "arguments": {}}\n```'], "a tool call as text"),
+        ([call("terminal", command="grep a ."), "The error message suggests that there are none."], "last call failed"),
         ([FAILING, "There is no such file."], None),
         ([FAILING, call("terminal", command="true"), "You can try it now."], None),
         ([call("terminal", command="sudo rm -rf /"), "You can run it yourself."], None),
+        ([call("terminal", command="mkdir old"), "The folder is there. Now I will move the logs."], "made no call"),
+        ([call("terminal", command="true"), "It runs. Let me know if I should look further."], None),
+        ([call("terminal", command="true"), "It is set. I'll check it every morning."], None),
+        (["I'll use metric units."], None),
         (["You can list them so:\n```\nls\n```"], None),
         (['It takes {"name": "weather", "arguments": {}}.'], None),
     ],
@@ -261,3 +271,54 @@ async def test_a_read_that_compaction_took_away_no_longer_allows_a_rewrite(home,
     model.script(call("read_file", path="a.txt"), call("write_file", path="a.txt", content="known"), "Done.")
     await session.send("Again.")
     assert (home.workspace / "a.txt").read_text().strip() == "known"
+
+
+async def test_an_answer_that_stands_is_shown_once_but_again_in_a_later_turn(model, open_session):
+    answer = "Please check the path."
+    model.script(FAILING, answer, "STANDS", answer)
+    session = await open_session()
+    await session.send("Go.")
+    await session.send("Again.")
+    transcript, updates = Transcript(), Updates()
+    in_terminal = [shown for record in session.history.records for shown in transcript.read(record)]
+    assert in_terminal.count(Replied(answer)) == 2
+    in_editor = [update for record in session.history.records for update in updates.of(record.entry)]
+    assert sum(answer in repr(update) for update in in_editor) == 2
+
+
+async def test_a_session_that_is_resumed_in_another_folder_works_there_and_says_so_once(
+    home, model, open_session, tmp_path
+):
+    lay_out(home.workspace, {"sub/old.txt": ""})
+    other = tmp_path.resolve() / "other"
+    lay_out(other, {"new.txt": ""})
+    model.script(call("terminal", command="cd sub"), "One.", call("terminal", command="pwd"), "Two.", "Three.")
+    first = await open_session()
+    await first.send("First.")
+    async with await Session.resume(first.profile, first.id, workspace=other) as session:
+        await session.send("Second.")
+        await session.send("Third.")
+    _, second, third = (each.context for each in model.requests[-1].messages if isinstance(each, UserMessage))
+    assert f"to {other}" in second and "new.txt" in second
+    assert third == ""
+    assert model.results[-1]["output"] == str(other)
+
+
+@pytest.mark.parametrize(
+    ("before", "edit", "after"),
+    [
+        ('a = "é"\nb\n', call("write_file", path="f", content='1|a = "é"\n2|c\n'), None),
+        ("a\nb\n", call("write_file", path="f", content="2|b", append=True), None),
+        ("a\nb\n", call("patch", path="f", old_string="a\nb", new_string="1|a\n2|c"), None),
+        ("1|ann\n", call("write_file", path="f", content="1|ann\n2|bob\n"), "1|ann\n2|bob\n"),
+        ("a\n", call("write_file", path="f", content="1|x\n"), "1|x\n"),
+    ],
+)
+async def test_line_numbers_are_not_copied_into_a_file_but_a_table_is_written(
+    home, model, open_session, before, edit, after
+):
+    lay_out(home.workspace, {"f": before})
+    model.script(call("read_file", path="f"), edit, "Done.")
+    await (await open_session()).send("Go.")
+    assert (home.workspace / "f").read_text() == (after or before)
+    assert ("line numbers" in model.results[-1].get("error", "")) == (after is None)

@@ -23,14 +23,23 @@ UNHANDLED_FAILURE = (
 NOTHING_CHANGED = (
     "[Not from the user] No file has been changed yet. If the user asked for a change, make it with a tool. " + _WAY_OUT
 )
-REMINDERS = (CALL_AS_TEXT, UNHANDLED_FAILURE, NOTHING_CHANGED)
+ONLY_ANNOUNCED = f"[Not from the user] You said what you would do next, but made no call. Make it now. {_WAY_OUT}"
+REMINDERS = (CALL_AS_TEXT, UNHANDLED_FAILURE, NOTHING_CHANGED, ONLY_ANNOUNCED)
 
 _STANDS_BY_IT = re.compile(rf"\b{STANDS}\b|\A\W*(?i:{STANDS})\W*\Z")  # a small model puts more around the word
 _QUOTE = r"""[\\"']+"""  # it is escaped inside a JSON result
 _WRITTEN_CALL = re.compile(rf"name{_QUOTE}\s*:\s*{_QUOTE}([\w.-]+){_QUOTE}\s*,(?:\s|\\n)*{_QUOTE}(?:argum|param)")
 _NEXT_STEP = re.compile(
-    r"```|\b(?:let me|let's|I will|I'll|I'm unable|I need to|you (?:can|could|should|need|must)|please|try)\b", re.I
+    r"```|\b(?:let me|let's|I will|I'll|I'm unable|I need to|(?:you|we) (?:can|could|should|need|must)|please|try"
+    r"|error (?:message )?(?:indicates|suggests))\b",
+    re.I,
 )
+_ANNOUNCES = re.compile(
+    r"\b(?:let me|let's|I will|I'll|I need to|I'm going to) (?:now |first |next |then )?"
+    r"(?:add|call|check|create|delete|edit|fix|look|make|modify|move|proceed|read|run|search|try|update|use|write)\b",
+    re.I,
+)
+_WAITS_FOR_THE_USER = re.compile(r"\?|\b(?:if|once|when|after|tomorrow|later|every)\b", re.I)
 _CLAIM = re.compile(r"\b(?:I have|I've|ha(?:s|ve) been|here is|here's)\b", re.I)
 _ASKS_FOR_A_CHANGE = re.compile(
     r"(?:^|[.!,] )(?:please |can you |could you )?"
@@ -39,6 +48,7 @@ _ASKS_FOR_A_CHANGE = re.compile(
 )
 _MAY_FORBID_IT = re.compile(r"\b(?:not?|never|without|only|plan|explain|suggest|translate|how|would)\b|n['’]t\b", re.I)
 _FILE_NAME = re.compile(r"\.[a-z]{2,5}\b")
+LAST_WORDS = 300  # characters at the end of an answer
 MOST_READ = 4000  # characters of a request; a longer one is mostly pasted text
 
 
@@ -47,13 +57,14 @@ def reminder_for(session: Session, answer: str) -> UserMessage | None:
     if answer_before_reminder(session.history.messages[:-1]) or session.read_options(RequestOptions).response_schema:
         return None
     given = {entry.text for _, _, entry in session.history.turn if isinstance(entry, UserMessage)}
-    if given.isdisjoint((CALL_AS_TEXT, UNHANDLED_FAILURE)):
-        if _has_a_call_as_text(session, answer):
-            return UserMessage(CALL_AS_TEXT)
-        if _follows_a_failure(session) and _names_a_next_step(session, answer):
-            return UserMessage(UNHANDLED_FAILURE)
+    if CALL_AS_TEXT not in given and _has_a_call_as_text(session, answer):
+        return UserMessage(CALL_AS_TEXT)
+    if UNHANDLED_FAILURE not in given and _follows_a_failure(session) and _names_a_next_step(session, answer):
+        return UserMessage(UNHANDLED_FAILURE)
     if NOTHING_CHANGED not in given and _only_describes_a_change(session, answer):
         return UserMessage(NOTHING_CHANGED)
+    if ONLY_ANNOUNCED not in given and _ends_by_announcing_a_call(session, answer):
+        return UserMessage(ONLY_ANNOUNCED)
     return None
 
 
@@ -110,6 +121,15 @@ def _any_was_stopped(results: Sequence[CallFinished]) -> bool:
 def _names_a_next_step(session: Session, answer: str) -> bool:
     names_a_tool = any(f"`{name}`" in answer or ("_" in name and name in answer) for name in session.tools)
     return names_a_tool or bool(_NEXT_STEP.search(answer))
+
+
+def _ends_by_announcing_a_call(session: Session, answer: str) -> bool:
+    """Return whether the model has begun to work, and stops at words such as "Next I will move the files."."""
+    ending = answer.rstrip()[-LAST_WORDS:]
+    if not _ANNOUNCES.search(ending) or _WAITS_FOR_THE_USER.search(ending):
+        return False
+    results = [entry for _, _, entry in session.history.turn if isinstance(entry, CallFinished)]
+    return bool(results) and not _any_was_stopped(results) and not workplace(session).is_read_only
 
 
 def _only_describes_a_change(session: Session, answer: str) -> bool:

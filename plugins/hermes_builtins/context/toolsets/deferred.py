@@ -59,15 +59,13 @@ def _listed(names: list[str]) -> str:
 
 def _shortened(spec: ToolSpec) -> ToolSpec:
     """Shorten a spec to its first sentence, and only the parameters of the everyday case."""
-    needed = EVERYDAY_PARAMETERS.get(spec.name) or spec.parameters.get("required", ())
+    declared = spec.parameters.get("required", ())
+    needed = EVERYDAY_PARAMETERS.get(spec.name) or declared
     properties = {
         name: {key: value for key, value in schema.items() if key != "description"}
         for name, schema in spec.parameters.get("properties", {}).items()
         if name in needed
     }
-    parameters = {
-        "type": "object",
-        "properties": properties,
-        "required": [name for name in properties if name != "append"],
-    }
+    required = [name for name, schema in properties.items() if name in declared or schema.get("type") != "boolean"]
+    parameters = {"type": "object", "properties": properties, "required": required}
     return ToolSpec(spec.name, spec.description.partition(". ")[0].rstrip(".") + ".", parameters)

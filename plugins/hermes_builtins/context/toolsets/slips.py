@@ -33,6 +33,7 @@ PARAMETERS = {
     "new_text": "new_string",
     "regex": "pattern",
 }
+SWITCHES = ("append", "background", "replace_all")
 
 
 def repaired(call: Call) -> Call:
@@ -50,10 +51,16 @@ def repaired(call: Call) -> Call:
     if tool is None or not session.profile.plugins.is_builtin(tool.plugin) or tool.toolset.startswith("mcp-"):
         return evolve(call, name=name)
     declared = tool.parameters.get("properties", {})
-    meant = {given: _meant(given, declared, PARAMETERS) for given in call.arguments}
+    arguments = {given: value for given, value in call.arguments.items() if not _is_idle(given, value, declared)}
+    meant = {given: _meant(given, declared, PARAMETERS) for given in arguments}
     if len(set(meant.values())) < len(meant):
         return evolve(call, name=name)
-    return evolve(call, name=name, arguments={meant[given]: value for given, value in call.arguments.items()})
+    return evolve(call, name=name, arguments={meant[given]: value for given, value in arguments.items()})
+
+
+def _is_idle(name: str, value: object, declared: Collection[str]) -> bool:
+    """Return whether this is another tool's switch, and is off. Leaving it out then changes nothing."""
+    return value is False and name in SWITCHES and name not in declared
 
 
 def _names_a_program(call: Call) -> bool:

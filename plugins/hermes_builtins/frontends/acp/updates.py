@@ -78,6 +78,7 @@ class Updates:
         self.diffs: dict[str, list[Any]] = {}
         self.streamed = self.last_reply = ""
         self.is_in_heartbeat = False
+        self._is_after_aside = False
         self._announced: set[str] = set()
         self._receipts: list[str] = []
 
@@ -109,14 +110,17 @@ class Updates:
                     block = schema.ImageContentBlock(data=image.base64, mime_type=image.media_type)
                     yield schema.UserMessageChunk(content=block)
             case UserMessage(words) if entry.origin != "user" and words.startswith(ASIDE):
+                self._is_after_aside = True
                 yield schema.AgentThoughtChunk(content=text(f"\n{words.removeprefix(ASIDE).strip()}\n"))
             case Reply(words, calls, reasoning):
                 if reasoning and replaying:
                     yield schema.AgentThoughtChunk(content=text(reasoning))
-                if words.startswith(self.streamed) and words != self.streamed:
+                is_repeated = self._is_after_aside and words == self.last_reply  # it stands after a reminder
+                if words.startswith(self.streamed) and words != self.streamed and not is_repeated:
                     yield agent_message(words.removeprefix(self.streamed))
                 self.streamed = ""
                 self.last_reply = words
+                self._is_after_aside = False
                 for call in calls:
                     yield from self.announce(call.id, call.name, _parsed(call.arguments))
             case CallStarted(id, name, arguments):

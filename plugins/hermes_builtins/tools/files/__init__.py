@@ -36,15 +36,6 @@ def _writes_patched(call: Call) -> Access:
     return workplace(call.session).access(call, writes=paths(call.arguments))
 
 
-def _hide_cross_profile(declared: Tool) -> Tool:
-    """Drop `cross_profile` from a tool's schema.
-
-    Skills written for the original pass it, so it is still accepted, but costs no tokens.
-    """
-    properties = {name: kind for name, kind in declared.parameters["properties"].items() if name != "cross_profile"}
-    return evolve(declared, parameters={**declared.parameters, "properties": properties})
-
-
 @tool(toolset="file", local=True, read_only=True, access=_reads_path, rare=("limit", "column"), render=render_read)
 async def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, column: int = 0) -> Any:
     """Read a text file or PDF, as lines of NUMBER|text, or see an image.
@@ -64,9 +55,8 @@ async def read_file(call: Call, path: str, offset: int = 1, limit: int = 500, co
     return result
 
 
-@_hide_cross_profile
 @tool(toolset="file", local=True, access=_writes_path, render=render_change)
-async def write_file(call: Call, path: str, content: str, append: bool = False, cross_profile: bool = False) -> Any:
+async def write_file(call: Call, path: str, content: str, append: bool = False) -> Any:
     """Create a file, or replace all of one that you have read. With append, add lines to its end.
     To rename, copy or delete, use terminal."""
     from hermes_builtins.tools.files.seen import SeenFiles
@@ -81,7 +71,6 @@ async def write_file(call: Call, path: str, content: str, append: bool = False, 
     return result
 
 
-@_hide_cross_profile
 @tool(toolset="file", local=True, access=_writes_patched, rare=("mode", "patch"), render=render_change)
 async def patch(
     call: Call,
@@ -91,7 +80,6 @@ async def patch(
     replace_all: bool = False,
     mode: Literal["replace", "patch"] | None = None,
     patch: str = "",
-    cross_profile: bool = False,
 ) -> Any:
     """Edit the file at path: replace old_string with new_string. Read the file first, to quote it exactly.
 
@@ -159,18 +147,25 @@ async def tools() -> list[Tool]:
 
 @hookimpl(trylast=True)
 async def rewrite_call(call: Call) -> Call | None:
-    """Find a file whose name only looks like the one that was typed. The guards then judge the real one."""
-    path = call.arguments.get("path")
-    if call.name not in NAMES or not isinstance(path, str) or re.fullmatch(r"[\w./~]*", path, re.ASCII):
+    if call.name not in NAMES:
         return None
+    arguments = dict(call.arguments)
+    arguments.pop("cross_profile", None)  # skills written for the original pass it
+    path = arguments.get("path")
+    if isinstance(path, str) and not re.fullmatch(r"[\w./~]*", path, re.ASCII):
+        arguments["path"] = await _path_meant(call.session, path)
+    return evolve(call, arguments=arguments)
+
+
+async def _path_meant(session: Session, path: str) -> str:
+    """Find a file whose name only looks like the one that was typed. The guards then judge the real one."""
     from hermes_builtins.tools.files.lookup import look_alike
 
-    place = workplace(call.session)
+    place = workplace(session)
     try:
-        found = await invoke(look_alike, place.backend, place.resolve(path))
+        return await invoke(look_alike, place.backend, place.resolve(path)) or path
     except OSError:  # the tool will meet the same, and say so
-        return None
-    return evolve(call, arguments={**call.arguments, "path": found}) if found else None
+        return path
 
 
 @hookimpl(tryfirst=True)
@@ -189,12 +184,12 @@ async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]
 
 @hookimpl
 async def recall(session: Session) -> str | None:
-    """Show the model what is in its folder, with the first message."""
-    if session.history.messages or "read_file" not in session.tools:
+    """Show the model what is in its folder, with the first message and when the session has moved."""
+    if "read_file" not in session.tools:
         return None
-    from hermes_builtins.tools.files.overview import overview
+    from hermes_builtins.tools.files.overview import overview_if_new
 
-    return await overview(session)
+    return await overview_if_new(session)
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Container
 from pathlib import Path
 
-from hermes import Session
+from hermes import Note, Opened, Session
 from hermes.hooks import invoke
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.tools.files.api import hidden_from
@@ -19,9 +19,25 @@ MOST_CHARS = 700
 MOST_SCANNED = 2000
 NEVER_OPENED = {"node_modules/", "__pycache__/", "venv/", "build/", "dist/", "target/"}
 BRANCH = b"ref: refs/heads/"
+# A small model heeds what stands next to the task, and the first advice most. Without this it tries to move, join
+# and count files with the file tools.
+HOW_TO_WORK = "Work by calling tools. If one shell command can do it, call terminal. Read a file before you edit it."
 
 
-async def overview(session: Session) -> str | None:
+async def overview_if_new(session: Session) -> str | None:
+    """Return what the model does not know yet about its folder."""
+    if not session.history.messages:
+        return await _overview(session)
+    told = session.history.note("files", "workspace", newest=1)
+    before = told.data["path"] if told else next(session.history.entries(Opened)).workspace
+    if before == str(session.workspace):
+        return None
+    await session.append(Note("files", "workspace", {"version": 1, "path": str(session.workspace)}))
+    moved = f"(The session has moved from {before} to {session.workspace}. Paths are now relative to that.)"
+    return "\n".join(filter(None, (moved, await _overview(session))))
+
+
+async def _overview(session: Session) -> str | None:
     place = workplace(session)
     if place.backend_name != "local":  # a look would start the container
         return None
@@ -35,8 +51,7 @@ async def overview(session: Session) -> str | None:
     branch = _branch(Path(place.project))
     in_git = f" It is a git repository, on the branch {_quoted(branch)}." if branch else ""
     view = f"(Files in the current folder: {', '.join(names)}.{in_git})"
-    # The rule needs saying again only where a long prompt stands between it and the task.
-    return view if session.info.slow else f"{view}\nWork on them by calling tools."
+    return f"{view}\n{HOW_TO_WORK}" if "terminal" in session.tools else view
 
 
 def _listing(root: str, hidden: Container[str]) -> list[str]:

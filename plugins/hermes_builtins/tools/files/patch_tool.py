@@ -13,6 +13,7 @@ from hermes_builtins.tools.files import masks, v4a
 from hermes_builtins.tools.files.changes import Changes, changing
 from hermes_builtins.tools.files.diffs import diff, diff_of_whole, near_miss, shortened
 from hermes_builtins.tools.files.fuzzy_match import NoMatch, replacements
+from hermes_builtins.tools.files.line_numbers import check_unnumbered
 from hermes_builtins.tools.files.lint import lint
 from hermes_builtins.tools.files.lookup import Content, as_document, explained, missing
 from hermes_builtins.tools.files.seen import SeenFiles
@@ -34,6 +35,7 @@ def run(session: Session, seen: SeenFiles, written: Sequence[str], arguments: Ma
             for operation in v4a.parse(arguments["patch"]):
                 patcher.perform(operation)
         else:
+            check_unnumbered(session, arguments["new_string"])
             patcher.edit(written[0], _replacing(arguments))
         return patcher.finish()
 

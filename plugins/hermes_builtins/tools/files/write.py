@@ -7,12 +7,14 @@ from hermes_builtins.lib.text_files.api import Document, Edit
 from hermes_builtins.tools.files import masks
 from hermes_builtins.tools.files.changes import changing
 from hermes_builtins.tools.files.diffs import diff_of_whole, shortened
+from hermes_builtins.tools.files.line_numbers import check_unnumbered
 from hermes_builtins.tools.files.lint import lint
 from hermes_builtins.tools.files.lookup import Content, as_document
 from hermes_builtins.tools.files.seen import SeenFiles
 
 
 def write(session: Session, seen: SeenFiles, path: str, content: str, append: bool) -> dict[str, Any]:
+    check_unnumbered(session, content)
     with changing(session, [path]) as changes:
         old = changes.get(path)
         if old and append:

@@ -53,10 +53,11 @@ class Transcript:
             case UserMessage(text, images, origin=origin):
                 yield Said(text or ("(an image)" if images else ""), origin == "user")
             case Reply(text, calls, reasoning):
+                is_repeated = text == self._last_reply and not calls  # the model stands by it after a reminder
                 self._last_reply = text
                 for call in calls:
                     self._note(call.id, call.name, _parsed(call.arguments), record.time)
-                yield Replied(text, reasoning)
+                yield Replied("" if is_repeated else text, reasoning)
             case Question(call_id=id, tool=name, arguments=arguments) if id not in self.open:
                 self._note(id, name, arguments, record.time)
             case CallStarted(id, name, arguments, parent):
@@ -70,6 +71,7 @@ class Transcript:
             case TurnEnded(status, answer, reason, receipt):
                 if answer and answer != self._last_reply:
                     yield Replied(answer)
+                self._last_reply = ""
                 if status != "completed":
                     again = "" if status == "refused" else " /continue goes on."
                     yield Notice(f"{reason}{again}", "error" if status == "failed" else "warning")

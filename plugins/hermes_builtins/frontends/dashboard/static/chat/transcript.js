@@ -26,6 +26,7 @@ export class Transcript {
   #asked = new Map(); // the arguments of each call that has no result yet
   #nodes = new Map(); // by sequence number
   #draft = null;
+  #lastText = ""; // of this turn's last reply
   #inHeartbeat = false;
 
   note(text, kind = "") {
@@ -85,7 +86,9 @@ export class Transcript {
     this.#dropDraft();
     for (const call of entry.calls) this.#asked.set(call.id, { given: parsed(call.arguments), seq: entry.seq });
     if (entry.reasoning) this.node.append(folded("Reasoning", entry.reasoning));
-    if (entry.text) this.#place(entry.seq, this.node.appendChild(setProse(text, entry.text)));
+    const isRepeated = entry.text === this.#lastText && !entry.calls.length; // the model stands by it after a reminder
+    this.#lastText = entry.text;
+    if (entry.text && !isRepeated) this.#place(entry.seq, this.node.appendChild(setProse(text, entry.text)));
   }
 
   #endHeartbeat(entry) {
@@ -95,6 +98,7 @@ export class Transcript {
   }
 
   #end(entry) {
+    this.#lastText = "";
     this.#dropDraft();
     for (const [id, call] of this.#calls) {
       if (call.parent === "session") continue; // the user's own command is no part of the turn
