@@ -124,6 +124,19 @@ class Profile:
 
     def check(self) -> None:
         """Raise a `HermesError` that names the file and line if the config or `.env` is broken."""
+        self._check_settings()
+        self._ask_check_start()
+
+    def _check_for_a_session(self) -> None:
+        """Refresh and check. Settings that have passed, with the same plugins, are not gone through again."""
+        self.refresh()
+        state = self.revision, self.hooks.impls("settings")
+        if state != self._checked_at:
+            self._check_settings()
+            self._checked_at = state
+        self._ask_check_start()
+
+    def _check_settings(self) -> None:
         if self._broken:
             raise self._broken
         self.secrets.file_values  # noqa: B018
@@ -131,9 +144,11 @@ class Profile:
             self.secrets.protect(password)
         for key, kind in self.sections(present_only=True):
             self.config.section(key, kind)
-        if problems := [
-            Problem(*each) for _, found in self.hooks.declared("check_start", profile=self) for each in found
-        ]:
+
+    def _ask_check_start(self) -> None:
+        answers = self.hooks.declared("check_start", profile=self)
+        problems = [Problem(*each) for _, found in answers for each in found]
+        if problems:
             raise InvalidConfig(self.config, problems)
 
     def problems(self, config: Config | None = None) -> list[Problem]:
@@ -189,14 +204,6 @@ class Profile:
             self.config.expand_again()
         else:
             self.config.reload()
-
-    def _refresh_and_check(self) -> None:
-        """Refresh, and then check, unless the same files have passed with the same plugins."""
-        self.refresh()
-        state = self.revision, self.hooks.impls("settings")
-        if state != self._checked_at:
-            self.check()
-            self._checked_at = state
 
     def _file_stamps(self) -> list[tuple[int, int, int] | None]:
         return [stamp_of(path) for path in (self.config.path, *self.secrets.files)]

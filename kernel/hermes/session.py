@@ -102,7 +102,7 @@ class Session:
         Raises:
             HermesError: The id is taken, the config or an option is wrong, or no model can be chosen.
         """
-        profile._refresh_and_check()
+        profile._check_for_a_session()
         id = id or f"{time.strftime('%Y%m%d_%H%M%S')}_{os.urandom(3).hex()}"
         opened = Opened(Setup(options=options or {}), str((workspace or Path.cwd()).absolute()), source, user, parent)
         session = cls(profile, await profile.store(), id, opened, plugins)
@@ -135,7 +135,7 @@ class Session:
             HermesError: There is no such session, or the config or an option is wrong.
             SessionBusy: Its setup must change, and another process holds it.
         """
-        profile._refresh_and_check()
+        profile._check_for_a_session()
         store = await profile.store()
         history = History(await store.read(id))
         if not history.records:

@@ -136,7 +136,7 @@ def test_a_plugin_that_replaces_a_disabled_one_meets_the_requirement(home):
 
 
 async def test_sessions_share_tools_and_the_check_of_an_unchanged_config(home):
-    checks = []
+    checks, starts = [], []
 
     @tool
     def greet() -> str:
@@ -145,8 +145,13 @@ async def test_sessions_share_tools_and_the_check_of_an_unchanged_config(home):
 
     class Counting:
         @hookimpl
-        def check_start(self):
+        def settings(self):
             checks.append(1)
+            return {}
+
+        @hookimpl
+        def check_start(self):
+            starts.append(1)
 
         @hookimpl
         def tools(self):
@@ -155,7 +160,7 @@ async def test_sessions_share_tools_and_the_check_of_an_unchanged_config(home):
     async with home.profile(scripted=ScriptedModel(), counting=Counting()) as profile:
         async with await Session.open(profile) as first, await Session.open(profile) as second:
             assert first.tools["greet"] is second.tools["greet"]
-        assert len(checks) == 1
+        assert (len(checks), len(starts)) == (1, 2)
         home.configure(terminal={"timeout": 7})
         async with await Session.open(profile):
             assert len(checks) > 1
