@@ -1,8 +1,11 @@
 """`hermes extras`: the optional packages of Hermes itself."""
 
 import json
+import re
 import sys
+from collections.abc import Iterable
 from importlib import metadata
+from pathlib import Path
 
 import click
 from packaging.requirements import Requirement
@@ -10,6 +13,7 @@ from packaging.requirements import Requirement
 from hermes import HermesError, Profile
 from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
+from hermes.files import read_text, write_atomic
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.lib.system.api import run_uv
 
@@ -60,4 +64,18 @@ def install(profile: Profile, names: tuple[str, ...]) -> None:
         profile.environ, "pip", "install", "--compile-bytecode", "--python", sys.executable, *wanted, *always
     ):
         raise HermesError("The install failed, for the reason above.")
+    add_to_receipt(Path(sys.prefix), map(str.lower, names))
     say(f"Installed: {', '.join(names)}.")
+
+
+def add_to_receipt(prefix: Path, names: Iterable[str]) -> None:
+    """Name extras in the record that `uv tool` keeps, if it made this environment. Its upgrades remove all others.
+
+    uv has no command for that, short of making the environment anew while Hermes runs in it.
+    """
+    receipt = prefix / "uv-receipt.toml"
+    text = read_text(receipt)
+    found = re.search(rf'{{ name = "{DISTRIBUTION}"(?:, extras = \[([^]]*)\])?', text)
+    if found:
+        every = sorted({*re.findall(r"[\w.-]+", found[1] or ""), *names})
+        write_atomic(receipt, text.replace(found[0], f'{{ name = "{DISTRIBUTION}", extras = {json.dumps(every)}', 1))

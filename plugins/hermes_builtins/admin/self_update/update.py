@@ -100,7 +100,8 @@ def _install(installed: Installation, checkout: Path | None, url: str, packages:
 def _restore_extras(before: Installation, after: Installation) -> None:
     """Install again the extras that the upgrade removed.
 
-    `uv tool upgrade` removes what its receipt does not name, such as what `hermes extras install` added.
+    `uv tool upgrade` removes what its receipt does not name, such as what an earlier release's `hermes extras install`
+    added.
     """
     lost = [extra for extra in before.extras if extra not in after.extras]
     if lost:

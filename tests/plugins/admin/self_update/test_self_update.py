@@ -1,12 +1,14 @@
 """Real git and uv, on a stand-in for Hermes that has no dependencies, in an environment of its own."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 from uv import find_uv_bin
 
+from hermes_builtins.admin.installer.extras import add_to_receipt
 from hermes_builtins.admin.self_update import installation
 from tests.helpers import invoke, lay_out
 
@@ -14,6 +16,7 @@ PROJECT = """[project]
 name = "hermes-kernel"
 version = "{}"
 scripts = {{ stand-in = "hermes:main" }}
+optional-dependencies = {{ one = ["first"], two = ["second"] }}
 [build-system]
 requires = ["uv_build"]
 build-backend = "uv_build"
@@ -101,3 +104,18 @@ def test_version_and_completion(home):
     assert "_HERMES_COMPLETE=bash_complete" in invoke(home, "completion", "bash").stdout
     home.environ |= {"_HERMES_COMPLETE": "bash_complete", "COMP_WORDS": "hermes sessions pr", "COMP_CWORD": "2"}
     assert home.run().stdout == "plain,prune\n"
+
+
+def test_uvs_own_upgrade_keeps_the_extras_that_hermes_installed(install, tmp_path):
+    origin = install("tool")
+    uv, prefix, wheels = find_uv_bin(), tmp_path / "TOOL/hermes-kernel", tmp_path / "wheels"
+    for extra, package in (("one", "first"), ("two", "second")):
+        project = PROJECT.format("1.0").replace("hermes-kernel", package).replace('"hermes"', f'"{package}"')
+        project = re.sub(r"(scripts|optional-dependencies) = .*", "", project)
+        lay_out(tmp_path / package, {"pyproject.toml": project, f"src/{package}/__init__.py": ""})
+        run(uv, "build", "--no-index", "--wheel", "--python", sys.executable, "-o", wheels, tmp_path / package)
+        run(uv, "pip", "install", "--no-index", "--find-links", wheels, "--python", prefix, package)
+        add_to_receipt(prefix, [extra])
+    release(origin, "2.0", "new")
+    run(uv, "tool", "upgrade", "--find-links", wheels, "hermes-kernel")
+    assert (installation.installation().version, installation.installation().extras) == ("2.0", ["one", "two"])
