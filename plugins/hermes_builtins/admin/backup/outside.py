@@ -75,7 +75,6 @@ def _key_if_readable(secrets: Secrets, name: str) -> str | None:
 
 
 def _postgres(profile: Profile) -> PostgresStores | None:
-    profile.check()  # a broken config may be one that names a database
     stores = profile.find(PostgresStores)
     return stores if stores and stores.is_chosen else None
 

@@ -173,3 +173,10 @@ def test_uploads_come_back_also_from_where_earlier_releases_kept_them(home, othe
     earlier = UserMessage("", context="saved as /elsewhere/cache/uploads/0123456789abcdef/old.pdf")
     assert [path.read_text() for path in other.profile().get(Sessions).uploads_of(earlier)] == ["old"]
     assert not (other.path / "cache/other").exists()
+
+
+@pytest.mark.parametrize(("config", "status"), [("agent: {max_turns: many}", 0), ("database: [broken", 1)])
+def test_a_faulty_config_is_saved_and_fails_the_backup_only_if_it_may_name_a_database(home, archive, config, status):
+    lay_out(home.path, {"config.yaml": config})
+    assert invoke(home, "backup", "-o", archive).exit_code == status
+    assert zipfile.ZipFile(archive).read("config.yaml").decode() == config
