@@ -18,8 +18,9 @@ def with_servers(bench, count, **env):
 
 def measure(bench):
     none, five = bench.ours(), with_servers(bench, 5, TOOLS=",".join(f"tool_{n}" for n in range(15)))
-    fastest_ping(five)  # on a busy machine, one start does not wait for all of them
-    assert len(list(five.home.glob("cache/mcp/*.json"))) == 5, "the first starts did not list every server"
+    for number in range(5):  # on a busy machine, a start does not wait until they have listed their tools
+        five.run("mcp", "test", f"s{number}", script=[])
+    assert len(list(five.home.glob("cache/mcp/*.json"))) == 5, "not every server's tools were kept"
     (before, small), (after, size) = bench.medians(fastest_ping, none, five)
     times, met = (f"{before:,.1f} ms", f"{after:,.1f} ms", ratio(after, before)), after - before < MAX_GROWTH_MS
     yield Row("CPU time of a start with 5 MCP servers", "no server", *times, f"under {MAX_GROWTH_MS} ms more", met)
