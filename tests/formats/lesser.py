@@ -25,7 +25,7 @@ from hermes_builtins.chats.record_store import records_of
 from hermes_builtins.chats.records import Address
 from hermes_builtins.slash.api import run_slash
 from tests.formats.serving import served
-from tests.helpers import eventually, invoke, lay_out
+from tests.helpers import eventually, invoke, lay_out, plugin
 from tests.plugins.admin.from_original.originals import OriginalDatabase
 from tests.plugins.chats.desk import Desk, serving
 
@@ -124,6 +124,14 @@ async def sessions(home, profile, model):
         await frontend._Remote(session)._order("t1", "And the quinces.")
         await run_slash(session, "/goal Fill the cellar")
         await run_slash(session, "/goal pause")
+
+    listener = {"service": plugin(memory_written=lambda session: None)}
+    async with await Session.open(profile, workspace=home.workspace / "shed", id="moved", plugins=listener) as session:
+        model.script(call("memory", action="add", target="user", content="Keeps bees."), "Noted.")
+        await session.send("I keep bees.")
+    async with await Session.resume(profile, "moved", workspace=home.workspace) as session:
+        model.script(call("terminal", command="cd shed"), "There.")
+        await session.send("Go to the shed.")
 
     await _past_day_cost(profile, date(2026, 1, 1))
     async with await Session.open(profile, workspace=home.workspace, id="errand") as session:
