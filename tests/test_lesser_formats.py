@@ -21,7 +21,7 @@ from hermes_builtins.slash.api import run_slash
 from hermes_providers.api import login_token
 from tests.formats import lesser
 from tests.formats.serving import served
-from tests.helpers import eventually, invoke
+from tests.helpers import eventually, invoke, plugin
 from tests.plugins.chats.desk import Desk, serving
 
 SAMPLES = sorted((Path(__file__).parent / "formats/samples").iterdir())
@@ -327,3 +327,16 @@ async def test_a_newer_one_is_refused(home, model, lay_out_sample, reader, sampl
     make_newer(home, place)
     with pytest.raises(HermesError, match=r"written by a newer Hermes\. Upgrade"):
         await read(reader, home, model)
+
+
+@pytest.mark.parametrize("sample", SAMPLES[4:], ids=lambda path: path.name)
+async def test_a_service_hears_of_a_deleted_entry_and_a_moved_session_is_told(home, model, open_session, sample):
+    shutil.copytree(sample / "lesser", home.path, dirs_exist_ok=True)
+    (home.path / "memories/USER.md").unlink()
+    heard = []
+    service = plugin(memory_written=lambda action, content: heard.append((action, content)))
+    session = await open_session({"service": service}, resume="moved", workspace=home.workspace)
+    model.script("Here.")
+    await session.send("Where are we?")
+    assert heard == [("remove", "Keeps bees.")]
+    assert f"to {home.workspace}" in model.requests[-1].messages[-1].context

@@ -1,0 +1,2 @@
+name: gardener
+version: 1.2.0

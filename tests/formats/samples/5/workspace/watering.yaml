@@ -1,0 +1,4 @@
+version: 2
+prompt: Water.
+said: [Watered]
+check: 'true'
