@@ -14,6 +14,9 @@ from hermes import Access, Call
 from hermes_builtins.tools.mcp.entries import Entry
 
 PATH_NAME = re.compile(r"(path|file(_?name)?|dir|director(y|ie)|folder|cwd|root|src|source|dest|destination)s?$", re.I)
+# These as often name a city, an account or a part of a page.
+VAGUE_NAME = re.compile(r"(root|src|source|dest|destination|profile)s?$", re.I)
+SELECTOR_NAME = re.compile(r"(^|_)(x|json_?)paths?$", re.I)
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 LONGEST_PATH = 4096
 
@@ -27,24 +30,44 @@ def has_the_users_files(entry: Entry) -> bool:
 def access_of(entry: Entry, call: Call) -> Access:
     home = Path(call.session.profile.environ.get("HOME") or Path.home())
     given = _given_folders(entry, home)
-    access_to_all = ["/"]  # what else the server touches is not known, so its calls keep their order
+    # Servers start a relative path in their own folder, or in one that they were given.
+    starts = [Path(entry.cwd) if entry.cwd else call.session.workspace, *given]
+    named: list[tuple[str, Path]] = []
     reads: list[Path | str] = []
     writes: list[Path | str] = []
     for name, text in _texts(call.arguments):
         path = _as_path(text, home)
-        if not PATH_NAME.search(name):
-            if path.is_absolute() and path.name and os.path.lexists(path):
-                reads.append(path)
-        elif not path.is_absolute():
-            # Servers start a relative path in their own folder, or in one that they were given.
-            starts = [Path(entry.cwd) if entry.cwd else call.session.workspace, *given]
-            for each in (start / path for start in starts):
-                (writes if _needs_write_access(call, each, given, home) else reads).append(each)
-        elif os.path.lexists(Path(*path.parts[:2])):  # else it is a path of some service, such as /v1/users
-            (writes if _needs_write_access(call, path, given, home) else reads).append(path)
+        if PATH_NAME.search(name) and not SELECTOR_NAME.search(name):
+            named.append((name, path))
+        elif path.is_absolute() and path.name and os.path.lexists(path):
+            reads.append(path)
+    # One argument that is surely a path makes the others paths too, as in a move from a/b to c.
+    may_create = not call.tool.read_only and any(_is_surely_a_path(name, path, starts) for name, path in named)
+    for _, path in named:
+        for place in _places(path, starts, may_create):
+            if _needs_write_access(call, place, given, home):
+                writes.append(place)
+            else:
+                reads.append(place)
+    access_to_all = ["/"]  # what else the server touches is not known, so its calls keep their order
     if call.tool.read_only:
         return Access([*access_to_all, *reads])
     return Access(reads, [*access_to_all, *writes])
+
+
+def _is_surely_a_path(name: str, path: Path, starts: list[Path]) -> bool:
+    if not VAGUE_NAME.search(name) or any(os.path.lexists(start / path) for start in starts):
+        return True
+    has_a_folder_or_a_dot = re.search(r"[/\\]|\.\w", str(path))
+    is_url = re.match(r"\w{2,}:", str(path))
+    return bool(has_a_folder_or_a_dot) and not is_url
+
+
+def _places(path: Path, starts: list[Path], may_create: bool) -> list[Path]:
+    """Return the files of this machine that an argument may mean."""
+    if path.is_absolute():
+        return [path] if os.path.lexists(Path(*path.parts[:2])) else []  # else it is a service's, such as /v1/users
+    return [start / path for start in starts if may_create or os.path.lexists(start.joinpath(*path.parts[:1]))]
 
 
 def _needs_write_access(call: Call, path: Path, given: list[Path], home: Path) -> bool:

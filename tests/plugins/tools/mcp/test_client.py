@@ -187,3 +187,19 @@ async def test_the_paths_in_a_call_to_a_local_server_keep_the_sandboxs_boundary(
     for path in ("src/a.py", "~/notes/new.md", "/v1/users", "https://example.org/a"):
         assert await runs("s__echo", path=path, text="/ is the root, and ~/.ssh holds keys")
     assert await runs("s__look", path="~/Documents/b.md")
+
+
+async def test_a_word_is_not_taken_for_a_file_in_the_folder_where_a_server_runs(home, open_session):
+    lay_out(home.path, {".env": "A=b"})
+    home.configure(mcp_servers={"s": small(home) | {"cwd": "."}})  # in the home, as a distribution's servers are
+    session = await open_session()
+    lay_out(session.workspace, {"code/x/__init__.py": ""})
+
+    async def runs(tool, **arguments):
+        return (await session.call_tool(f"mcp__s__{tool}", arguments)).status == "ok"
+
+    assert await runs("echo", source="St. Louis", destination="Paris", profile="default", xpath="../a")
+    assert await runs("echo", source="https://example.org/a.png") and await runs("look", path="docs/README.md")
+    assert not await runs("look", path=".env") and not await runs("look", source="config.yaml")
+    assert not await runs("echo", path="hooks") and not await runs("echo", destination="hooks/x/handler.py")
+    assert not await runs("echo", source=str(session.workspace / "code"), destination="hooks")
