@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes import HermesError, Profile
-from hermes.files import write_atomic
+from hermes.files import read_text, write_atomic
 from hermes.secrets import Secrets
 from hermes.store import readable
 from hermes_builtins.stores.postgres.api import PostgresStores
@@ -80,7 +80,13 @@ def _postgres(profile: Profile) -> PostgresStores | None:
 
 
 def _save_database(profile: Profile, target: Path) -> None:
-    if stores := _postgres(profile):
+    try:
+        stores = _postgres(profile)
+    except HermesError:  # the config is broken, which is a good time for a backup
+        if "database" in read_text(profile.config.path).lower():
+            raise
+        return
+    if stores:
         stores.dump(target)
 
 

@@ -180,3 +180,11 @@ def test_a_faulty_config_is_saved_and_fails_the_backup_only_if_it_may_name_a_dat
     lay_out(home.path, {"config.yaml": config})
     assert invoke(home, "backup", "-o", archive).exit_code == status
     assert zipfile.ZipFile(archive).read("config.yaml").decode() == config
+
+
+@pytest.mark.parametrize(("config", "is_whole"), [("model: [", True), ("database:\n  url: [", False)])
+def test_a_broken_config_is_backed_up_and_blames_postgres_only_if_it_may_use_it(home, archive, config, is_whole):
+    lay_out(home.path, {"profiles/old/config.yaml": config})
+    result = invoke(home, "backup", "-o", archive)
+    assert (result.exit_code == 0) == is_whole and ("Postgres" not in result.output) == is_whole
+    assert "profiles/old/config.yaml" in zipfile.ZipFile(archive).namelist()
