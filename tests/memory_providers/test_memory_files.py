@@ -331,3 +331,15 @@ async def test_providers_hear_once_of_an_entry_that_left_the_files(open_session,
     for _ in range(2):
         await session.send("Hello")
     assert heard[2:] == [("remove", "Deleted.")]
+
+
+async def test_a_scenario_leaves_a_removal_for_a_session_that_uses_the_service(open_session, model, notes):
+    heard = []
+    listener = {"p": plugin(memory_written=lambda session, action: heard.append((session.source, action)))}
+    owners = await open_session(listener)
+    await write(owners, "add", "Deleted.")
+    notes.write_text("")
+    model.script("One.", "Two.")
+    await (await open_session(listener, source="scenario")).send("Hello")
+    await owners.send("Hello")
+    assert heard[1:] == [(owners.source, "remove")]
