@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 
 from hermes import HermesError, History, Profile, Reply, Request, Session, StateConflict, TurnEnded, UserMessage
+from hermes.hooks import invoke
 from hermes.store import read_state
 from hermes_builtins.lib.clock import local_time, start_of_day
 from hermes_builtins.lib.heartbeats import is_in_heartbeat
@@ -42,7 +43,7 @@ async def within_limits(profile: Profile, request: Request, proceed: Callable[[R
     if is_limited and await uncounted.is_proven(profile, request.model):
         raise HermesError(f"The model was not asked. {uncounted_warning([request.model.model])}")
     reply = await proceed(request)
-    usage = priced(profile, reply.provider, reply.model, reply.usage)
+    usage = await invoke(priced, profile, reply.provider, reply.model, reply.usage)  # the price list is slow to load
     await record(profile, request, reply, usage)
     if is_limited and usage.cost is None and session and reply.model not in session.local(_LimitState).unpriced:
         session.local(_LimitState).unpriced.add(reply.model)

@@ -189,7 +189,7 @@ class Mirror:
         """Copy a file that this sync is about to replace. No checkpoint covers the folder."""
         if not self._kept:
             folder = self._home / REPLACED
-            for old in sorted(folder.glob("*"), reverse=True)[KEPT_SYNCS - 1 :]:
+            for old in sorted(folder.glob("[0-9]*"), reverse=True)[KEPT_SYNCS - 1 :]:
                 shutil.rmtree(old)
             self._kept = folder / datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
         write_atomic(self._kept / name, self._path(name).read_bytes(), 0o600)
