@@ -206,7 +206,7 @@ FAILING = call("read_file", path="gone.txt")
         ([call("terminal", command="mkdir old"), "The folder is there. Now I will move the logs."], "made no call"),
         ([call("terminal", command="true"), "It runs. Let me know if I should look further."], None),
         ([call("terminal", command="true"), "It is set. I'll check it every morning."], None),
-        (["I'll use metric units."], None),
+        ([call("memory", action="add", target="user", content="Terse."), "I will write briefly."], None),
         (["You can list them so:\n```\nls\n```"], None),
         (['It takes {"name": "weather", "arguments": {}}.'], None),
     ],

@@ -26,28 +26,27 @@ NOTHING_CHANGED = (
 ONLY_ANNOUNCED = f"[Not from the user] You said what you would do next, but made no call. Make it now. {_WAY_OUT}"
 REMINDERS = (CALL_AS_TEXT, UNHANDLED_FAILURE, NOTHING_CHANGED, ONLY_ANNOUNCED)
 
-_STANDS_BY_IT = re.compile(rf"\b{STANDS}\b|\A\W*(?i:{STANDS})\W*\Z")  # a small model puts more around the word
+# Every turn's end loads this module, so a pattern is compiled only when it is needed.
+_STANDS_BY_IT = rf"\b{STANDS}\b|\A\W*(?i:{STANDS})\W*\Z"  # a small model puts more around the word
 _QUOTE = r"""[\\"']+"""  # it is escaped inside a JSON result
-_WRITTEN_CALL = re.compile(rf"name{_QUOTE}\s*:\s*{_QUOTE}([\w.-]+){_QUOTE}\s*,(?:\s|\\n)*{_QUOTE}(?:argum|param)")
-_NEXT_STEP = re.compile(
-    r"```|\b(?:let me|let's|I will|I'll|I'm unable|I need to|(?:you|we) (?:can|could|should|need|must)|please|try"
-    r"|error (?:message )?(?:indicates|suggests))\b",
-    re.I,
+_WRITTEN_CALL = rf"name{_QUOTE}\s*:\s*{_QUOTE}([\w.-]+){_QUOTE}\s*,(?:\s|\\n)*{_QUOTE}(?:argum|param)"
+_NEXT_STEP = (
+    r"(?i)```|\b(?:let me|let's|I will|I'll|I'm unable|I need to|(?:you|we) (?:can|could|should|need|must)|please|try"
+    r"|error (?:message )?(?:indicates|suggests))\b"
 )
-_ANNOUNCES = re.compile(
-    r"\b(?:let me|let's|I will|I'll|I need to|I'm going to) (?:now |first |next |then )?"
-    r"(?:add|call|check|create|delete|edit|fix|look|make|modify|move|proceed|read|run|search|try|update|use|write)\b",
-    re.I,
+_ANNOUNCES = (
+    r"(?i)\b(?:let me|let's|I will|I'll|I need to|I'm going to) (?:now |first |next |then )?"
+    r"(?:add|call|check|create|delete|edit|fix|look|make|modify|move|proceed|read|run|search|try|update|write)\b"
 )
-_WAITS_FOR_THE_USER = re.compile(r"\?|\b(?:if|once|when|after|tomorrow|later|every)\b", re.I)
-_CLAIM = re.compile(r"\b(?:I have|I've|ha(?:s|ve) been|here is|here's)\b", re.I)
-_ASKS_FOR_A_CHANGE = re.compile(
-    r"(?:^|[.!,] )(?:please |can you |could you )?"
-    r"(?:add|append|change|copy|create|delete|edit|fix|move|remove|rename|replace|save|set|update) ",
-    re.I | re.M,
+_WAITS_FOR_THE_USER = r"(?i)\?|\b(?:if|once|when|after|tomorrow|later|every)\b"
+_CLAIM = r"(?i)\b(?:I have|I've|ha(?:s|ve) been|here is|here's)\b"
+_ASKS_FOR_A_CHANGE = (
+    r"(?im)(?:^|[.!,] )(?:please |can you |could you )?"
+    r"(?:add|append|change|copy|create|delete|edit|fix|move|remove|rename|replace|save|set|update) "
 )
-_MAY_FORBID_IT = re.compile(r"\b(?:not?|never|without|only|plan|explain|suggest|translate|how|would)\b|n['’]t\b", re.I)
-_FILE_NAME = re.compile(r"\.[a-z]{2,5}\b")
+_MAY_FORBID_IT = r"(?i)\b(?:not?|never|without|only|plan|explain|suggest|translate|how|would)\b|n['’]t\b"
+_FILE_NAME = r"\.[a-z]{2,5}\b"
+WORKING_TOOLS = ("terminal", "read_file", "search_files", "write_file", "patch")
 LAST_WORDS = 300  # characters at the end of an answer
 MOST_READ = 4000  # characters of a request; a longer one is mostly pasted text
 
@@ -87,7 +86,7 @@ async def ask_again(request: Request, proceed: Callable[[Request], Awaitable[Rep
             request.emit(delta)
 
     reply = await proceed(evolve(request, emit=all_but_text))
-    if not reply.calls and (_STANDS_BY_IT.search(reply.text) or not reply.text.strip()):
+    if not reply.calls and (re.search(_STANDS_BY_IT, reply.text) or not reply.text.strip()):
         return evolve(reply, text=earlier, finish="stop", opaque=None)
     if reply.text:
         request.emit(Delta("text", reply.text))
@@ -96,11 +95,11 @@ async def ask_again(request: Request, proceed: Callable[[Request], Awaitable[Rep
 
 def _has_a_call_as_text(session: Session, answer: str) -> bool:
     """A call that also stands in a file or a message is only quoted, and may be someone else's idea."""
-    written = {name for name in _WRITTEN_CALL.findall(answer) if name in session.tools}
+    written = {name for name in re.findall(_WRITTEN_CALL, answer) if name in session.tools}
     for message in session.history.messages if written else ():
         if not isinstance(message, Reply):
             given = message.content if isinstance(message, CallFinished) else message.as_sent
-            written -= set(_WRITTEN_CALL.findall(given))
+            written -= set(re.findall(_WRITTEN_CALL, given))
     return bool(written)
 
 
@@ -120,25 +119,28 @@ def _any_was_stopped(results: Sequence[CallFinished]) -> bool:
 
 def _names_a_next_step(session: Session, answer: str) -> bool:
     names_a_tool = any(f"`{name}`" in answer or ("_" in name and name in answer) for name in session.tools)
-    return names_a_tool or bool(_NEXT_STEP.search(answer))
+    return names_a_tool or bool(re.search(_NEXT_STEP, answer))
 
 
 def _ends_by_announcing_a_call(session: Session, answer: str) -> bool:
     """Return whether the model has begun to work, and stops at words such as "Next I will move the files."."""
-    ending = answer.rstrip()[-LAST_WORDS:]
-    if not _ANNOUNCES.search(ending) or _WAITS_FOR_THE_USER.search(ending):
-        return False
     results = [entry for _, _, entry in session.history.turn if isinstance(entry, CallFinished)]
-    return bool(results) and not _any_was_stopped(results) and not workplace(session).is_read_only
+    has_begun = any(result.name in WORKING_TOOLS for result in results)  # after `memory`, such words are a promise
+    if not has_begun or _any_was_stopped(results):
+        return False
+    ending = answer.rstrip()[-LAST_WORDS:]
+    if not re.search(_ANNOUNCES, ending) or re.search(_WAITS_FOR_THE_USER, ending):
+        return False
+    return not workplace(session).is_read_only
 
 
 def _only_describes_a_change(session: Session, answer: str) -> bool:
     """Return whether the user asked to change a file, and the model has only read, and explains or claims it."""
     entries = [record.entry for record in session.history.turn]
     request = entries[0].text if isinstance(entries[0], UserMessage) and entries[0].origin == "user" else ""
-    if len(request) > MOST_READ or not (_ASKS_FOR_A_CHANGE.search(request) and _FILE_NAME.search(request)):
+    if len(request) > MOST_READ or not (re.search(_FILE_NAME, request) and re.search(_ASKS_FOR_A_CHANGE, request)):
         return False
-    if _MAY_FORBID_IT.search(request) or answer.rstrip().endswith("?"):
+    if re.search(_MAY_FORBID_IT, request) or answer.rstrip().endswith("?"):
         return False
     if "write_file" not in session.tools or workplace(session).is_read_only:
         return False
@@ -148,7 +150,7 @@ def _only_describes_a_change(session: Session, answer: str) -> bool:
     if _any_was_stopped(results) or any(_may_have_written(session, call) for call in calls):
         return False
     an_edit_failed = any(result.name in ("write_file", "patch") for result in results)
-    return an_edit_failed or _names_a_next_step(session, answer) or bool(_CLAIM.search(answer))
+    return an_edit_failed or _names_a_next_step(session, answer) or bool(re.search(_CLAIM, answer))
 
 
 def _may_have_written(session: Session, started: CallStarted) -> bool:
