@@ -61,7 +61,7 @@ LATER_SAMPLES = sorted(Path(__file__).parent.glob("formats/samples/*"))[1:]
 def in_process(home):
     """Make `home.run` call the command in this process, which is several times quicker. `home.start` is as it was.
 
-    It is not for a home with plugins of its own, which would stay loaded.
+    It is not for a home with plugins of its own, which would stay loaded, or for a test that sets `TZ`.
     """
     home.run = functools.partial(run_here, home)
 

@@ -149,7 +149,6 @@ def test_a_repeated_or_skipped_hour_fires_once():
     assert coming("30 2 * * *", "2027-03-27T12:00") == "03-28 03:00, 03-29 02:30"
 
 
-@pytest.mark.usefixtures("in_process")
 @pytest.mark.parametrize("from_host", [True, False])
 def test_next_across_clock_changes(home, from_host):
     home.environ["TZ"] = "Europe/Berlin" if from_host else "Asia/Tokyo"
