@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import sys
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import pytest
 
@@ -65,7 +65,9 @@ async def connected(home, model, editor, has_forms=False, **plugins):
         finally:
             await connection.close()
             to_far.close()
-            await serving
+            # Unlike a pair of pipes, a socket fails its reader too when a late update finds it closed.
+            with suppress(ConnectionError):
+                await serving
             to_near.close()
 
 
