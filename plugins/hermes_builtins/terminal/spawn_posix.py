@@ -187,10 +187,10 @@ class LocalProcess:
         self._signal(signal.SIGTERM)
         try:
             await asyncio.wait([self._exit], timeout=GRACE_SECONDS)
-            for _ in range(GRACE_SECONDS * 20):  # children clean up after the shell has gone
+            for _ in range(GRACE_SECONDS * 200):  # children clean up after the shell has gone
                 if self._released or not self._exit.done():
                     break
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.005)
         finally:
             self._signal(signal.SIGKILL)
         await asyncio.wait([self._exit], timeout=GRACE_SECONDS)

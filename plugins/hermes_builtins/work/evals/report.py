@@ -18,8 +18,9 @@ def task_line(name: str, result: Result) -> str:
 
 
 def summary(results: Collection[Result]) -> str:
-    solved, steps, tokens, cost = _totals(results)
-    return f"Solved {solved}, in {steps} steps and {tokens} tokens. Cost: {cost}."
+    solved, _, tokens, cost = _totals(results)
+    steps = counted(sum(result.steps for result in results), "step")
+    return f"Solved {solved}, in {steps} and {tokens} tokens. Cost: {cost}."
 
 
 def listing(runs: Sequence[Run]) -> str:
