@@ -44,7 +44,7 @@ async def _overview(session: Session) -> str | None:
     folder = place.resolve(".")
     if Path(place.resolve("~")).is_relative_to(folder):  # a home is no project, and its names are private
         return None
-    if not _names_in(folder, "", ()):  # working out what is hidden takes longer than this look
+    if not await invoke(_names_in, folder, "", ()):  # working out what is hidden takes longer than this look
         return None
     hidden = await hidden_from(session)
     names = await invoke(_listing, folder, hidden)
