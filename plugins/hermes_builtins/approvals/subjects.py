@@ -1,12 +1,12 @@
 """What a call is about, as rules see it: its commands, paths and hosts."""
 
 import re
-from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from hermes import Call
+from hermes_builtins.lib.arguments import named_texts
 from hermes_builtins.lib.shell_risks.api import Reading
 from hermes_builtins.terminal.api import command_of, workplace
 from hermes_builtins.terminal.sandbox.api import Sandbox
@@ -38,7 +38,7 @@ class Subjects:
     def paths(self) -> list[str]:
         if self.reading:
             return [*self._resolved(self.reading.reads), *self.written]
-        named = [text for key, text in _texts(self.call.arguments) if _PATH_KEY.search(key) and not _URL.match(text)]
+        named = [text for key, text in self._texts if _PATH_KEY.search(key) and not _URL.match(text)]
         read = self._declared(self.call.access.reads) if self.call.tool.access else []
         return [*self._resolved(named), *read, *self.written]
 
@@ -46,8 +46,12 @@ class Subjects:
     def hosts(self) -> list[str]:
         if self.reading:
             return [host.rstrip(".") for host in self.reading.hosts]
-        named = [text for key, text in _texts(self.call.arguments) if _HOST_KEY.search(key) or _URL.match(text)]
+        named = [text for key, text in self._texts if _HOST_KEY.search(key) or _URL.match(text)]
         return [host for host in map(host_of, named) if host]
+
+    @cached_property
+    def _texts(self) -> list[tuple[str, str]]:
+        return [(key, text.strip()) for key, text in named_texts(self.call.arguments)]
 
     def _resolved(self, paths: tuple[str, ...] | list[str]) -> list[str]:
         return [workplace(self.call.session).resolve(path) for path in paths if path.strip() and "\0" not in path]
@@ -90,14 +94,3 @@ async def _is_confined(call: Call) -> bool:
     if sandbox and call.name != "process":
         return await sandbox.confines(call)
     return bool(getattr(workplace(call.session).backend, "isolated", False))
-
-
-def _texts(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield key, value.strip()
-    elif isinstance(value, Mapping):
-        for name, item in value.items():
-            yield from _texts(item, str(name))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, key)

@@ -1,11 +1,11 @@
 """The files of this machine that a call says it accesses."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
 
 from hermes import Call
+from hermes_builtins.lib.arguments import named_texts
 from hermes_builtins.lib.system.api import real_path
 from hermes_builtins.terminal.api import BackendPath, workplace
 
@@ -45,15 +45,5 @@ def _is_path(call: Call, entry: PurePath | str) -> bool:
     if text == "/":
         return call.arguments.get("path") == "/"
     if isinstance(entry, str) and text.isidentifier():
-        return text != call.tool.toolset and text in _texts(call.arguments)
+        return text != call.tool.toolset and any(text == given for _, given in named_texts(call.arguments))
     return True
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping):
-        yield from _texts(list(value.values()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _texts(item)

@@ -5,12 +5,11 @@ Such a server has all the user's rights. MCP does not say which arguments are pa
 
 import os
 import re
-from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from hermes import Access, Call
+from hermes_builtins.lib.arguments import named_texts
 from hermes_builtins.tools.mcp.entries import Entry
 
 PATH_NAME = re.compile(r"(path|file(_?name)?|dir|director(y|ie)|folder|cwd|root|src|source|dest|destination)s?$", re.I)
@@ -35,8 +34,10 @@ def access_of(entry: Entry, call: Call) -> Access:
     named: list[tuple[str, Path]] = []
     reads: list[Path | str] = []
     writes: list[Path | str] = []
-    for name, text in _texts(call.arguments):
-        path = _as_path(text, home)
+    for name, text in named_texts(call.arguments):
+        if not _could_be_a_path(text):
+            continue
+        path = _as_path(text.strip(), home)
         if PATH_NAME.search(name) and not SELECTOR_NAME.search(name):
             named.append((name, path))
         elif path.is_absolute() and path.name and os.path.lexists(path):
@@ -101,14 +102,5 @@ def _as_path(text: str, home: Path) -> Path:
     return home / text[2:] if text == "~" or text.startswith(("~/", "~\\")) else Path(text)
 
 
-def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each text that could be a path, with the name of its argument."""
-    if isinstance(value, str):
-        if value.strip() and len(value) <= LONGEST_PATH and not re.search(r"[\0\n]|%00", value):
-            yield name, value.strip()
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _texts(item, str(key))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, name)
+def _could_be_a_path(text: str) -> bool:
+    return bool(text.strip()) and len(text) <= LONGEST_PATH and not re.search(r"[\0\n]|%00", text)
