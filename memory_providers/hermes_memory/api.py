@@ -53,12 +53,13 @@ class MemoryHooks:
 
     @staticmethod
     @hookspec
-    def memory_written(session: Session, action: str, target: str, content: str, previous: str) -> None:
+    def memory_written(session: Session, action: str, target: str, content: str, previous: str) -> bool | None:
         """The `memory` tool changed an entry, or one that it wrote has left the files. Collected; each has 10 seconds.
 
         `action` is add, replace or remove, and `target` is memory, user or project. `content` is the new
         entry, or the removed one; `previous` is the one that was replaced. An entry that was undone or edited by hand
-        comes as a remove, before the next turn.
+        comes as a remove, before the next turn. Return False if the provider is not in use in this session: an entry
+        that has left then comes as a remove before each turn, until no provider returns False.
         """
 
     @staticmethod

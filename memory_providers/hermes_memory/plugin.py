@@ -130,8 +130,7 @@ async def prompt_section(session: Session) -> tuple[int, str] | None:
 
 @hookimpl
 async def before_message(session: Session) -> None:
-    # A removal is announced only once, so not in a session that uses no service.
-    if not session.hooks.impls("memory_written") or session.parent or session.source == "scenario":
+    if not session.hooks.impls("memory_written") or session.parent:
         return
     from hermes_memory.files.copies import announce_removals
 

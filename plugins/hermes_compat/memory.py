@@ -149,10 +149,11 @@ class Memory:
             await self._call_provider(session, "sync_turn", asked, answer, session_id=session.id, messages=messages)
             await self._call_provider(session, "queue_prefetch", asked, session_id=session.id)
 
-    async def memory_written(self, session: Session, action: str, target: str, content: str, previous: str) -> None:
+    async def memory_written(self, session: Session, action: str, target: str, content: str, previous: str) -> bool:
         metadata = {"session_id": session.id, "platform": session.source, "old_text": previous}
         target = "user" if target == "user" else "memory"
         await self._call_provider(session, "on_memory_write", action, target, content, metadata=metadata)
+        return self._providers.get(session) is not None
 
     async def keep_in_summary(self, session: Session, dropped: Sequence[Message]) -> str | None:
         return str(await self._call_provider(session, "on_pre_compress", as_dicts(dropped)) or "") or None

@@ -333,9 +333,13 @@ async def test_providers_hear_once_of_an_entry_that_left_the_files(open_session,
     assert heard[2:] == [("remove", "Deleted.")]
 
 
-async def test_a_scenario_leaves_a_removal_for_a_session_that_uses_the_service(open_session, model, notes):
+async def test_a_removal_waits_for_a_session_in_which_the_provider_listens(open_session, model, notes):
     heard = []
-    listener = {"p": plugin(memory_written=lambda session, action: heard.append((session.source, action)))}
+
+    def listen(session, action):
+        return session.source != "scenario" and heard.append((session.source, action))
+
+    listener = {"p": plugin(memory_written=listen)}
     owners = await open_session(listener)
     await write(owners, "add", "Deleted.")
     notes.write_text("")

@@ -21,14 +21,17 @@ async def announce(session: Session, book: Notebook, action: str, old: str, new:
     if not session.hooks.impls("memory_written"):
         return
 
+    written = {"action": action, "target": book.target, "content": new or old, "previous": old if new else ""}
+    answers = await session.hooks.collect("memory_written", DEADLINE_SECONDS, session=session, **written)
+    all_heard = all(answer is not False for _, answer in answers)
+    settled = (old, new) if all_heard else (new,)
+
     def note(record: Any) -> dict[str, Any] | None:
-        entries = [entry for entry in (record["entries"] if record else ()) if entry not in (old, new)]
+        entries = [entry for entry in (record["entries"] if record else ()) if entry not in settled]
         if new:
             entries.append(new)
         return {"version": VERSION, "entries": entries} if entries else None
 
-    written = {"action": action, "target": book.target, "content": new or old, "previous": old if new else ""}
-    await session.hooks.collect("memory_written", DEADLINE_SECONDS, session=session, **written)
     await update_state(session.store, NAMESPACE, _key(book), note)
 
 

@@ -78,6 +78,14 @@ class Hosted:
         return None
 
     @hookimpl
+    async def before_message(self, session: Session) -> None:
+        try:
+            if not session.parent and (sync := self._sync(session)):
+                await sync.resume_removals()
+        except HermesError as error:  # raised from this hook, it would refuse the message
+            session.notify(str(error))
+
+    @hookimpl
     async def recall(self, session: Session, message: UserMessage) -> str | None:
         sync = self._sync(session)
         return await sync.recall(message.text) if sync and sync.account.recall and session.source != REVIEW else None
@@ -89,9 +97,13 @@ class Hosted:
             await sync.keep_turn(ending)
 
     @hookimpl
-    async def memory_written(self, session: Session, action: str, target: str, content: str, previous: str) -> None:
-        if target != "project" and (sync := self._sync(session)):  # the service would recall it in every project
+    async def memory_written(self, session: Session, action: str, target: str, content: str, previous: str) -> bool:
+        if target == "project":  # the service would recall it in every project
+            return True
+        sync = self._sync(session)
+        if sync:
             await sync.mirror(*(content, "") if action == "remove" else (previous, content))
+        return sync is not None
 
     @hookimpl(optionalhook=True)
     async def doctor_checks(self, profile: Profile, offline: bool) -> Iterable[Finding]:

@@ -8,12 +8,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
 from hermes import Access, Call, Session, Tool, TurnEnded, UserMessage
 from hermes_memory.files.recall import SeenEntries, new_context
+from hermes_memory.hosted.removals import Removals
 from hermes_memory.hosted.service import REQUEST_SECONDS, Failure, Found, Service
 
 # Recall gives up before its hook does, so that it can say why.
@@ -26,6 +27,13 @@ MAX_QUERY = 2000
 MAX_TEXT = 25_000
 
 
+class Write(NamedTuple):
+    """A request that waits to be sent. `removal` is its id in `Removals`, if it is one."""
+
+    send: Callable[[], Awaitable[None]]
+    removal: str = ""
+
+
 class SessionSync:
     def __init__(self, session: Session, service: Service, service_of: Callable[[str], Service]) -> None:
         self.account = service.account
@@ -33,7 +41,9 @@ class SessionSync:
         self._service = service
         self._service_of = service_of
         self._earlier: list[Service] | None = None
-        self._unsent: deque[Callable[[], Awaitable[None]]] = deque()
+        self._unsent: deque[Write] = deque()
+        self._removals = Removals(session.store, service)
+        self._has_resumed = False
         self._sending = asyncio.Lock()
         self._tell = session.local(SeenEntries).tell
         self._backs_off_until = 0.0
@@ -87,12 +97,34 @@ class SessionSync:
             elif number and isinstance(record.entry, UserMessage) and record.entry.origin == "user":
                 said.insert(0, record.entry.text)
         if asked := self._clean("\n\n".join(said)):
-            self._unsent.append(partial(self._service.keep_turn, number, asked, self._clean(ending.answer)))
+            self._unsent.append(Write(partial(self._service.keep_turn, number, asked, self._clean(ending.answer))))
             await self._send()
 
     async def mirror(self, old: str, new: str) -> None:
-        changes = (self._service.drop_entry, old), (self._service.keep_entry, new)
-        self._unsent.extend(partial(change, self._clean(text)) for change, text in changes if text)
+        old, new = self._clean(old), self._clean(new)
+        if old:
+            self._queue_removal(await self._removals.add(old), old)
+        if new:
+            await self._removals.cancel(new)
+            self._unsent.append(Write(partial(self._service.keep_entry, new)))
+        await self._start_sending(wait=not new)
+
+    async def resume_removals(self) -> None:
+        """Send the removals that earlier sessions could not."""
+        if self._has_resumed:
+            return
+        self._has_resumed = True
+        pending = await self._removals.pending()
+        for id, text in pending.items():
+            self._queue_removal(id, text)
+        if pending:
+            await self._start_sending(wait=True)
+
+    def _queue_removal(self, id: str, text: str) -> None:
+        self._unsent.append(Write(partial(self._service.drop_entry, text), id))
+
+    async def _start_sending(self, wait: bool) -> None:
+        """A removal is waited for, briefly, or the recall that follows would still find the entry."""
         tried = asyncio.Event()
 
         async def send() -> None:
@@ -100,7 +132,7 @@ class SessionSync:
             tried.set()
 
         self._session.spawn(send())
-        if not new:  # or the recall that follows an undo would still find it
+        if wait:
             with suppress(TimeoutError):
                 await asyncio.wait_for(tried.wait(), REMOVAL_SECONDS)
 
@@ -130,23 +162,30 @@ class SessionSync:
         finally:
             for service in (self._service, *(self._earlier or ())):
                 await service.aclose()
-        if self._unsent:
+        removals = sum(bool(write.removal) for write in self._unsent)
+        if lost := len(self._unsent) - removals:
             self._session.notify(
-                f"{self._service.title} may lack the last {len(self._unsent)} of this session's turns and memory "
-                "changes. The session's log and the memory files have them."
+                f"{self._service.title} may lack the last {lost} of this session's turns and memory changes. "
+                "The session's log and the memory files have them."
             )
+        if removals:
+            self._session.notify(f"{self._service.title} may still hold a removed memory. The next session removes it.")
 
     async def _send(self) -> None:
         """In order. What fails stays first in line, for the next turn or the session's end."""
         async with self._sending:
             while self._unsent and not self._is_backing_off:
+                send, removal = self._unsent[0]
                 try:
-                    await self._service.attempt(SEND_SECONDS, self._unsent[0])
+                    if not removal or removal in await self._removals.pending():  # any session may have ended it
+                        await self._service.attempt(SEND_SECONDS, send)
                 except Failure as failure:
                     self._failed(failure)
                     if not failure.is_about_content:
                         return
                 self._unsent.popleft()
+                if removal:
+                    await self._removals.settle(removal)
 
     @property
     def _is_backing_off(self) -> bool:
