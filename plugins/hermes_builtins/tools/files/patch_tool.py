@@ -74,6 +74,8 @@ class _Patcher:
 
     def perform(self, operation: v4a.Operation) -> None:
         path = self._place.resolve(operation.path)
+        for hunk in operation.hunks:
+            check_unnumbered(self._session, "\n".join(row[1:] for row in hunk.rows if row.startswith("+")))
         if operation.action == "add":
             self._add(path, "".join(f"{row[1:]}\n" for hunk in operation.hunks for row in hunk.rows))
         elif operation.action == "delete":
