@@ -12,6 +12,7 @@ from hermes.cli import say
 from hermes.files import locked, read_text, write_atomic
 from hermes.store import readable
 from hermes_builtins.asking.api import agreed, confirm
+from hermes_builtins.lib.options import json_option, yes_option
 
 Pair = tuple[str, str]  # an event and a command
 FILE = "shell-hooks-allowlist.json"
@@ -95,7 +96,7 @@ def hooks(context: click.Context) -> None:
 
 
 @hooks.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_obj
 def list_hooks(profile: Profile, as_json: bool) -> None:
     """Show each hook, and whether it may run.
@@ -114,7 +115,7 @@ def list_hooks(profile: Profile, as_json: bool) -> None:
 
 
 @hooks.command()
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def approve(profile: Profile, yes: bool) -> None:
     """Let the hooks that are in the config now run from now on.

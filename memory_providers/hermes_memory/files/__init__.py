@@ -1,7 +1,6 @@
 """The files provider: which notebooks there are, and the original's format for them."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from hermes import Profile, Session
 from hermes.files import read_text
 from hermes.hooks import invoke
+from hermes_builtins.lib.paths import repository_root
 from hermes_builtins.lib.sharing.api import SharedFiles, together
 
 if TYPE_CHECKING:
@@ -115,8 +115,7 @@ def notebooks_of(profile: Profile, workspace: Path, user: str) -> list[Notebook]
 
 
 def _project_folder(workspace: Path) -> str:
-    here = workspace.resolve()
-    root = next((folder for folder in (here, *here.parents) if os.path.exists(f"{folder}/.git")), here)
+    root = repository_root(workspace.resolve())
     return f"projects/{_folder_name(root.name, str(root))}"
 
 

@@ -1,11 +1,11 @@
 """Honcho: a user is a peer, turns are messages, and facts are conclusions about the peer."""
 
 import asyncio
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermes import Tool, ToolError, tool
+from hermes_builtins.lib.paths import repository_root
 from hermes_memory.honcho import Options
 from hermes_memory.hosted.account import Account
 from hermes_memory.hosted.service import REQUEST_SECONDS, Found, Service, guest_name, listed, platform_id, safe_name
@@ -62,7 +62,7 @@ class HonchoService(Service):
     def _conversation_name(self) -> str:
         options = self.account.options
         here = self.session.workspace if self.session else Path.cwd()
-        root = next((folder for folder in (here, *here.parents) if os.path.exists(f"{folder}/.git")), here)
+        root = repository_root(here)
         names = {"per-directory": here.name, "per-repo": root.name, "per-session": self.session_id}
         name = options.sessions.get(str(here)) or names.get(options.session_strategy, options.workspace)
         return safe_name(name)[:100] or guest_name(name)

@@ -4,7 +4,8 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from hermes.store import Store, read_state, update_state
+from hermes import Store
+from hermes.store import read_state, update_state
 from hermes_memory.files.copies import NAMESPACE
 from hermes_memory.hosted.service import Service, digest
 

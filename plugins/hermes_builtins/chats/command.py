@@ -21,6 +21,7 @@ from hermes_builtins.chats.records import Address
 from hermes_builtins.chats.registry import all_platforms
 from hermes_builtins.chats.targets import listing
 from hermes_builtins.chats.wizard import is_this_you
+from hermes_builtins.lib.options import json_option
 
 
 @click.group()
@@ -39,7 +40,7 @@ def _access(profile: Profile, name: str) -> Access:
 
 
 @pairing.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_obj
 def list_users(profile: Profile, as_json: bool) -> None:
     """Show who waits and who is paired. Example: hermes pairing list"""

@@ -26,9 +26,9 @@ from hermes_builtins.kanban.toolset import matching
 from hermes_builtins.kanban.worker import work
 from hermes_builtins.lib.clock import shown_time
 from hermes_builtins.lib.durations import parse_duration
+from hermes_builtins.lib.options import json_option
 
 DONE_SHOWN = 10
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def on_the_board(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:

@@ -6,7 +6,10 @@ from datetime import UTC, date, datetime, tzinfo
 from hermes import HermesError, Profile
 from hermes.convert import did_you_mean
 
-__all__ = ["chosen_zone", "is_zone_in_doubt", "local_time", "shown_time", "start_of_day", "zone_of"]
+__all__ = ["WEEKDAYS", "chosen_zone", "is_zone_in_doubt", "local_time", "shown_time", "start_of_day", "zone_of"]
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+"""In English whatever the locale, and in the order of `datetime.weekday`."""
 
 
 def chosen_zone(profile: Profile) -> str:

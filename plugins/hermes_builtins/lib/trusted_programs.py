@@ -6,9 +6,10 @@ from pathlib import PurePath
 
 from hermes_builtins.lib.system.api import find_program, real_path
 
-__all__ = ["find_trusted_program"]
+__all__ = ["TEMP_FOLDERS", "find_trusted_program"]
 
 TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
+"""The folders in which every user may write."""
 TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")
 
 

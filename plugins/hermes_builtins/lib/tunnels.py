@@ -5,11 +5,24 @@ import base64
 from ipaddress import ip_address
 from urllib.parse import SplitResult, unquote
 
-__all__ = ["connect_to_proxy", "login_headers", "open_streams", "read_socks_address", "tunnel_through"]
+__all__ = [
+    "CHUNK",
+    "CONNECT_SECONDS",
+    "SOCKS",
+    "Streams",
+    "connect_to_proxy",
+    "login_headers",
+    "open_streams",
+    "read_socks_address",
+    "tunnel_through",
+]
 
 CONNECT_SECONDS = 20
+"""How long a connection, and then a proxy's greeting, may take."""
 CHUNK = 2**18
+"""The most bytes that a stream buffers."""
 SOCKS = b"\x05"
+"""The first byte of a SOCKS5 message."""
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 

@@ -9,6 +9,7 @@ from hermes import HermesError, Profile
 from hermes.convert import Invalid, from_typed
 from hermes.effects import LETS_IN
 from hermes_builtins.doctor.api import Finding
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 from hermes_builtins.server.api import SHORTEST_KEY
 
 MAKE_KEY = 'hermes config set API_SERVER_KEY "$(openssl rand -hex 32)"'
@@ -62,7 +63,7 @@ def findings(profile: Profile) -> Iterator[Finding]:
         key_of(profile)
     except HermesError:
         yield Finding("API server", "fault", f"API_SERVER_KEY is unset or under {SHORTEST_KEY} characters.", MAKE_KEY)
-    if options.host in ("127.0.0.1", "::1", "localhost"):
+    if options.host in LOOPBACK_NAMES:
         yield Finding("API server", "ok", f"It listens on {options.host}, port {options.port}.")
     else:
         fix = "Put a proxy with TLS in front of it, and unset API_SERVER_HOST."

@@ -11,6 +11,7 @@ from hermes import HermesError, Profile, SessionInfo
 from hermes.cli import format_table, printable, say
 from hermes_builtins.lib.clock import shown_time
 from hermes_builtins.lib.jsonl import open_output
+from hermes_builtins.lib.options import yes_option
 from hermes_builtins.ranking.api import meaning
 from hermes_builtins.sessions.api import Sessions
 from hermes_builtins.sessions.browse import browse, show
@@ -185,7 +186,7 @@ def index(profile: Profile) -> None:
 
 @sessions.command()
 @click.argument("session")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def delete(profile: Profile, session: str, yes: bool) -> None:
     """Delete a session and its children for good.

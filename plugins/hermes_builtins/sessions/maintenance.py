@@ -12,6 +12,7 @@ from hermes.cli import format_table, say, warn
 from hermes_builtins.asking.api import confirm
 from hermes_builtins.lib.clock import shown_time
 from hermes_builtins.lib.durations import DAY, HOUR, parse_duration
+from hermes_builtins.lib.options import yes_option
 from hermes_builtins.sessions.labels import count, name_of
 from hermes_builtins.sessions.service import SessionService
 
@@ -20,7 +21,7 @@ from hermes_builtins.sessions.service import SessionService
 @click.option("--older-than", default="90d", metavar="AGE", help="Such as 12h, 90d (the default), 6w, 3mo or 1y.")
 @click.option("--source", help="Only those from this frontend, such as cron.")
 @click.option("--dry-run", is_flag=True, help="Only list them.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def prune(profile: Profile, older_than: str, source: str | None, dry_run: bool, yes: bool) -> None:
     """Delete the sessions that have been idle for long, with their children.

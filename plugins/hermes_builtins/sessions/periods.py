@@ -4,8 +4,9 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from hermes_builtins.lib.clock import WEEKDAYS
+
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 DAYS = {"day": 1, "night": 1, "weekend": 4, "week": 7, "month": 30, "year": 365}
 _MONTH = (

@@ -12,6 +12,7 @@ from hermes import HermesError, Profile, Session, ToolError
 from hermes.convert import did_you_mean
 from hermes.files import bundled, read_text
 from hermes.hooks import log, merged
+from hermes_builtins.lib.paths import up_to_repository_root
 from hermes_builtins.skills.api import OfferedSkill, Skill
 from hermes_builtins.skills.cache import Cache
 
@@ -206,9 +207,7 @@ def searchable(skill: Skill) -> str:
 
 
 def roots(profile: Profile, workspace: Path | None) -> Iterator[tuple[str, Path]]:
-    above = [workspace, *workspace.parents] if workspace else []
-    top = next((at for at, folder in enumerate(above) if os.path.exists(f"{folder}/.git")), 0)
-    for folder in above[: top + 1]:
+    for folder in up_to_repository_root(workspace) if workspace else ():
         # In the user's home folder they are the user's own, and may link to anywhere.
         yield "external" if str(folder) == profile.environ.get("HOME") else "project", folder / ".agents/skills"
     yield "user", profile.home / "skills"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from hermes import HermesError, Note, Session
 from hermes_builtins.lib.system.api import real_path
+from hermes_builtins.lib.trusted_programs import TEMP_FOLDERS
 from hermes_builtins.terminal import TerminalOptions
 from hermes_builtins.terminal.api import workplace
 from hermes_builtins.terminal.sandbox.api import Sandbox
 
 # A person starts these in a folder of their project. A job or a program is given just the folder that it may change.
 STARTED_BY_A_PERSON = ("cli", "acp", "dashboard")
-SHARED_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 def project_of(session: Session, start: str) -> str:
@@ -28,7 +28,7 @@ def _top_of_repository(session: Session, start: str) -> str:
     if not top:
         return start
     home = Path(real_path(environ.get("HOME") or str(Path.home())))
-    too_wide = [home, home / ".config", session.profile.root, *SHARED_FOLDERS, environ.get("TMPDIR") or "/tmp"]
+    too_wide = [home, home / ".config", session.profile.root, *TEMP_FOLDERS, environ.get("TMPDIR") or "/tmp"]
     is_too_wide = any(Path(real_path(str(folder))).is_relative_to(top) for folder in too_wide)
     return start if is_too_wide else top.as_posix()
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from hermes import Profile, Session, SlashCommand, hookimpl
 from hermes.plugins import PluginInfo
+from hermes_builtins.lib.paths import up_to_repository_root
 
 if TYPE_CHECKING:
     from hermes_builtins.admin.installer.api import FolderPlugin
@@ -55,10 +56,8 @@ def project_folders(profile: Profile, workspace: Path | None) -> list[Path]:
     """Return the folders, from the workspace up to its repository's top, that hold files for Claude Code."""
     if not workspace or profile.safe_mode:
         return []
-    above = [workspace, *workspace.parents]
-    top = next((at for at, folder in enumerate(above) if os.path.exists(f"{folder}/.git")), 0)
     # What lies in the user's home folder is Claude Code's own setup, and no project's.
-    folders = [folder for folder in above[: top + 1] if str(folder) != profile.environ.get("HOME")]
+    folders = [folder for folder in up_to_repository_root(workspace) if str(folder) != profile.environ.get("HOME")]
     return [each for each in folders if os.path.exists(f"{each}/.claude") or os.path.exists(f"{each}/.mcp.json")]
 
 

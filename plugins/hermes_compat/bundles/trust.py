@@ -8,6 +8,7 @@ from hermes import HermesError, Profile, Session
 from hermes.cli import say
 from hermes.convert import BOOLEANS
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.options import yes_option
 from hermes_builtins.lib.wording import visible
 from hermes_compat.bundles import project_folders
 from hermes_compat.bundles.projects import Project
@@ -32,7 +33,7 @@ def _described(project: Project) -> str:
 
 
 @click.command()
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.option("--revoke", is_flag=True, help="Turn them off, and stop mentioning them.")
 @click.pass_obj
 def trust(profile: Profile, yes: bool, revoke: bool) -> None:

@@ -11,6 +11,7 @@ from attrs import evolve
 from hermes import HermesError, ModelChoice, Profile
 from hermes.cli import format_table, say, warn
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.options import yes_option
 from hermes_providers.accounts.checks import configured, problem_with
 from hermes_providers.accounts.keys import (
     Key,
@@ -150,7 +151,7 @@ def status(profile: Profile, provider: str | None, model: str, test: bool, as_js
 @auth.command()
 @click.argument("provider")
 @click.argument("key", required=False)
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def logout(profile: Profile, provider: str, key: str | None, yes: bool) -> None:
     """Forget a provider's login, else its keys, or one key by its name or number. Keys are not revoked.

@@ -9,9 +9,9 @@ from hermes_providers.accounts.keys import add_key, free_variable, keys_for
 from hermes_providers.endpoints.catalog import named_entries
 from hermes_providers.endpoints.table import BY_NAME
 from hermes_providers.hosts import host_of
+from hermes_providers.models.selection import OF_A_MODEL
 from hermes_providers.settings import KEYS, read_entry
 
-OF_A_MODEL = ("context_length", "max_tokens")
 OF_A_PLACE = (
     "base_url",
     "api_key",

@@ -7,6 +7,7 @@ import click
 from hermes import HermesError, ModelChoice, Profile
 from hermes.cli import say, warn
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.options import yes_option
 from hermes_providers.accounts.checks import fallbacks, label, problem_with
 from hermes_providers.accounts.probe import known_provider
 from hermes_providers.endpoints.catalog import checked_url
@@ -89,7 +90,7 @@ def remove(profile: Profile, which: str) -> None:
 
 
 @fallback.command()
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def clear(profile: Profile, yes: bool) -> None:
     """Remove them all.

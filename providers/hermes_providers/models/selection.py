@@ -10,7 +10,7 @@ from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.hosts import same_origin
 from hermes_providers.settings import KEYS, Effort, read_entry, read_value
 
-_OF_ONE_MODEL = ("context_length", "max_tokens")
+OF_A_MODEL = ("context_length", "max_tokens")
 _MAKERS = {
     "claude": "anthropic",
     r"gpt-|o\d": "openai-api",
@@ -50,7 +50,7 @@ def for_session(profile: Profile, wanted: ModelChoice) -> ModelChoice:
         if not configured:
             settings = _without(settings, "api_key", "api_keys", "key_env")  # nothing says whose they are
         if default and model != default and (provider in BY_NAME or provider in CLOUDS):
-            settings = _without(settings, *_OF_ONE_MODEL)
+            settings = _without(settings, *OF_A_MODEL)
     if _is_remote(provider) and (effort := read_value(profile, ("agent", "reasoning_effort"), Effort)):
         settings.setdefault("reasoning_effort", effort)
     return ModelChoice(provider, model or _default_model(profile, provider), settings | dict(wanted.settings))
@@ -69,7 +69,7 @@ def for_task(profile: Profile, main: ModelChoice, task: str, seconds: float | No
     if _same(provider, main.provider) and _is_at(ModelChoice(settings=own), main.settings):
         if not _is_remote(provider) and model in ("", main.model):
             return main  # other settings would make another instance, and load a local model twice
-        changed = _OF_ONE_MODEL if model not in ("", main.model) and (provider in BY_NAME or provider in CLOUDS) else ()
+        changed = OF_A_MODEL if model not in ("", main.model) and (provider in BY_NAME or provider in CLOUDS) else ()
         provider = main.provider
         model = model or main.model
         settings = _without(main.settings, *changed)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hermes import CallFinished, ProviderError, Reply, ToolCall
+from hermes import ProviderError, ToolCall
+from hermes_builtins.lib.given import given_texts
 from hermes_providers.wires.outgoing import Outgoing
 
 MOST_CALLS = 32
@@ -68,12 +69,10 @@ def _was_given(text: str, out: Outgoing) -> bool:
     """Spacing does not count, since a model may be asked to reformat it. In a JSON result it would be escaped."""
     plain = "".join(text.split())
     forms = (plain, json.dumps(plain, ensure_ascii=False)[1:-1], "".join(json.dumps(text)[1:-1].split()))
-    for message in out.messages:
-        if not isinstance(message, Reply):
-            given = message.content if isinstance(message, CallFinished) else message.as_sent
-            unspaced = "".join(re.sub(r"(?m)^\d+\|", "", given).split())  # and without read_file's line numbers
-            if any(form in unspaced for form in forms):
-                return True
+    for given in given_texts(out.messages):
+        unspaced = "".join(re.sub(r"(?m)^\d+\|", "", given).split())  # and without read_file's line numbers
+        if any(form in unspaced for form in forms):
+            return True
     return False
 
 

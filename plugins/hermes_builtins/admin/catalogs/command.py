@@ -9,9 +9,9 @@ from hermes import HermesError, Profile
 from hermes.cli import format_table, say, warn
 from hermes_builtins.admin.catalogs.api import Catalogs, Marketplace
 from hermes_builtins.admin.installer.api import Listing, PluginInstaller, hermes_in
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.wording import counted
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 offline_option = click.option("--offline", is_flag=True, help="Use only the cache.")
 _DESCRIPTION_WIDTH = 150
 

@@ -12,6 +12,7 @@ from hermes_builtins.admin.from_openclaw.settings import plan_settings
 from hermes_builtins.admin.from_openclaw.source import Source, usual_folder
 from hermes_builtins.admin.from_openclaw.workspace import plan_workspace
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.options import yes_option
 from hermes_builtins.lib.wording import counted
 
 
@@ -29,7 +30,7 @@ def claw() -> None:
 @click.option("--overwrite", is_flag=True, help="Replace what differs here, and keep a copy of it.")
 @click.option("--no-secrets", is_flag=True, help="Leave keys and other variables out.")
 @click.option("--json", "as_json", is_flag=True, help="List the changes as JSON.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def migrate(profile: Profile, /, source: Path | None, **options: bool) -> None:
     """Copy OpenClaw's settings, keys, memories and skills. Its own files stay as they are.

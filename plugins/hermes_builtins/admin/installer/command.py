@@ -24,10 +24,8 @@ from hermes_builtins.admin.installer.packages import Packages
 from hermes_builtins.admin.installer.reports import Report, basic_report, full_reports, without_aliases
 from hermes_builtins.admin.installer.switches import switch
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.options import json_option, yes_option
 from hermes_builtins.lib.system.api import in_neutral_folder
-
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 class _Group(click.Group):

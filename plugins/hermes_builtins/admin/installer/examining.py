@@ -24,9 +24,15 @@ from hermes_builtins.admin.installer.hook_calls import answers, refuse_if_blocke
 from hermes_builtins.admin.installer.lock import Entry, Listed, location_of
 from hermes_builtins.admin.installer.manifest import MANIFESTS, manifest_in, names_in, read_manifest
 from hermes_builtins.admin.installer.needs import check_host, original_mismatch
-from hermes_builtins.admin.installer.packages import without_passwords
 from hermes_builtins.admin.installer.repository import declares_entry_points, plugins_below
-from hermes_builtins.lib.sources.api import MAX_UNPACKED_FILES, Checkout, checked_out, is_address, parse_source
+from hermes_builtins.lib.sources.api import (
+    MAX_UNPACKED_FILES,
+    Checkout,
+    checked_out,
+    is_address,
+    parse_source,
+    without_passwords,
+)
 from hermes_builtins.lib.wording import counted
 
 INDEX_PREFIX = "pypi:"

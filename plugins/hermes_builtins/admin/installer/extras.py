@@ -15,6 +15,7 @@ from hermes.cli import format_table, say
 from hermes.convert import did_you_mean
 from hermes.files import read_text, write_atomic
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.system.api import run_uv
 
 
@@ -34,7 +35,7 @@ def _is_installed(need: Requirement) -> bool:
 
 
 @click.group(invoke_without_command=True)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_context
 def extras(context: click.Context, as_json: bool) -> None:
     """List or install the optional parts of Hermes.

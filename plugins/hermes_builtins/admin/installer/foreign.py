@@ -19,6 +19,7 @@ from hermes_builtins.admin.installer.hook_calls import answers
 from hermes_builtins.admin.installer.lock import Entry
 from hermes_builtins.admin.installer.packages import Packages
 from hermes_builtins.admin.installer.repository import NOT_THE_PLUGIN, tracked_files
+from hermes_builtins.lib.paths import repository_root
 from hermes_builtins.lib.wording import counted
 
 DEPTH_SEARCHED = 3
@@ -62,7 +63,7 @@ def describe_copy(
     """
     shared = None
     if root is None:  # the user's own repository, whose untracked files may be private
-        root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+        root = repository_root(folder)
         shared = set(tracked_files(root, profile.environ, quietly=True).values()) if root != folder else set()
     copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="hermes-plugin-"))).resolve() / folder.name
     left_out = copy_plugin(folder, root, copy, shared)

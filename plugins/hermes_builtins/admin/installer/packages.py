@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from hermes import HermesError, Profile
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.lib.sources.api import without_passwords
 from hermes_builtins.lib.system.api import neutral_uv
 
 HOSTS = ("hermes-agent", DISTRIBUTION)
@@ -29,10 +30,6 @@ def host_versions() -> dict[str, str]:
     """Return the packages of Hermes's own environment. It comes first on the path, so a plugin must agree with it."""
     found = distributions_in(sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
     return {name: each.version for name, each in found.items() if name not in HOSTS}
-
-
-def without_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)(?!git@)[^/@\s]+@", "", text)
 
 
 class HostConflict(HermesError):

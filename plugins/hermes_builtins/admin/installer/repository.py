@@ -9,6 +9,7 @@ from hermes import HermesError
 from hermes.cli import warn
 from hermes.files import read_text
 from hermes_builtins.admin.installer.manifest import manifest_in
+from hermes_builtins.lib.paths import repository_root
 from hermes_builtins.lib.sources.api import MAX_BYTES, MAX_FILES, File, git, read_folder
 
 NOT_COPIED = (".venv", "venv", "node_modules")
@@ -43,7 +44,7 @@ def files_with(folder: Path, environ: Mapping[str, str], quietly: bool = False) 
 
     A plugin that is in no repository is its own root.
     """
-    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    root = repository_root(folder)
     tracked = tracked_files(root, environ, quietly) if root != folder else {}
     prefix = f"{folder.relative_to(root).as_posix()}/"
     if f"{prefix}__init__.py" not in tracked:

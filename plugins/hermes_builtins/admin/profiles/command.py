@@ -16,8 +16,7 @@ from hermes_builtins.admin.profiles.distributions.command import COMMANDS
 from hermes_builtins.admin.profiles.distributions.state import read_state
 from hermes_builtins.admin.profiles.processes import processes, refuse_if_running
 from hermes_builtins.asking.api import confirm
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+from hermes_builtins.lib.options import json_option, yes_option
 
 
 @click.group(invoke_without_command=True, commands=COMMANDS)
@@ -111,7 +110,7 @@ def rename(current: Profile, old: str, new: str) -> None:
 
 @profile.command()
 @click.argument("name")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def delete(current: Profile, name: str, yes: bool) -> None:
     """Delete a profile with all that it holds.

@@ -3,7 +3,6 @@
 import importlib.metadata
 import json
 import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -17,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from hermes import HermesError
 from hermes.plugins import DISTRIBUTION
+from hermes_builtins.lib.sources.api import without_passwords
 from hermes_builtins.lib.system.api import find_program, neutral_environment, neutral_folder, run_uv
 
 
@@ -41,7 +41,7 @@ class Installation(NamedTuple):
 
     @property
     def origin(self) -> str:
-        source = str(self.folder or public(self.git_url) or "a built package")
+        source = str(self.folder or without_passwords(self.git_url) or "a built package")
         editable = " (editable)" if self.editable else ""
         tool = " with uv tool" if self.tool else ""
         return f"{source}{editable}{tool}"
@@ -93,10 +93,6 @@ def installation(environment: Environment | None = None) -> Installation:
     )
 
 
-def public(text: str) -> str:
-    return re.sub(r"(?<=://)(?!git@)[^/@\s]+@", "", text)
-
-
 def git(*arguments: str | Path) -> str:
     program = find_program("git", os.environ)
     if not program:
@@ -107,7 +103,7 @@ def git(*arguments: str | Path) -> str:
             [program, *arguments], cwd=folder, env=environ, capture_output=True, text=True, errors="replace"
         )
     if ran.returncode:
-        raise HermesError(f"git stopped, and nothing was changed: {public(ran.stderr.strip())}")
+        raise HermesError(f"git stopped, and nothing was changed: {without_passwords(ran.stderr.strip())}")
     return ran.stdout.strip()
 
 

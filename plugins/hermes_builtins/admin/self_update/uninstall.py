@@ -11,12 +11,13 @@ from hermes.plugins import DISTRIBUTION
 from hermes.secrets import Secrets
 from hermes_builtins.admin.self_update.installation import installation, uv
 from hermes_builtins.asking.api import confirm
+from hermes_builtins.lib.options import yes_option
 
 
 @click.command()
 @click.option("--full", is_flag=True, help="Also delete the home: every profile, session, memory and key.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def uninstall(profile: Profile, full: bool, dry_run: bool, yes: bool) -> None:
     """Remove the program. Your home stays, unless you add --full.

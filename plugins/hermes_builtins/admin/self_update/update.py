@@ -10,7 +10,8 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes.plugins import DISTRIBUTION
-from hermes_builtins.admin.self_update.installation import Installation, git, installation, public, uv
+from hermes_builtins.admin.self_update.installation import Installation, git, installation, uv
+from hermes_builtins.lib.sources.api import without_passwords
 from hermes_builtins.lib.system.api import neutral_environment
 
 
@@ -75,9 +76,11 @@ def _look(url: str, installed: Installation) -> str:
     if not listed and re.fullmatch(r"[0-9a-f]{7,40}", revision):
         raise HermesError(f"Hermes is pinned to the commit {revision}. To move on, install it again from a branch.")
     if not listed:
-        raise HermesError(f"{public(url)} has no {revision}. Install Hermes again from a branch that it has.")
+        raise HermesError(
+            f"{without_passwords(url)} has no {revision}. Install Hermes again from a branch that it has."
+        )
     commits = [line.split()[0] for line in listed]
-    return "" if installed.commit in commits else f"{public(url)} is at a new commit, {commits[-1][:12]}."
+    return "" if installed.commit in commits else f"{without_passwords(url)} is at a new commit, {commits[-1][:12]}."
 
 
 def _install(installed: Installation, checkout: Path | None, url: str, packages: tuple[str, ...]) -> bool:

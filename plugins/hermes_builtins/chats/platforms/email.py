@@ -19,10 +19,10 @@ from hermes.hooks import describe, invoke
 from hermes_builtins.chats.api import Adapter, Inbox, Incoming, Outgoing, Undeliverable, setting
 from hermes_builtins.chats.platforms.email_parser import as_oversized, is_automatic, sender_of, to_incoming
 from hermes_builtins.chats.platforms.email_senders import is_authentic
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 
 SECONDS = 60
 MAX_MAIL_BYTES = 50_000_000
-LOCAL = ("localhost", "127.0.0.1", "::1")  # the only hosts that a password may reach without TLS
 SEVEN_BIT = policy.SMTP.clone(cte_type="7bit")  # a server need not take more, and smtplib does not ask it
 
 
@@ -63,7 +63,7 @@ class Email(Adapter):
         port = self._setting("imap_port", 993)
         imap = IMAPClient(host, port, ssl=port == 993, ssl_context=ssl.create_default_context(), timeout=SECONDS)
         try:
-            if port != 993 and host not in LOCAL:
+            if port != 993 and host not in LOOPBACK_NAMES:  # a password may reach no other host without TLS
                 imap.starttls(ssl.create_default_context())
             imap.login(self._address, self._password)
         except imaplib.IMAP4.error as error:
@@ -128,7 +128,7 @@ class Email(Adapter):
             else smtplib.SMTP(host, port, timeout=SECONDS)
         )
         try:
-            if not secure and host not in LOCAL:
+            if not secure and host not in LOOPBACK_NAMES:
                 smtp.starttls(context=tls)
             smtp.login(self._address, self._password)
             _send_message(smtp, mail)

@@ -12,6 +12,7 @@ from attrs import evolve
 from hermes import Call, CallFinished, CallStarted, Delta, Message, Reply, Request, Session, UserMessage
 from hermes.options import RequestOptions
 from hermes_builtins.context.loop_guard.repeats import has_failed
+from hermes_builtins.lib.given import given_texts
 from hermes_builtins.terminal.api import workplace
 
 STANDS = "STANDS"
@@ -96,10 +97,8 @@ async def ask_again(request: Request, proceed: Callable[[Request], Awaitable[Rep
 def _has_a_call_as_text(session: Session, answer: str) -> bool:
     """A call that also stands in a file or a message is only quoted, and may be someone else's idea."""
     written = {name for name in re.findall(_WRITTEN_CALL, answer) if name in session.tools}
-    for message in session.history.messages if written else ():
-        if not isinstance(message, Reply):
-            given = message.content if isinstance(message, CallFinished) else message.as_sent
-            written -= set(re.findall(_WRITTEN_CALL, given))
+    for given in given_texts(session.history.messages) if written else ():
+        written -= set(re.findall(_WRITTEN_CALL, given))
     return bool(written)
 
 

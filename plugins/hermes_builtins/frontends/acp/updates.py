@@ -1,6 +1,5 @@
 """From a session's entries to the updates that an editor shows."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ from acp import schema
 
 from hermes import CallFinished, CallStarted, Entry, Note, Reply, SlashCommand, SlashResult, TurnEnded, UserMessage
 from hermes_builtins.context.user_input.api import SHARED_OUTPUT
+from hermes_builtins.lib.arguments import parsed_object
 from hermes_builtins.lib.heartbeats import is_silent, still_in_heartbeat
 from hermes_builtins.slash.api import split_diffs
 
@@ -122,7 +122,7 @@ class Updates:
                 self.last_reply = words
                 self._is_after_aside = False
                 for call in calls:
-                    yield from self.announce(call.id, call.name, _parsed(call.arguments))
+                    yield from self.announce(call.id, call.name, parsed_object(call.arguments))
             case CallStarted(id, name, arguments):
                 yield from self.announce(id, name, arguments)
                 yield schema.ToolCallProgress(tool_call_id=id, status="in_progress", **call_fields(name, arguments))
@@ -149,7 +149,7 @@ class Updates:
 
 
 def _diagnostics(content: str) -> list[schema.ContentToolCallContent]:
-    found = _parsed(content).get("diagnostics")
+    found = parsed_object(content).get("diagnostics")
     if not found or not isinstance(found, list):
         return []
     more = [f"and {len(found) - DIAGNOSTIC_LINES} more"] if len(found) > DIAGNOSTIC_LINES else []
@@ -157,18 +157,10 @@ def _diagnostics(content: str) -> list[schema.ContentToolCallContent]:
 
 
 def _readable(content: str) -> str:
-    fields = _parsed(content)
+    fields = parsed_object(content)
     parts = [fields[key] for key in ("output", "content", "diff", "error") if isinstance(fields.get(key), str)]
     if fields.get("exit_code"):
         parts.append(f"[exit code {fields['exit_code']}]")
     if not parts:
         return content
     return "\n".join(filter(None, parts)) or "[no output]"
-
-
-def _parsed(content: str) -> Mapping[str, Any]:
-    try:
-        value = json.loads(content)
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}

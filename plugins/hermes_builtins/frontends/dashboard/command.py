@@ -15,12 +15,13 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes_builtins.frontends.dashboard.api import TOKEN_VARIABLE, link
-from hermes_builtins.frontends.dashboard.options import LOOPBACK, Options, options_of
+from hermes_builtins.frontends.dashboard.options import Options, options_of
 from hermes_builtins.frontends.dashboard.tokens import Token
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 
 
 @click.command()
-@click.option("--host", default=LOOPBACK[0], show_default=True, help="Any other needs dashboard.allowed_hosts.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs dashboard.allowed_hosts.")
 @click.option("--port", type=click.IntRange(0, 65535), help="0 takes a free one.  [default: dashboard.port, or 9119]")
 @click.option("--no-open", is_flag=True, help="Only print the link.")
 @click.pass_obj
@@ -83,7 +84,7 @@ class _Server:
         self._token.profile = self._profile
 
     def _checked_port(self, options: Options) -> int:
-        if self._host not in LOOPBACK:
+        if self._host not in LOOPBACK_NAMES:
             if not options.allowed_hosts:
                 raise HermesError(
                     f"{self._host} is not loopback. Use an SSH tunnel, or list the names that you will reach the "

@@ -7,8 +7,6 @@ from attrs import field, frozen, validators
 from hermes import Profile
 from hermes.effects import LETS_IN
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-
 
 @frozen
 class Options:

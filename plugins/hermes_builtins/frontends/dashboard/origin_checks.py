@@ -9,7 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hermes_builtins.frontends.dashboard.options import LOOPBACK
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 
 # It lets a plugin's page import from "hermes". A browser takes such a map only inline, so the policy names its hash.
 IMPORT_MAP = '{"imports": {"hermes": "./ui.js"}}'
@@ -33,7 +33,7 @@ HEADERS = {
 class OriginChecks:
     def __init__(self, app: ASGIApp, allowed_hosts: Iterable[str]) -> None:
         self._app = app
-        self._hosts = {*LOOPBACK, *map(_name_in, allowed_hosts)} - {""}
+        self._hosts = {*LOOPBACK_NAMES, *map(_name_in, allowed_hosts)} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

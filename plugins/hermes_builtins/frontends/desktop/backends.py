@@ -12,6 +12,7 @@ import httpx2
 
 from hermes import HermesError, Profile
 from hermes_builtins.frontends.dashboard.api import TOKEN_VARIABLE, Dashboard
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 
 SECONDS = 20
 
@@ -22,7 +23,7 @@ class Backend(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        return urlsplit(self.url).hostname in ("127.0.0.1", "localhost", "::1")
+        return urlsplit(self.url).hostname in LOOPBACK_NAMES
 
     def client(self) -> httpx2.AsyncClient:
         headers = {"Authorization": f"Bearer {self.token}"}

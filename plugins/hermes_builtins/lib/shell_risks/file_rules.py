@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
+from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.shell_risks import places
 from hermes_builtins.lib.shell_risks.call import Call, Rule
 from hermes_builtins.lib.shell_risks.options import Options
@@ -160,7 +161,7 @@ def _transfer(call: Call) -> None:
         elif call.name == "mv":
             call.change(source, "moves away")
             call.loses(source, lives_on=True)  # a rollback that puts the target back needs the source too
-            whole = places.inside(setting.workspace, path) or places.inside(setting.home, path.removesuffix("/*"))
+            whole = within(setting.workspace, path) or within(setting.home, path.removesuffix("/*"))
             outside = path.startswith("/") and not places.is_scratch(path, setting)
             if (whole or outside) and not places.guarded(path, setting):
                 call.flag("outside-delete", f"moves away {call.show(path)}, which is not within the workspace", "`mv`")
@@ -229,7 +230,7 @@ def _tee(call: Call) -> None:
 
 def _creates(call: Call) -> None:
     for word in Options(call.arguments, "-m -d -r -t --mode --date --reference").operands:
-        if call.name == "mkdir" and places.inside(call.path(word), call.found.setting.home):
+        if call.name == "mkdir" and within(call.path(word), call.found.setting.home):
             call.note(word, call.found.writes)
         else:
             call.change(word)

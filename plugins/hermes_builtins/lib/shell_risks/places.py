@@ -5,6 +5,7 @@ import re
 import tempfile
 from fnmatch import fnmatchcase
 
+from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.shell_risks.reading import Setting
 from hermes_builtins.lib.shell_risks.words import known
 
@@ -38,10 +39,6 @@ _PERSONAL = (
 )
 
 
-def inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
 def resolve(word: str, directory: str) -> str:
     """Resolve a word to an absolute path, or to one that starts with a part that cannot be known."""
     path = posixpath.join(directory, word) if known(word[:1]) else word
@@ -57,14 +54,14 @@ def is_root(path: str) -> bool:
 
 def is_temporary(path: str, setting: Setting) -> bool:
     """Return whether the path is in a temp folder. A home or a workspace that lies there does not count."""
-    folders = [folder for folder in (*_TEMPORARY, tempfile.gettempdir()) if inside(path, folder)]
-    own = [place for place in (setting.home, setting.workspace, *setting.added) if inside(path, place)]
+    folders = [folder for folder in (*_TEMPORARY, tempfile.gettempdir()) if within(path, folder)]
+    own = [place for place in (setting.home, setting.workspace, *setting.added) if within(path, place)]
     return bool(folders) and not any(place.startswith(folders[0] + "/") for place in own)
 
 
 def is_scratch(path: str, setting: Setting) -> bool:
     """Return whether the path is in the workspace or the temp folder."""
-    is_own = any(inside(path, folder) for folder in (setting.workspace, *setting.added))
+    is_own = any(within(path, folder) for folder in (setting.workspace, *setting.added))
     return (is_own or is_temporary(path, setting)) and "/../" not in path
 
 
@@ -79,7 +76,7 @@ def guarded(path: str, setting: Setting) -> tuple[str, str] | None:
     if re.search(r"/\.git(/(objects|refs|HEAD|index|packed-refs)(/.*)?)?$", path):
         return "git-history", "which is part of a repository's own records"
     own = [folder for folder in (setting.workspace, setting.home, *setting.added) if folder not in (*SYSTEM, "/")]
-    if is_temporary(path, setting) or any(inside(path, folder) for folder in own):
+    if is_temporary(path, setting) or any(within(path, folder) for folder in own):
         return None
     if path.startswith("/dev/"):
         return "disk", "which is a device"

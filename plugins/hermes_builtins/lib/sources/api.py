@@ -12,13 +12,14 @@ from urllib.parse import unquote
 from hermes import HermesError
 from hermes_builtins.lib.sources.archives import MAX_UNPACKED_BYTES, MAX_UNPACKED_FILES, unpack
 from hermes_builtins.lib.sources.downloads import download
-from hermes_builtins.lib.sources.git import fetch, git, init, without_login
+from hermes_builtins.lib.sources.git import fetch, git, init, without_login, without_passwords
 from hermes_builtins.lib.sources.indexes import Index, cached_index, download_index, index_address, read_json
 
 __all__ = [
     "LITTER", "MAX_BYTES", "MAX_FILES", "MAX_UNPACKED_BYTES", "MAX_UNPACKED_FILES", "Checkout", "File", "Index",
     "Source", "cached_index", "checked_out", "download", "download_index", "git", "index_address", "is_address",
-    "is_at_commit", "parse_source", "read_folder", "read_json", "unpack", "without_login", "write_folder",
+    "is_at_commit", "parse_source", "read_folder", "read_json", "unpack", "without_login", "without_passwords",
+    "write_folder",
 ]  # fmt: skip
 
 MAX_FILES = 10_000

@@ -18,6 +18,11 @@ def without_login(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 
 
+def without_passwords(text: str) -> str:
+    """Return the text without the login of an address of any scheme. SSH's `git@` is no secret, and stays."""
+    return re.sub(r"(?<=://)(?!git@)[^/@\s]+@", "", text)
+
+
 def git(folder: Path, environ: Mapping[str, str], *arguments: str) -> str:
     """Run the user's git in `folder`, with hooks off, and return its output. This blocks.
 

@@ -1,6 +1,5 @@
 """The folder of saved outputs, kept small."""
 
-import hashlib
 import os
 import time
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hermes import Profile
+from hermes_builtins.lib.paths import user_folder_name
 
 FILE_BYTES = 256 * 2**20
 FOLDER_BYTES = 2**30
@@ -17,7 +17,7 @@ KEEP_SECONDS = 7 * 24 * 3600
 def saved_folder(profile: Profile, user: str = "") -> Path:
     """Return the folder that holds the whole text of results that were too long. Each user has their own."""
     owners = profile.home / "cache" / "tool-output"
-    return owners / hashlib.sha256(user.encode(errors="replace")).hexdigest()[:16] if user else owners
+    return owners / user_folder_name(user) if user else owners
 
 
 def create(profile: Profile, user: str) -> tuple[Path, BinaryIO]:

@@ -10,6 +10,7 @@ import click
 
 from hermes import HermesError, Profile
 from hermes.convert import did_you_mean
+from hermes_builtins.lib.options import yes_option
 from hermes_builtins.lib.sources.api import File, git, parse_source, read_folder, write_folder
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.skills.api import Scenarios, Skill
@@ -149,7 +150,7 @@ def test(profile: Profile, skill: str, names: tuple[str, ...], session: str | No
 @click.option("--repo", required=True, metavar="SOURCE", help="owner/repo or a git URL that you can push to.")
 @click.option("--branch", help="The branch to push to; by default skill/NAME.")
 @click.option("--to", type=click.Choice(["github"]), hidden=True, expose_value=False)
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @click.pass_obj
 def publish(profile: Profile, skill: str, repo: str, branch: str | None, yes: bool) -> None:
     """Lint and audit a skill, then push it to a branch of a repository."""

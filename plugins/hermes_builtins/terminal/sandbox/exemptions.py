@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.shell_risks.api import Reading
 from hermes_builtins.lib.system.api import real_path
-from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, within
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level
 
 _KEYS = "your SSH keys"
 _LOGIN = "your login"

@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import PurePath
 
 from hermes import Access, Call, HermesError, Session, Verdict
+from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.system.api import real_path
 from hermes_builtins.terminal.api import workplace
-from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage, within
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage
 from hermes_builtins.terminal.sandbox.declared import declared, in_home
 from hermes_builtins.terminal.sandbox.options import SandboxSettings
 from hermes_builtins.terminal.sandbox.stray_secrets import MOST_ENV_FILES

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from hermes import Call, HermesError, Session, ToolResult, Verdict
 from hermes.hooks import invoke
+from hermes_builtins.lib.paths import within
 from hermes_builtins.terminal.api import ProgramCall, command_of, workplace
 from hermes_builtins.terminal.sandbox import own_sockets
-from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, within
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level
 from hermes_builtins.terminal.sandbox.files import FileGuard
 from hermes_builtins.terminal.sandbox.git.guard import GitGuard, was_allowed
 from hermes_builtins.terminal.sandbox.hints import with_notes

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 
 from hermes import Profile
 from hermes.files import bundled
+from hermes_builtins.lib.paths import within
 from hermes_builtins.terminal.sandbox import places
 from hermes_builtins.terminal.sandbox.logins import SettingsFiles
 from hermes_builtins.terminal.sandbox.survey import Survey
-from hermes_builtins.terminal.sandbox.table import Level, Table, lineage, within
+from hermes_builtins.terminal.sandbox.table import Level, Table, lineage
 
 
 def hide_private(table: Table, homes: list[str]) -> None:

@@ -5,7 +5,8 @@ import re
 import subprocess
 from collections.abc import Iterable, Sequence
 
-from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage, within
+from hermes_builtins.lib.paths import within
+from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, lineage
 from hermes_builtins.terminal.sandbox.places import ENV_TEMPLATES
 
 PROGRAM = "/usr/bin/sandbox-exec"

@@ -8,10 +8,11 @@ import sys
 from collections.abc import Iterable
 from functools import partial
 
+from hermes_builtins.lib.paths import within
 from hermes_builtins.terminal.sandbox import places
 from hermes_builtins.terminal.sandbox.archives import Archives
 from hermes_builtins.terminal.sandbox.survey import Listing
-from hermes_builtins.terminal.sandbox.table import Level, Table, children, is_of_system, within
+from hermes_builtins.terminal.sandbox.table import Level, Table, children, is_of_system
 
 MOST_ENV_FILES = 300  # each is a mount
 MOST_CANDIDATES = 300  # each is looked at before every command

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Container, Iterator, Mapping
 from enum import IntEnum
 
+from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.system.api import real_path
 from hermes_builtins.terminal.sandbox import places
 from hermes_builtins.terminal.sandbox.repository import git_folders
@@ -26,10 +27,6 @@ def lineage(path: str) -> Iterator[str]:
         yield path
         path = path.rpartition("/")[0] or "/"
     yield "/"
-
-
-def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def children(folder: str) -> list[os.DirEntry[str]]:

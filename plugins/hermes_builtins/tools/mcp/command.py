@@ -11,14 +11,13 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import format_table, printable
 from hermes.convert import did_you_mean
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.tools.mcp.entries import Entry, parse, read_entries, read_shipped
 from hermes_builtins.tools.mcp.entry_secrets import prefix_of, without_secrets
 from hermes_builtins.tools.mcp.search import search
 from hermes_builtins.tools.mcp.server import Server
 from hermes_builtins.tools.mcp.tool_names import tools_of, unmatched
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 class WithLists(click.Command):

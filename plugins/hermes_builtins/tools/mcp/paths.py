@@ -10,20 +10,20 @@ from urllib.parse import urlsplit
 
 from hermes import Access, Call
 from hermes_builtins.lib.arguments import named_texts
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 from hermes_builtins.tools.mcp.entries import Entry
 
 PATH_NAME = re.compile(r"(path|file(_?name)?|dir|director(y|ie)|folder|cwd|root|src|source|dest|destination)s?$", re.I)
 # These as often name a city, an account or a part of a page.
 VAGUE_NAME = re.compile(r"(root|src|source|dest|destination|profile)s?$", re.I)
 SELECTOR_NAME = re.compile(r"(^|_)(x|json_?)paths?$", re.I)
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 LONGEST_PATH = 4096
 
 
 def has_the_users_files(entry: Entry) -> bool:
     if entry.command:
         return not entry.sandbox
-    return urlsplit(entry.url).hostname in LOOPBACK
+    return urlsplit(entry.url).hostname in LOOPBACK_NAMES
 
 
 def access_of(entry: Entry, call: Call) -> Access:

@@ -10,6 +10,7 @@ import click
 
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.sources.api import Index, cached_index, download_index, index_address, without_login
 from hermes_builtins.lib.wording import one_line
 
@@ -23,7 +24,7 @@ MAX_PAGE_BYTES = 20_000_000
 @click.command()
 @click.argument("words", nargs=-1, required=True)
 @click.option("-n", "--limit", type=click.IntRange(1), default=10, metavar="N", help="How many.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_obj
 def search(profile: Profile, words: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Search the names in the MCP registry. Anyone may publish there, and nobody reviews it.

@@ -14,6 +14,7 @@ from hermes import Profile, Session, ToolError
 from hermes.effects import RUNS_PROGRAM, SENDS_DATA
 from hermes.secrets import is_private
 from hermes_builtins.doctor.api import Finding
+from hermes_builtins.lib.hosts import LOOPBACK_NAMES
 from hermes_builtins.lib.system.api import find_program
 from hermes_builtins.web.api import ask_service
 
@@ -69,7 +70,7 @@ async def place_for(profile: Profile, private: bool) -> Place:
 
 
 def is_on_this_machine(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+    return urlsplit(url).hostname in LOOPBACK_NAMES
 
 
 def program(profile: Profile) -> str | None:

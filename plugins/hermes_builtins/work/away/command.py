@@ -6,12 +6,13 @@ import click
 
 from hermes import Profile
 from hermes.cli import say
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.work.away.report import as_text, report
 
 
 @click.command()
 @click.argument("since", nargs=-1)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_obj
 def away(profile: Profile, since: tuple[str, ...], as_json: bool) -> None:
     """List the jobs, tasks, questions, things learned and cost since you were last here. No model is asked.

@@ -7,14 +7,13 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 from hermes import HermesError, Profile, UserMessage
-from hermes_builtins.lib.clock import local_time, zone_of
+from hermes_builtins.lib.clock import WEEKDAYS, local_time, zone_of
 from hermes_builtins.lib.durations import DAY, MINUTE, YEAR, parse_duration
 
 PAUSE = 30 * MINUTE  # a shorter silence is no absence
 SESSIONS_READ = 10
 SESSIONS_LISTED = 1000
 WITHOUT_A_PERSON = ("cron", "kanban", "batch", "review", "subagent", "scenario")
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 FORMS = "Write a span such as 8h, a time such as 18:00, yesterday, a weekday, or a date such as 2027-03-01."
 
 

@@ -12,6 +12,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
 from hermes_builtins.lib.clock import zone_of
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.work.cron import edits, jobs, outputs
 from hermes_builtins.work.cron.jobs import Job, now
 from hermes_builtins.work.cron.locks import is_scheduler_running
@@ -21,8 +22,6 @@ from hermes_builtins.work.cron.scheduler import Outcome, Scheduler, describe, ru
 from hermes_builtins.work.cron.steps import misleading_step
 from hermes_builtins.work.cron.times import next_time, read_time, written
 from hermes_builtins.work.cron.tool import NO_SCHEDULER, shown
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def job_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -21,6 +21,7 @@ from hermes_builtins.admin.profiles.distributions.merge import conflicts, read_f
 from hermes_builtins.admin.profiles.distributions.parts import live_files, parts_of
 from hermes_builtins.admin.profiles.distributions.scripts import absent_scripts
 from hermes_builtins.admin.profiles.secret_scan import SETTINGS_FILES, Scrubber, variables_in
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.sources.api import write_folder
 from hermes_builtins.ranking.api import rank
 
@@ -30,7 +31,7 @@ plugins_option = click.option("--no-plugins", is_flag=True, help="Leave its plug
 
 @click.command()
 @click.argument("words", nargs=-1)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """Search the distributions that come with Hermes. Without words, list them.
 
@@ -115,7 +116,7 @@ def rollback(current: Profile, name: str, no_plugins: bool, yes: bool) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_obj
 def info(current: Profile, name: str, as_json: bool) -> None:
     """Show where a profile came from, and what its distribution can do.

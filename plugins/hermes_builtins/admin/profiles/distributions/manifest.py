@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from hermes import HermesError
 from hermes.convert import BOOLEANS, Spelled
 from hermes.yamlfile import load_yaml
+from hermes_builtins.lib.front_matter import as_list
 
 MANIFEST = "distribution.yaml"
 COMPATIBLE_LEVEL = "0.20.0"  # of the original
@@ -67,15 +68,15 @@ def read_manifest(data: bytes) -> Manifest:
         wanted = [{"name": key, **(v if isinstance(v, dict) else {"description": v})} for key, v in wanted.items()]
     plugins = [
         item.get("source") or item.get("name") if isinstance(item, dict) else item
-        for item in _list(fields.get("plugins"))
+        for item in as_list(fields.get("plugins"))
     ]
     return Manifest(
         _text(fields["name"]),
         _text(fields.get("version")) or "0.1.0",
         _text(fields.get("description")),
         _text(fields.get("hermes_requires")),
-        tuple(map(_variable, _list(wanted))),
-        tuple(map(_text, _list(fields.get("distribution_owned")))),
+        tuple(map(_variable, as_list(wanted))),
+        tuple(map(_text, as_list(fields.get("distribution_owned")))),
         tuple(filter(None, map(_text, plugins))),
     )
 
@@ -94,9 +95,3 @@ def _variable(item: Any) -> Variable:
 def _text(value: Any) -> str:
     """Return a value as it was written: the version 1.10 is not 1.1."""
     return " ".join((value.text if isinstance(value, Spelled) else str(value or "")).split())
-
-
-def _list(value: Any) -> list[Any]:
-    if not value:
-        return []
-    return value if isinstance(value, list) else [value]

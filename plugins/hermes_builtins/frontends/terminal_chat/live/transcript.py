@@ -1,6 +1,5 @@
 """From a session's records to what a screen shows."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, cast
@@ -9,6 +8,7 @@ from hermes import CallFinished, CallStarted, Compacted, Note, Question, Record,
 from hermes.cli import printable
 from hermes_builtins.context.user_input.api import SHARED_OUTPUT
 from hermes_builtins.frontends.terminal_chat.live.link import CallView, Notice, Replied, Said, Shown
+from hermes_builtins.lib.arguments import parsed_object
 from hermes_builtins.lib.heartbeats import is_silent, still_in_heartbeat
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ class Transcript:
                 is_repeated = text == self._last_reply and not calls  # the model stands by it after a reminder
                 self._last_reply = text
                 for call in calls:
-                    self._note(call.id, call.name, _parsed(call.arguments), record.time)
+                    self._note(call.id, call.name, parsed_object(call.arguments), record.time)
                 yield Replied("" if is_repeated else text, reasoning)
             case Question(call_id=id, tool=name, arguments=arguments) if id not in self.open:
                 self._note(id, name, arguments, record.time)
@@ -86,7 +86,7 @@ class Transcript:
     def _finish(self, result: CallFinished, time: float) -> CallView:
         view = self.open.pop(result.call_id, CallView(result.call_id, result.name, "", time))
         arguments = self._arguments.pop(result.call_id, {})
-        fields = _parsed(result.content)
+        fields = parsed_object(result.content)
         code = fields.get("exit_code")
         error = str(fields.get("error") or "")
         problem = f"exit {code}" if code else ""
@@ -151,11 +151,3 @@ def _subject(arguments: Mapping[str, Any]) -> str:
     return ", ".join(
         files or [*filter(None, tasks)] or (f"{key}={str(value)[:80]}" for key, value in arguments.items())
     )
-
-
-def _parsed(text: str) -> Mapping[str, Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_builtins.terminal.sandbox.boundary import Boundary, children, lineage, within
+from hermes_builtins.lib.paths import within
+from hermes_builtins.terminal.sandbox.boundary import Boundary, children, lineage
 from hermes_builtins.terminal.sandbox.git import settings
 from hermes_builtins.terminal.sandbox.git.settings import Values
 

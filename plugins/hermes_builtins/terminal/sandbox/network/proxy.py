@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
 
 from hermes_builtins.lib.tunnels import (
+    CHUNK,
+    CONNECT_SECONDS,
+    SOCKS,
+    Streams,
     connect_to_proxy,
     login_headers,
     open_streams,
@@ -18,17 +22,12 @@ from hermes_builtins.terminal.sandbox.network.gate import Gate, Refused
 if TYPE_CHECKING:
     from hermes_builtins.terminal.sandbox.network.session import Network
 
-CONNECT_SECONDS = 20
 NEXT_ADDRESS_SECONDS = 3
-CHUNK = 2**18
-SOCKS = b"\x05"
 GRANTED = 0
 NOT_ALLOWED = 2
 UNREACHABLE = 4
 NOT_SUPPORTED = 7
 ONE_HOP = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization")
-
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class Proxy:

@@ -12,6 +12,7 @@ import click
 from hermes import HermesError, History, Note, Profile, Session, Store
 from hermes.cli import say
 from hermes.store import readable
+from hermes_builtins.lib.options import json_option
 from hermes_builtins.terminal.sandbox.api import Connection
 from hermes_builtins.terminal.sandbox.options import SandboxSettings
 
@@ -94,7 +95,7 @@ def sandbox() -> None:
 
 @sandbox.command()
 @click.argument("session_id", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.pass_obj
 def hosts(profile: Profile, session_id: str | None, as_json: bool) -> None:
     """List the hosts and local ports that a session's commands reached or were refused. By default, the last session.
