@@ -41,12 +41,26 @@ def test_setup_saves_a_key_only_once_it_works(home, server):
     assert (home.path / ".env").read_text() == "OPENROUTER_API_KEY=sk-or-right-key\n"
 
 
+@pytest.mark.parametrize("answers", ["", "wrong-key\n", "wrong-key\n\n"])
+def test_a_server_that_refuses_to_list_its_models_casts_doubt_on_the_address_and_key(
+    home, server, monkeypatch, answers
+):
+    monkeypatch.setattr("hermes.testing.endpoint._Handler.do_GET", lambda self: self._send(401, "text/plain", "no"))
+    ran = invoke(home, "setup", input=f"{server.url}\n{answers}")
+    assert ran.exit_code == 1
+    assert "Check the address" in f"{ran.output}{ran.exception}"
+    assert not (home.path / "config.yaml").exists()
+    assert invoke(home, "setup", input=f"{server.url}\nright-key\nunlisted\n").exit_code == 0
+    assert section(home)["default"] == "unlisted"
+
+
 def test_on_a_terminal_a_failure_leads_back_and_the_key_is_not_shown(home, server):
     server.statuses = {"": 401}
     with Terminal(home, "setup") as terminal:
         terminal.expect("name or address: ")
         terminal.type("olama\n")
         terminal.expect("Did you mean ollama(.|\n)*name or address: ")
+        assert terminal.screen.count("Where should the model run?") == 1
         terminal.type(f"{server.url}\n")
         terminal.expect("API key for this server: ")
         terminal.type("lab-secret-key\n")

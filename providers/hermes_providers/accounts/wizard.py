@@ -19,9 +19,9 @@ from hermes_providers.accounts.config_writer import save
 from hermes_providers.accounts.keys import check_takes_key, checked_key, keys_for
 from hermes_providers.accounts.probe import known_provider, models_at, try_model
 from hermes_providers.endpoints.catalog import checked_url, is_endpoint, named_entries, row_at
-from hermes_providers.endpoints.resolve import settings_for
+from hermes_providers.endpoints.resolve import resolve, settings_for
 from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
-from hermes_providers.hosts import host_of, is_local
+from hermes_providers.hosts import host_of, is_local, public_form
 from hermes_providers.oauth.tokens import Tokens, declared
 
 LOCAL = {
@@ -46,9 +46,12 @@ class Unanswered(HermesError):
 
 
 def ask_for_model(profile: Profile) -> None:
+    rows: list[str] = []
     while True:
-        offered = {name: step for name, step in steps(profile).items() if step.offered}
-        rows = _show_choices(profile, {name: step.label for name, step in offered.items()})
+        # After a mistake the choices are not shown again: they fill a screen, and would push its cause off the top.
+        if not rows:
+            offered = {name: step for name, step in steps(profile).items() if step.offered}
+            rows = _show_choices(profile, {name: step.label for name, step in offered.items()})
         typed = _pick("Number, name or address", rows, "")
         try:
             if typed in offered:
@@ -56,6 +59,7 @@ def ask_for_model(profile: Profile) -> None:
                 profile.reload()
                 imported = profile.run(configured(profile))
                 if not imported:
+                    rows = []
                     continue
                 choose(profile, imported.provider, imported.model)
             else:
@@ -96,7 +100,7 @@ def choose(profile: Profile, place: str, model: str, test: bool = True, key: str
         if listed is None and own and keyless and not choice.settings.get("api_key"):
             choice, key = _ask_for_key(profile, choice, needed=False)
             listed = profile.run(models_at(profile, choice)) if key else None
-        model = _ask_which(choice, listed)
+        model = _ask_for_unlisted(profile, choice) if listed is None and own else _ask_which(choice, listed)
     if model and model != choice.model:
         kept = {name: v for name, v in choice.settings.items() if name not in ("context_length", "max_tokens")}
         choice = ModelChoice(choice.provider, model, kept)
@@ -192,7 +196,8 @@ def _ask_for_key(
     try:
         typed = _ask(f"API key for {name}{'' if needed else f' (Enter {otherwise})'}", "", sys.stdin.isatty())
     except Unanswered:
-        lack = f"A key is needed for {name}" if needed else f"A key may be needed for {name}, which lists no models"
+        unlisted = f"There is no list of models at {name}. Check the address, and whether it needs a key"
+        lack = f"A key is needed for {name}" if needed else unlisted
         raise Unanswered(". ".join(filter(None, (why, lack, "The model was not changed.")))) from None
     return with_key(profile, choice, typed) if typed or needed else (choice, "")
 
@@ -202,6 +207,20 @@ def with_key(profile: Profile, choice: ModelChoice, typed: str) -> tuple[ModelCh
     key = checked_key(typed)
     profile.secrets.protect(key)
     return evolve(choice, settings={**choice.settings, "api_key": key}), key
+
+
+def _ask_for_unlisted(profile: Profile, choice: ModelChoice) -> str:
+    """Most servers list their models, so the likely cause is a mistake in one of the earlier answers."""
+    address = public_form(resolve(profile, evolve(choice, model="any")).base_url)
+    doubt = f"{address} gave no list of models. Check the address and the key. If both are right, name the model."
+    say(doubt)
+    try:
+        model = _ask("Model" if choice.model else "Model (Enter goes back)", choice.model)
+    except Unanswered:
+        raise Unanswered(f"{doubt} Nothing was changed.") from None
+    if not model:
+        raise HermesError("No model was named.")
+    return model
 
 
 def _ask_which(choice: ModelChoice, listed: Sequence[str] | None) -> str:
