@@ -246,10 +246,10 @@ async def delivery_problem(profile: Profile, job: Mapping[str, Any], target: str
 
 
 @hookimpl(optionalhook=True)
-async def doctor_checks(profile: Profile) -> Iterable[Any]:
+async def doctor_checks(profile: Profile, offline: bool) -> Iterable[Any]:
     from hermes_builtins.chats.checks import findings
 
-    return await findings(profile)
+    return await findings(profile, offline)
 
 
 @hookimpl(optionalhook=True)

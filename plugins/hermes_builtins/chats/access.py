@@ -1,9 +1,10 @@
 """Access control for chats: allow lists, pairing, and who the owner is."""
 
 import json
+import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import TypeVar
 
@@ -45,10 +46,24 @@ class Access:
     def listed(self) -> set[str]:
         profile = self._profile
         own = f"{self._name}:"
-        users = read_variable(profile, self.variable, []) or read_setting(profile, self._name, "allowed_users", [])
-        users += [*read_variable(profile, "GATEWAY_ALLOWED_USERS", [])]
+        users = [*self.own_list(), *read_variable(profile, "GATEWAY_ALLOWED_USERS", [])]
         users += [owner for owner in options_of(profile).owners if owner.lower().startswith(own)]
         return {user.casefold().removeprefix(own) for user in users}
+
+    def problem_with(self, users: Iterable[str]) -> str:
+        """Say which entry of an allow list can never match, as when it is a user's name. Return "" if all can."""
+        platform = self._platform
+        for user in sorted(users):
+            id = user.casefold().removeprefix(f"{self._name}:")
+            if platform and id != "*" and not re.fullmatch(platform.user_pattern, id, re.IGNORECASE):
+                example = f" An id looks like {platform.user_example}." if platform.user_example else ""
+                return f"{user} is no user's id on {platform.label}.{example}"
+        return ""
+
+    def own_list(self) -> list[str]:
+        """Return the allow list of this platform alone."""
+        profile = self._profile
+        return [*(read_variable(profile, self.variable, []) or read_setting(profile, self._name, "allowed_users", []))]
 
     def is_open(self) -> bool:
         own = (self._platform and self._platform.allow_all) or f"{self._name.upper()}_ALLOW_ALL_USERS"

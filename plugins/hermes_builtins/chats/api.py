@@ -240,6 +240,8 @@ class Platform(NamedTuple):
         home: The variable that names its home channel; by default NAME_HOME_CHANNEL.
         exclusive: The variables that only one running bot can hold; by default the secrets among `needs`.
         effects: The effects of the keys that its adapter reads with `setting`.
+        user_pattern: A regular expression that each user's id matches, in any letter case.
+        user_example: An id, to show people who would otherwise give their name in the app.
     """
 
     label: str
@@ -258,6 +260,8 @@ class Platform(NamedTuple):
     exclusive: Sequence[str] | None = None
     effects: Mapping[str, Sequence[Effect]] = {}
     may_be_personal: bool = False
+    user_pattern: str = ".+"
+    user_example: str = ""
 
 
 class ChatHooks:

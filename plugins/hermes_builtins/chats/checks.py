@@ -2,6 +2,7 @@
 
 from hermes import HermesError, Profile
 from hermes_builtins.chats.access import Access
+from hermes_builtins.chats.listener import login_problem
 from hermes_builtins.chats.record_store import records_of
 from hermes_builtins.chats.records import InboundMessage, Refusal
 from hermes_builtins.chats.registry import all_platforms, platforms_on
@@ -11,7 +12,7 @@ from hermes_builtins.lib.extras import need_extra
 AREA = "gateway"
 
 
-async def findings(profile: Profile) -> list[Finding]:
+async def findings(profile: Profile, offline: bool) -> list[Finding]:
     found = []
     on = platforms_on(profile)
     for name, platform in all_platforms(profile).items():
@@ -28,10 +29,15 @@ async def findings(profile: Profile) -> list[Finding]:
             fix = f"hermes extras install {platform.extra}"
             found.append(Finding(AREA, "fault", f"{label} needs an extra that is not installed.", fix))
             continue
-        if Access(profile, name).is_open():
-            found.append(Finding(AREA, "warning", f"Anyone on {label} can use the agent and its tools.", fix))
-        else:
-            found.append(Finding(AREA, "ok", f"{label} is set up."))
+        access = Access(profile, name)
+        faults = []
+        if not offline and platform.needs and (problem := await login_problem(profile, name)):
+            faults.append(Finding(AREA, "fault", problem, fix))
+        if problem := access.problem_with(access.own_list()):
+            faults.append(Finding(AREA, "warning", problem, fix))
+        if access.is_open():
+            faults.append(Finding(AREA, "warning", f"Anyone on {label} can use the agent and its tools.", fix))
+        found += faults or [Finding(AREA, "ok", f"{label} is set up.")]
     return found
 
 

@@ -18,6 +18,7 @@ from hermes_builtins.chats.registry import all_platforms
 from hermes_builtins.lib.extras import need_extra
 
 LOCK_RETRY_SECONDS = 0.2
+LOGIN_SECONDS = 30
 
 
 async def listen(profile: Profile, platform: str) -> None:
@@ -47,6 +48,22 @@ async def _listen_and_send(profile: Profile, platform: str) -> None:
                 group.create_task(OutboxSender(profile, records, platform, adapter, via=profile.name).run())
             await adapter.listen(InboundQueue(profile, platform, own, routed))
             raise HermesError("The connection has ended.")
+
+
+async def login_problem(profile: Profile, platform: str) -> str:
+    """Log in and out again, and return why that failed. A gateway that is connected already is left alone."""
+    with sole_sender(profile, platform) as is_ours:
+        if not is_ours:
+            return ""
+        try:
+            async with asyncio.timeout(LOGIN_SECONDS), connected(profile, platform):
+                return ""
+        except HermesError as error:
+            problem = str(error)
+        except Exception as error:  # each app's library has errors of its own
+            label = all_platforms(profile)[platform].label
+            problem = f"{label} cannot be reached ({str(error) or type(error).__name__}). Check the network."
+    return profile.secrets.mask(problem)
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def read_setting(profile: Profile, platform: str, key: str, default: Any) -> Any
     for path in ((platform, key), ("platforms", platform, "extra", key), ("platforms", platform, key)):
         value = profile.config.get(path)
         if value not in (None, ""):
-            return _listed(value) if isinstance(default, list) else profile.config.section(path, type(default))
+            return split_list(value) if isinstance(default, list) else profile.config.section(path, type(default))
     return default
 
 
@@ -62,11 +62,11 @@ def read_variable(profile: Profile, name: str, default: Any) -> Any:
     if not text:
         return default
     try:
-        return _listed(text) if isinstance(default, list) else from_typed(text, type(default))
+        return split_list(text) if isinstance(default, list) else from_typed(text, type(default))
     except Invalid as error:
         raise HermesError(f"{name} {error.problems[0][1]}. Correct it in {profile.secrets.path}.") from None
 
 
-def _listed(value: Any) -> list[str]:
+def split_list(value: Any) -> list[str]:
     parts = value if isinstance(value, list) else str(value).strip("[]").replace(";", ",").replace(",", " ").split()
     return [str(part).strip("\"' ") for part in parts]

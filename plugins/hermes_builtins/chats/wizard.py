@@ -1,12 +1,16 @@
 """`hermes gateway setup PLATFORM`, and the question of who the owner is."""
 
+import sys
+
 import click
 
 from hermes import HermesError, Profile
 from hermes.cli import printable, say, warn
 from hermes_builtins.asking.api import ask_for_variable
 from hermes_builtins.chats.access import Access
-from hermes_builtins.chats.options import options_of
+from hermes_builtins.chats.api import Platform
+from hermes_builtins.chats.listener import login_problem
+from hermes_builtins.chats.options import options_of, split_list
 from hermes_builtins.chats.registry import all_platforms, platforms_on
 from hermes_builtins.lib.extras import need_extra
 
@@ -21,9 +25,8 @@ def set_up(profile: Profile, name: str) -> None:
         if not answers[variable] and not is_set:
             raise HermesError(f"{platform.label} needs {variable}. Nothing was changed.")
     if platform.has_users:
-        variable = Access(profile, name).variable
-        others = "; others can ask for a pairing code" if platform.pairs and not platform.may_be_personal else ""
-        answers[variable] = ask_for_variable(variable, f"the users who may write, with commas{others}")
+        access = Access(profile, name)
+        answers[access.variable] = _ask_for_users(platform, access)
     for variable, value in answers.items():
         if value:
             say(f"{variable} is stored in {secrets.set(variable, value)}.")
@@ -35,6 +38,23 @@ def set_up(profile: Profile, name: str) -> None:
         need_extra(platform.extra, platform.label, *platform.modules)
     except HermesError as error:
         warn(str(error))
+        return
+    # A script may set up a machine that is not online yet.
+    if platform.needs and sys.stdin.isatty() and (problem := profile.run(login_problem(profile, name))):
+        raise HermesError(f"{problem}\nYour answers are stored. To change one, run `hermes gateway setup {name}`.")
+
+
+def _ask_for_users(platform: Platform, access: Access) -> str:
+    example = f", such as {platform.user_example}" if platform.user_example else ""
+    others = "; others can ask for a pairing code" if platform.pairs and not platform.may_be_personal else ""
+    while True:
+        typed = ask_for_variable(access.variable, f"the ids of those who may write{example}, with commas{others}")
+        problem = access.problem_with(split_list(typed))
+        if not problem:
+            return typed
+        if not sys.stdin.isatty():
+            raise HermesError(f"{problem} Nothing was changed.")
+        warn(problem)
 
 
 def _ask_for_owners(profile: Profile, name: str) -> None:

@@ -22,7 +22,7 @@ MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "fault": ("FAULT"
 
 
 @click.command()
-@click.option("--offline", is_flag=True, help="Send no test request, and start no MCP server.")
+@click.option("--offline", is_flag=True, help="Send no test request, log in to no chat app, start no MCP server.")
 @click.option(
     "--provider",
     metavar="[NAME]",

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import plistlib
 import shlex
@@ -176,3 +177,43 @@ async def test_kills_lose_and_repeat_nothing(tmp_path, fakes):
     from tests.soak import chats
 
     assert (await chats.run(tmp_path, messages=12, kills=2))["answered in order"] == 12
+
+
+@pytest.mark.parametrize(
+    ("app", "login", "wrong", "right"),
+    [
+        ("telegram", "1:token\n", "7,@ann", "7, telegram:8"),
+        ("discord", "token\n", "ann#1234", "*"),
+        ("slack", "xoxb-1\nxapp-1\n", "@ann", "u012ab3cd"),
+        ("matrix", "http://127.0.0.1\ntoken\n", "ann", "@ann:example.org"),
+        ("signal", "http://127.0.0.1\n+15550001\n", "5551234567", "+15551234567"),
+    ],
+)
+def test_setup_refuses_a_name_in_place_of_a_users_id(home, app, login, wrong, right):
+    refused = invoke(home, "gateway", "setup", app, input=f"{login}{wrong}\n")
+    assert "is no user's id" in str(refused.exception)
+    assert not (home.path / ".env").exists()
+    assert invoke(home, "gateway", "setup", app, input=f"{login}{right}\n").exit_code == 0
+
+
+async def test_setup_at_a_terminal_and_the_doctor_try_the_login(home, fakes, endpoint, monkeypatch):
+    async def run(*arguments, input=None):
+        result = await asyncio.to_thread(invoke, home, *arguments, input=input)
+        return f"{result.output}{result.exception}"
+
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
+    refusal = "Telegram does not know TELEGRAM_BOT_TOKEN"
+    async with fakes.Telegram() as telegram:
+        home.environ["TELEGRAM_BASE_URL"] = telegram.url
+        said = await run("gateway", "setup", "telegram", input="1:wrong\n@ann\n\n")
+        assert "@ann is no user's id on Telegram. An id looks like 123456789." in said
+        assert refusal in said
+        assert refusal in await run("doctor")
+        assert refusal not in await run("doctor", "--offline")
+        assert "Next: hermes gateway run" in await run("gateway", "setup", "telegram", input=f"{telegram.token}\n\n")
+        assert "Telegram is set up" in await run("doctor")
+    home.environ["TELEGRAM_ALLOWED_USERS"] = "@ann"
+    said = await run("doctor")
+    assert "Telegram cannot be reached" in said
+    assert "@ann is no user's id" in said
+    assert telegram.token not in said

@@ -34,6 +34,8 @@ PLATFORMS = {
         {"TELEGRAM_BOT_TOKEN": "from @BotFather"},
         extra="telegram",
         modules=["telegram"],
+        user_pattern=r"\d+",
+        user_example="123456789",
         effects={"proxy": [SENDS_DATA]},
     ),
     "discord": Platform(
@@ -42,6 +44,8 @@ PLATFORMS = {
         {"DISCORD_BOT_TOKEN": "from the Developer Portal; turn on the Message Content intent there"},
         extra="discord",
         modules=["discord"],
+        user_pattern=r"\d+",
+        user_example="123456789012345678",
     ),
     "slack": Platform(
         "Slack",
@@ -49,6 +53,8 @@ PLATFORMS = {
         {"SLACK_BOT_TOKEN": "starts with xoxb-", "SLACK_APP_TOKEN": "for Socket Mode; starts with xapp-"},
         extra="slack",
         modules=["slack_sdk", "aiohttp"],
+        user_pattern=r"[UW][A-Z\d]+",
+        user_example="U012AB3CD",
     ),
     "matrix": Platform(
         "Matrix",
@@ -58,6 +64,8 @@ PLATFORMS = {
         thread_mark=":$",
         extra="matrix",
         modules=["nio"],
+        user_pattern=r"@.+:.+",
+        user_example="@name:example.org",
         home="MATRIX_HOME_ROOM",
         exclusive=["MATRIX_ACCESS_TOKEN", "MATRIX_PASSWORD"],
     ),
@@ -70,6 +78,8 @@ PLATFORMS = {
         },
         thread_mark=":$",  # it has no threads, and a group is `group:ID`
         extra="signal",
+        user_pattern=r"\+\d+|[\da-f-]{36}",
+        user_example="+15551234567",
         may_be_personal=True,
         exclusive=["SIGNAL_ACCOUNT"],
         effects={"http_url": [SENDS_DATA], "group_allowed_users": [LETS_IN]},
@@ -80,6 +90,8 @@ PLATFORMS = {
         is_on=_is_enabled("whatsapp"),
         extra="whatsapp",
         modules=["neonize"],
+        user_pattern=r"\+?\d.*",
+        user_example="15551234567",
         effects={"mode": [LETS_IN.unless("self-chat")]},
     ),
     "email": Platform(
@@ -95,6 +107,8 @@ PLATFORMS = {
         pairs=False,  # a code would go to every sender of spam
         extra="email",
         modules=["imapclient"],
+        user_pattern=r".+@.+",
+        user_example="name@example.org",
         home="EMAIL_HOME_ADDRESS",
         effects={
             **{key: [SENDS_DATA] for key in ("address", "imap_host", "smtp_host")},
