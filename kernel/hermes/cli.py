@@ -43,6 +43,18 @@ def say(text: str) -> None:
     click.echo(printable(text))
 
 
+def for_profile(profile: Profile, advice: str) -> str:
+    """Return `advice` with `-p NAME` in each `hermes` command, which would otherwise act on the default profile."""
+    if profile.name == "default":
+        return advice
+    commands = {name for _, offered in profile.hooks.declared("commands", profile=profile) for name in offered}
+
+    def address(found: re.Match[str]) -> str:
+        return f"hermes -p {profile.name}" if (found[1] or "") in commands else found[0]
+
+    return re.sub(r"(?<![^\s`(])hermes(?=`| ([\w-]+))", address, advice)
+
+
 def format_table(rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> str:
     """Lay out rows as lines of text, with each column as wide as its widest cell and two spaces between columns.
 
@@ -201,13 +213,15 @@ def main() -> None:
     name, safe_mode, arguments = _split_profile_options(sys.argv[1:])
     safe_mode = safe_mode or os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on")
     report: Callable[[str], None] = warn
+    profile = None
     try:
         profile = Profile(find_home(os.environ, name), safe_mode=safe_mode, notify=warn)
         report = profile.notify
         _report_crashes(report)
         _Root(profile).main(arguments, "hermes")
     except (HermesError, OSError) as error:
-        report(f"Error: {_explained(error)}")
+        message = f"Error: {_explained(error)}"
+        report(for_profile(profile, message) if profile else message)
         sys.exit(1)
     finally:
         gc.freeze()

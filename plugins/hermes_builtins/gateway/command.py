@@ -6,7 +6,7 @@ import sys
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import for_profile, say
 from hermes.convert import did_you_mean
 from hermes.hooks import merged
 from hermes_builtins.gateway.control import is_locked, running, status_of, wait_for
@@ -65,8 +65,10 @@ def setup(profile: Profile, name: str | None) -> None:
         raise HermesError(f"There is no {name!r}.{did_you_mean(name, offered)} Choose from: {', '.join(offered)}.")
     offered[name]()
     if is_zone_in_doubt(profile):
-        say("Reminders are in UTC until you set your time zone. Run `hermes setup timezone`, or send /timezone CITY.")
-    say(f"Next: hermes gateway {'restart' if running(profile.home) else 'run, or hermes gateway install'}")
+        advice = "Run `hermes setup timezone`, or send /timezone CITY."
+        say(f"Reminders are in UTC until you set your time zone. {for_profile(profile, advice)}")
+    command = "hermes gateway restart" if running(profile.home) else "hermes gateway run, or hermes gateway install"
+    say(f"Next: {for_profile(profile, command)}")
 
 
 @gateway.command()
@@ -78,7 +80,8 @@ def install(profile: Profile, yes: bool) -> None:
     unit = unit_of(profile)
     check_keys(profile, unit, yes)
     advice = unit.install()
-    say(f"Wrote {unit.path}. It starts when you log in, or now with `hermes gateway start`.\n{advice}")
+    start = for_profile(profile, "hermes gateway start")
+    say(f"Wrote {unit.path}. It starts when you log in, or now with `{start}`.\n{advice}")
 
 
 @gateway.command()
@@ -104,7 +107,7 @@ def start(profile: Profile) -> None:
             wait_for(lambda: running(profile.home), "It did not start. Try `hermes gateway run` to see why.")
         else:
             _start_detached(profile, unit)
-    say("\n".join(profile.run(status_of(profile))))
+    say(for_profile(profile, "\n".join(profile.run(status_of(profile)))))
 
 
 @gateway.command()
@@ -136,7 +139,7 @@ def restart(context: click.Context) -> None:
 @click.pass_obj
 def status(profile: Profile) -> None:
     """Show each service, and what waits. It exits with 1 if none runs. Example: hermes gateway status"""
-    say("\n".join(profile.run(status_of(profile))))
+    say(for_profile(profile, "\n".join(profile.run(status_of(profile)))))
     unit = unit_of(profile)
     if unit.path.exists():
         say(f"It is installed as {unit.path}.")

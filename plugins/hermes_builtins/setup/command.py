@@ -4,7 +4,7 @@ import sys
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say
+from hermes.cli import for_profile, format_table, say
 from hermes.convert import did_you_mean
 from hermes_builtins.setup.api import steps
 
@@ -40,4 +40,5 @@ def setup(profile: Profile, step: str | None, listing: bool, as_json: bool, port
             for other in offered.values():
                 if other.is_needed and sys.stdin.isatty() and other.is_needed():
                     other.run()
-            say("\nStart a chat with `hermes`. `hermes setup --list` shows what else you can set up.")
+            advice = "Start a chat with `hermes`. `hermes setup --list` shows what else you can set up."
+            say(f"\n{for_profile(profile, advice)}")

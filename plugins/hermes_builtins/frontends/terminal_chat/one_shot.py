@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from hermes import Session, SlashResult, TurnEnded, UserMessage
-from hermes.cli import printable, warn
+from hermes.cli import for_profile, printable, warn
 from hermes_builtins.driver.api import Driver, Ended, Idle
 from hermes_builtins.frontends.terminal_chat.outcome import Outcome
 from hermes_builtins.frontends.terminal_chat.screen import Screen
@@ -57,7 +57,8 @@ async def run_one_shot(
         for receipt in outcome.receipts:
             warn(receipt.text)
     if outcome.status != "completed":
-        warn(f"{'Error' if outcome.status == 'failed' else outcome.status.capitalize()}: {outcome.reason}")
+        heading = "Error" if outcome.status == "failed" else outcome.status.capitalize()
+        warn(f"{heading}: {for_profile(session.profile, outcome.reason)}")
         if outcome.status != "refused":
             warn(f"To go on: hermes -r {session.id}")
     if values["oneshot"] is None and not values["as_json"]:

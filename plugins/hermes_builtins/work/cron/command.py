@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say, warn
+from hermes.cli import for_profile, say, warn
 from hermes_builtins.lib.clock import zone_of
 from hermes_builtins.lib.options import json_option
 from hermes_builtins.work.cron import edits, jobs, outputs
@@ -194,7 +194,8 @@ def status(profile: Profile, as_json: bool) -> None:
                 coming.append((at, job["name"]))
     first = f"{min(coming)[1]}, at {written(min(coming)[0], zone_of(profile))}" if coming else None
     facts = {"scheduler_running": is_scheduler_running(profile), "active_jobs": len(active), "next": first}
-    lines = ["A scheduler is running." if facts["scheduler_running"] else NO_SCHEDULER, f"Active jobs: {len(active)}"]
+    scheduler = "A scheduler is running." if facts["scheduler_running"] else for_profile(profile, NO_SCHEDULER)
+    lines = [scheduler, f"Active jobs: {len(active)}"]
     next_run = [f"Next: {first}"] if first else []
     say(json.dumps(facts, indent=2) if as_json else "\n".join(lines + next_run))
 
@@ -269,4 +270,4 @@ def _tell(profile: Profile, done: str, job: Job, typed_schedule: str | None = No
     if assumption:
         say(assumption)
     if active and not is_scheduler_running(profile):
-        warn(NO_SCHEDULER)
+        warn(for_profile(profile, NO_SCHEDULER))

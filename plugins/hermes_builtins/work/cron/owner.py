@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from hermes import Profile
+from hermes.cli import for_profile
 from hermes_builtins.work.cron import jobs, unseen
 from hermes_builtins.work.cron.jobs import Job
 from hermes_builtins.work.cron.locks import is_chat_open
@@ -37,7 +38,9 @@ async def who_is_told(profile: Profile, job: Job) -> str:
     """Return a sentence on where a job's results go, or "" if its targets say that plainly."""
     if is_target(job):
         channel = await _channel(profile)
-        return f"Its results go to {channel[0]}, and to an open terminal chat." if channel else ONLY_IN_THE_TERMINAL
+        if channel:
+            return f"Its results go to {channel[0]}, and to an open terminal chat."
+        return for_profile(profile, ONLY_IN_THE_TERMINAL)
     if str(job.get("deliver")).lower() == "local":
         return "Nobody is told of its results. They are only saved in cron/output."
     return ""

@@ -1,7 +1,7 @@
 """The `/cron` command."""
 
 from hermes import HermesError, Profile, Session
-from hermes.cli import format_table
+from hermes.cli import for_profile, format_table
 from hermes.hooks import invoke
 from hermes_builtins.lib.clock import zone_of
 from hermes_builtins.lib.wording import one_line, visible
@@ -36,7 +36,8 @@ async def cron(session: Session, line: str) -> str:
     done = f"{DONE[action]} {name}."
     if action == "remove":  # so that a slip can be put right
         return f"{done} It was:\n{_details(profile, job)}"
-    return f"{done} {NO_SCHEDULER}" if action != "pause" and not is_scheduler_running(profile) else done
+    will_not_fire = action != "pause" and not is_scheduler_running(profile)
+    return f"{done} {for_profile(profile, NO_SCHEDULER)}" if will_not_fire else done
 
 
 async def _own(session: Session) -> list[Job]:
@@ -60,7 +61,7 @@ def _listing(profile: Profile, own: list[Job]) -> str:
     if len(own) > MOST_LISTED:
         lines.append(f"... and {len(own) - MOST_LISTED:,} more: see `hermes cron list --all`.")
     if any(map(jobs.is_active, own)) and not is_scheduler_running(profile):
-        lines.append(NO_SCHEDULER)
+        lines.append(for_profile(profile, NO_SCHEDULER))
     return "\n".join([*lines, "/cron show, pause, resume, run and remove take a job's id or name."])
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes import Call, HermesError, Session, Verdict
+from hermes.cli import for_profile
 from hermes.hooks import invoke
 from hermes_builtins.context.toolsets.api import matching
 from hermes_builtins.lib.clock import is_zone_in_doubt
@@ -108,7 +109,7 @@ async def _act(call: Call, session: Session, action: str) -> dict[str, Any]:
         if _may_be_in_the_wrong_zone(session, job):
             notes.append(NO_ZONE)
     if action not in ("pause", "remove") and not is_scheduler_running(profile):
-        notes.append(NO_SCHEDULER)
+        notes.append(for_profile(profile, NO_SCHEDULER))
     summary = {
         key: value
         for key, value in shown(job).items()
