@@ -179,3 +179,12 @@ def test_slash_skills_lists_and_searches_in_whole_sentences(home, endpoint):
     assert "planning: " in home.run("-z", "/skills").stdout
     found = home.run("-z", "/skills spreadsheets").stdout
     assert found == "data-analysis: Analyse a CSV, spreadsheet or database.\n"
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_lone_mistyped_command_does_not_go_to_the_model(home, endpoint):
+    ran = home.run("-z", "/skils")
+    assert ran.returncode == 1
+    assert "Did you mean /skills?" in ran.stderr
+    endpoint.default = "Yes."
+    assert [home.run("-z", prompt).stdout for prompt in ("/data is full", "/usr")] == ["Yes.\n"] * 2

@@ -36,8 +36,7 @@ async def run_one_shot(
         session.spawn(session.cancel())
 
     action = SlashResult(send=message)
-    # Any other prompt that starts with a slash, such as "/tmp is full", is for the model.
-    if message and message.text[:1] == "/" and message.text.split()[0][1:].lower() in await slash_commands(session):
+    if message and await _is_meant_as_a_command(session, message.text):
         action = await run_slash(session, message.text) or action
         if not action.send and not action.go_on:
             outcome.ending = TurnEnded("completed", action.text)
@@ -66,3 +65,11 @@ async def run_one_shot(
     if outcome.status == "interrupted":
         return 128 + (signals[0] if signals else 2)
     return int(outcome.status != "completed")
+
+
+async def _is_meant_as_a_command(session: Session, text: str) -> bool:
+    """A prompt such as "/tmp is full" is for the model, but a lone "/rewnd" is a command with a typo."""
+    if not text.startswith("/"):
+        return False
+    first, *rest = text.split()
+    return first[1:].lower() in await slash_commands(session) or not (rest or os.path.lexists(first))
