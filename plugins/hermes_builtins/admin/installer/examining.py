@@ -124,7 +124,10 @@ class _Examination:
             raise
         hermes = hermes_in(self._profile)
         if listing is None:
-            raise HermesError(f"No catalog has {source}. See `{hermes} plugins marketplace list`.")
+            raise HermesError(
+                f"No catalog has {source}. If its marketplace is not in `{hermes} plugins marketplace list`, "
+                f"add it first: {hermes} plugins marketplace add OWNER/REPO"
+            )
         if listing.location is None:
             raise HermesError(f"{listing.refusal} Nothing was changed.")
         if "listed" in self._old and self._old["listed"]["origin"] != listing.origin:
@@ -200,6 +203,8 @@ class _Examination:
     def _of_package(self, path: Path, entry: Entry, project: Mapping[str, Any]) -> Candidate:
         if not (path / "pyproject.toml").exists() and not (path / "setup.py").exists():
             advice = " ".join(self._others_below(path, entry)) or "Check the source."
+            if (path / "distribution.yaml").exists():
+                advice = "It is a distribution, which is a whole agent. Install it with `hermes profile install`."
             raise HermesError(
                 f"{entry['source']} has no pyproject.toml and no plugin.yaml with an __init__.py, "
                 f"and is no other agent's plugin. {advice}"

@@ -19,6 +19,7 @@ from hermes_builtins.work.cron.jobs import Job, now
 from hermes_builtins.work.cron.schedule_parser import parse_schedule
 from hermes_builtins.work.cron.times import next_time
 
+PROMPT_SHOWN = 200
 JOBS_FILE = "cron/jobs.json"
 SHIPPED_FIELDS = ("prompt", "script", "no_agent", "deliver", "model", "provider", "base_url", "workdir", "timezone")
 PUBLISHED_FIELDS = (
@@ -55,7 +56,8 @@ class JobsPart(DistributionPart):
     def describe(self, files: Mapping[str, File], config: Mapping[str, Any], is_install: bool) -> Iterator[str]:
         paused = "; arrives paused" if is_install else ""
         for job in _jobs_in(files.get(JOBS_FILE)).values():
-            facts = [str(job.get("prompt") or "")[:200]]
+            prompt = " ".join(str(job.get("prompt") or "").split())
+            facts = [prompt if len(prompt) <= PROMPT_SHOWN else f"{prompt[:PROMPT_SHOWN]}... (it goes on)"]
             for key in ("script", "deliver", "base_url"):
                 if job.get(key) not in (None, "local"):
                     facts.append(f"{key} {job[key]}")

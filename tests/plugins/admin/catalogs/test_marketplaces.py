@@ -103,7 +103,7 @@ def test_what_is_refused_at_the_install(home, site, tmp_path):
         "dropped@shop": "has withdrawn",
         "a@shop": "lists no plugin a",
         "clock@web": "Add its repository instead",
-        "clock@absent": "No catalog has clock@absent",
+        "clock@absent": "add it first: hermes plugins marketplace add",
     }
     for source, cause in causes.items():
         assert cause in here(home, "install", source, "-y", fails=True)

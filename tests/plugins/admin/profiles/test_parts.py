@@ -38,3 +38,17 @@ def test_jobs_and_servers_are_shown_though_their_plugins_are_off_here(home, tmp_
     assert "Job daily" in shown and "MCP server notes runs" in shown
     [stored] = json.loads((home.path / "profiles/bot/cron/jobs.json").read_text())["jobs"]
     assert stored["enabled"] is False
+
+
+def test_the_summary_says_when_it_has_cut_a_jobs_prompt(home, tmp_path):
+    job = {"prompt": "Report.\n\n" + "Then more. " * 30, "schedule": "every 1h"}
+    lay_out(tmp_path / "bot", {"SOUL.md": "", "cron/daily.json": json.dumps(job)})
+    shown = invoke(home, "profile", "install", str(tmp_path / "bot"), "-y").output
+    assert "Report. Then more." in shown
+    assert "... (it goes on)" in shown
+
+
+def test_each_installer_points_to_the_other(home, tmp_path):
+    lay_out(tmp_path, {"bot/distribution.yaml": "name: bot", "kit/commands/go.md": "Go."})
+    assert "`hermes profile install`" in str(invoke(home, "plugins", "install", tmp_path / "bot").exception)
+    assert "`hermes plugins install`" in str(invoke(home, "profile", "install", tmp_path / "kit").exception)

@@ -71,7 +71,8 @@ def read_distribution(current: Profile, folder: Path, root: Path | None = None) 
     if not any((folder / name).exists() for name in (MANIFEST, "distribution.yml", "SOUL.md")):
         inside = sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/{MANIFEST}"))
         inside += sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/*/{MANIFEST}"))
-        hint = f"Name one of its folders: {', '.join(inside[:10])}." if inside else "Check the source."
+        otherwise = "Check the source. For a plugin, use `hermes plugins install`."
+        hint = f"Name one of its folders: {', '.join(inside[:10])}." if inside else otherwise
         raise HermesError(f"{folder.name} has no {MANIFEST} and no SOUL.md, so it is no distribution. {hint}")
     files = dict(_walk(folder, (root or folder).resolve(), notes))
     if MANIFEST not in files:
