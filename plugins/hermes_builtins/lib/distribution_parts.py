@@ -8,6 +8,7 @@ from typing import Any
 
 from hermes import HermesError, Profile
 from hermes_builtins.lib.sources.api import File
+from hermes_builtins.lib.wording import json_cause
 
 __all__ = ["DistributionPart", "parse_json"]
 
@@ -73,9 +74,11 @@ def parse_json(name: str, file: File) -> Any:
         HermesError: It is not UTF-8, or not JSON. The message calls it `name`.
     """
     try:
-        value = json.loads(file.data.decode("utf-8-sig").strip() or "{}", strict=False)
+        value = json.loads(file.data.decode("utf-8-sig").rstrip() or "{}", strict=False)
     except UnicodeDecodeError:
         raise HermesError(f"{name} is not UTF-8. Save it as UTF-8.") from None
+    except json.JSONDecodeError as error:
+        raise HermesError(f"{name} is not valid JSON, at line {error.lineno}: {json_cause(error)}.") from None
     except (ValueError, RecursionError) as error:
         raise HermesError(f"{name} is not valid JSON: {error}. Correct it.") from None
     return {} if value is None else value

@@ -12,6 +12,7 @@ from hermes import HermesError, Profile
 from hermes.files import read_text, write_atomic
 from hermes_builtins.lib.sources.downloads import download
 from hermes_builtins.lib.sources.git import without_login
+from hermes_builtins.lib.wording import json_cause
 
 VERSION = 1
 MAX_INDEX_BYTES = 200_000_000
@@ -89,6 +90,8 @@ def read_json(path: Path, shown: str, limit: int) -> Any:
         return json.loads(read_text(path, limit))
     except HermesError as error:
         raise HermesError(str(error).replace(str(path), shown)) from None
+    except json.JSONDecodeError as error:
+        raise HermesError(f"{shown} is not valid JSON, at line {error.lineno}: {json_cause(error)}.") from None
     except ValueError as error:
         raise HermesError(f"{shown} is not valid JSON: {error}.") from None
     except RecursionError:

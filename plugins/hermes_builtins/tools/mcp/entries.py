@@ -14,6 +14,7 @@ from hermes.convert import Invalid, KeyPath, did_you_mean, from_typed
 from hermes.files import read_text
 from hermes.hooks import merged
 from hermes.secrets import is_secret_name
+from hermes_builtins.lib.wording import json_cause
 from hermes_builtins.tools.mcp.api import OfferedServer
 from hermes_builtins.tools.mcp.sources import named_servers, shipped_servers, with_plain_keys
 
@@ -108,7 +109,7 @@ def read_shipped(profile: Profile) -> dict[str, Any]:
     try:
         data = json.loads(read_text(path).rstrip() or "{}")
     except json.JSONDecodeError as error:
-        raise HermesError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}). Fix it.") from None
+        raise HermesError(f"{path}, line {error.lineno}: this is not JSON ({json_cause(error)}). Fix it.") from None
     except RecursionError:
         raise HermesError(f"{path} is nested too deeply. Fix it.") from None
     servers = shipped_servers(data)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from hermes import HermesError
 from hermes.files import read_text
+from hermes_builtins.lib.wording import json_cause
 from hermes_compat.bundles.cache import stamp
 
 T = TypeVar("T")
@@ -87,7 +88,7 @@ class Folder:
         except UnicodeEncodeError:
             raise Malformed(f"{name} holds half of a Unicode surrogate pair.") from None
         except json.JSONDecodeError as error:
-            raise Malformed(f"{name}, line {error.lineno}: this is not JSON ({error.msg}).") from None
+            raise Malformed(f"{name}, line {error.lineno}: this is not JSON ({json_cause(error)}).") from None
         except (RecursionError, ValueError):
             raise Malformed(f"{name} is nested too deeply, or holds a number that is too long.") from None
         return checked(data, dict, f"{name}: the whole file")

@@ -140,5 +140,5 @@ def _seconds(bundle: Bundle, event: str, kind: str, written: Any, where: str) ->
             return 60.0
         return 30.0 if kind == "prompt" or event == "UserPromptSubmit" else 600.0
     if isinstance(written, bool) or not isinstance(written, int | float) or not written > 0:
-        raise Malformed(f"{where}: timeout must be a number above 0.")
+        raise Malformed(f"{where}: timeout must be a number above 0, without quotes.")
     return float(min(written / 1000 if bundle.form == GEMINI else written, LONGEST_SECONDS))

@@ -62,15 +62,21 @@ def _entry(bundle: Bundle, folder: Folder, written: Mapping[str, Any], where: st
     if bundle.form == GEMINI:
         for key in entry.keys() & {"env", "headers"}:
             entry[key] = {name: _BARE_VARIABLE.sub(r"${\1}", text) for name, text in entry[key].items()}
-    entry["timeout"] = written.get("tool_timeout_sec") or _seconds(written.get("timeout"))
-    entry["connect_timeout"] = written.get("startup_timeout_sec")
+    milliseconds = _duration(folder, written, "timeout", where)
+    # Less than a second is passed over, as in Claude Code: its author meant seconds.
+    seconds = milliseconds / 1000 if milliseconds >= 1000 else 0
+    entry["timeout"] = _duration(folder, written, "tool_timeout_sec", where) or seconds
+    entry["connect_timeout"] = _duration(folder, written, "startup_timeout_sec", where)
     return entry
 
 
-def _seconds(milliseconds: Any) -> float | None:
-    """Less than a second is passed over, as in Claude Code: its author meant seconds."""
-    is_usable = isinstance(milliseconds, int | float) and 1000 <= milliseconds < 10**9
-    return milliseconds / 1000 if is_usable else None
+def _duration(folder: Folder, written: Mapping[str, Any], key: str, where: str) -> float:
+    """Return 0 if there is none. A wrong one is reported, and the server then has the default."""
+    value = written.get(key) or 0
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 10**9:
+        folder.skipped.append(f"{where}: its {key} is passed over. It must be a number above 0, without quotes.")
+        return 0
+    return value
 
 
 def _rooted(bundle: Bundle, folder: Folder, entry: dict[str, Any]) -> dict[str, Any]:
@@ -132,7 +138,7 @@ def add_settings(bundle: Bundle, written: Mapping[str, Any], where: str) -> None
             key=key,
             title=optional(option, "title", str, place),
             description=optional(option, "description", str, place),
-            kind=optional(option, "type", str, place) or "string",
+            kind=optional(option, "type", str, place).strip().lower() or "string",
             secret=optional(option, "sensitive", bool, place),
             required=optional(option, "required", bool, place),
             multiple=optional(option, "multiple", bool, place),

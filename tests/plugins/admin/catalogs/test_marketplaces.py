@@ -66,7 +66,7 @@ def test_a_name_belongs_to_one_marketplace(home, index, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"name": "shop",}', "is not valid JSON"),
+        ('{"name": "shop",}', "comma before"),
         ("[]", "no list `plugins`"),
         ('{"name": "../up", "plugins": []}', "no `name`"),
         (None, "is a link that leads outside"),

@@ -296,3 +296,33 @@ def test_no_gemini_rule_is_dropped_for_its_spelling_unsaid(tmp_path):
     found = read(tmp_path, {GEMINI: {"name": "a"}, "policies/p.toml": "".join(rules)})
     assert [rule.action for rule in found.rules] == ["deny"]
     assert found.skipped == ["policies/p.toml: the decision 'denny' is not allow, deny or ask_user."]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"name": "a",\n}', "comma"),
+        ('{"name": "a", "keywords": ["b", ]}', "comma"),
+        ('{\n// mine\n"name": "a"}', "line 2: this is not JSON .JSON allows no comments"),
+        ('```json\n{"name": "a"}\n```', "remove the lines with ```"),
+        ("\n", "it is empty"),
+    ],
+)
+def test_the_usual_slips_in_json_are_named(tmp_path, text, cause):
+    lay_out(tmp_path, {CLAUDE: text})
+    with pytest.raises(HermesError, match=cause):
+        reading.read_plugin(reading.Folder(tmp_path))
+
+
+@pytest.mark.parametrize("key", ["timeout", "tool_timeout_sec", "startup_timeout_sec"])
+@pytest.mark.parametrize("value", ["5000", -1, float("nan")])
+def test_a_servers_wrong_timeout_is_reported_and_the_server_stays(tmp_path, key, value):
+    lay_out(tmp_path, {".mcp.json": json.dumps({"db": {"command": "node", key: value}})})
+    found = reading.read_plugin(reading.Folder(tmp_path))
+    assert [server.entry for server in found.servers] == [{"command": "node"}]
+    assert f"its {key} is passed over" in found.skipped[0]
+
+
+def test_a_settings_type_is_read_in_any_letter_case(tmp_path):
+    lay_out(tmp_path, {CLAUDE: json.dumps({"name": "a", "userConfig": {"notes": {"type": " Directory"}}})})
+    assert reading.read_plugin(reading.Folder(tmp_path)).settings[0].kind == "directory"
