@@ -49,7 +49,10 @@ def doctor(profile: Profile, offline: bool, provider: str | None, model: str, ye
         sys.exit(check_provider(profile, ModelChoice(provider, model), yes, as_json))
     if sys.stderr.isatty():
         warn(f"Checking {profile.home} ...")
-    findings = _presentable(profile, profile.run(_examine(profile, offline)))
+    findings = [
+        found._replace(text=for_profile(profile, found.text), fix=for_profile(profile, found.fix))
+        for found in profile.run(_examine(profile, offline))
+    ]
     faults, warnings = (sum(found.status == status for found in findings) for status in ("fault", "warning"))
     if as_json:
         click.echo(json.dumps([finding._asdict() for finding in findings], indent=2))
@@ -102,14 +105,8 @@ async def _examine(profile: Profile, offline: bool) -> list[Finding]:
         in_config = str(profile.config.path) in str(error)
         return [Finding("config", "fault", str(error), "hermes config edit" if in_config else "Correct that file.")]
     answers = await asyncio.gather(*map(ask, profile.hooks.impls("doctor_checks")))
-    return [found for answer in answers for found in answer]
-
-
-def _presentable(profile: Profile, findings: list[Finding]) -> list[Finding]:
-    def shown(text: str) -> str:
-        return for_profile(profile, profile.secrets.mask(text))
-
-    findings = [found._replace(text=shown(found.text), fix=shown(found.fix)) for found in findings]
+    mask = profile.secrets.mask
+    findings = [found._replace(text=mask(found.text), fix=mask(found.fix)) for answer in answers for found in answer]
     return sorted(findings, key=lambda found: (AREAS.index(found.area) if found.area in AREAS else 99, found.area))
 
 

@@ -81,3 +81,8 @@ def test_help_has_an_example(home):
         command = root.get_command(click.Context(root), name)
         for each in (command, *getattr(command, "commands", {}).values()):
             assert "Example" in each.help, each.name
+
+
+def test_an_unreadable_env_file_is_a_finding(home):
+    (home.path / ".env").write_bytes("KEY=value".encode("utf-16"))
+    assert faults(findings(home, "--offline")) == {"config": "Correct that file."}
