@@ -9,9 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from types import FunctionType
 from typing import Any
+
+from hermes.threads import on_a_thread
 
 GRACE_SECONDS = 5  # for code that was cancelled to clean up
 
@@ -39,13 +41,12 @@ def is_async(function: Callable[..., Any]) -> bool:
 async def invoke(function: Callable[..., Any], *args: Any) -> Any:
     """Call a `def` or an `async def` function, and return its result.
 
-    A blocking one gets a thread of its own and not a pool's, so that however many hang, they stall neither other
-    sessions nor the exit.
+    A blocking one never waits for a free thread, so however many hang, they stall neither other sessions nor the exit.
     """
     try:
         if is_async(function):
             return await function(*args)
-        result = await _on_a_thread(function, args)
+        result = await on_a_thread(function, args)
         return await result if inspect.isawaitable(result) else result
     except _PASSED_ON:
         raise
@@ -77,28 +78,6 @@ def _as_exception(error: BaseException) -> Exception:
     if isinstance(error, asyncio.CancelledError):
         return RuntimeError("it waited for something that was cancelled")
     return RuntimeError(repr(error))
-
-
-async def _on_a_thread(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-    loop = asyncio.get_running_loop()
-    done: asyncio.Future[tuple[Any, BaseException | None]] = loop.create_future()
-
-    def work() -> None:
-        outcome: tuple[Any, BaseException | None]
-        try:
-            outcome = function(*args), None
-        except (KeyboardInterrupt, GeneratorExit, StopIteration) as error:  # each means something else to the loop
-            outcome = None, RuntimeError(repr(error))
-        except BaseException as error:
-            outcome = None, error
-        with suppress(RuntimeError):  # the loop has closed, so nobody waits
-            loop.call_soon_threadsafe(lambda: None if done.done() else done.set_result(outcome))
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    result, error = await done
-    if error:
-        raise error
-    return result
 
 
 class _Clock:
