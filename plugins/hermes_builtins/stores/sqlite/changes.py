@@ -1,6 +1,7 @@
 """Waking followers: directly for this process's own writes, and by the doorbell for other processes'."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
@@ -23,16 +24,30 @@ class Piece(NamedTuple):
 News = Record | Delta | Piece | None
 
 
-class NewsQueue(asyncio.Queue[News]):
-    """What one follower has yet to hear."""
+class NewsQueue:
+    """What one follower has yet to hear. Each open session has one, and an `asyncio.Queue` is three times the size."""
 
-    _newest: News = None
+    def __init__(self) -> None:
+        self._news: deque[News] = deque()
+        self._waiter: asyncio.Future[None] | None = None
 
     def tell(self, news: News) -> None:
-        ends_with_wake_up = not self.empty() and self._newest is None
-        if news is not None or not ends_with_wake_up:  # a slow follower needs to read again only once
-            self._newest = news
-            self.put_nowait(news)
+        if news is None and self._news and self._news[-1] is None:  # a slow follower needs to read again only once
+            return
+        self._news.append(news)
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def get(self) -> News:
+        while not self._news:
+            self._waiter = asyncio.get_running_loop().create_future()
+            await self._waiter
+        return self._news.popleft()
+
+    def take_all(self) -> list[News]:
+        taken = list(self._news)
+        self._news.clear()
+        return taken
 
 
 class Changes:

@@ -124,7 +124,8 @@ class Database:
     """An SQLite connection, with a thread that runs its work.
 
     Handing a few rows to the thread costs more than the rows. So `brief` work runs at once, where nothing can make it
-    wait: the thread is idle, no other process holds the file, and no commit syncs the disk.
+    wait: the thread is idle, no other process holds the file, and no commit syncs the disk. Callers wait for their
+    turn on the event loop. If they queued on the thread, a busy store would never find it idle again.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -133,6 +134,7 @@ class Database:
         self._db: sqlite3.Connection | None = None
         self._in_use = threading.Lock()
         self._latest: Future[Any] | None = None
+        self._turn = asyncio.Lock()
         self._brief_left = 0
         self._patient = self._syncs = True
 
@@ -173,9 +175,10 @@ class Database:
         self._submit(work, True).add_done_callback(note_failure)
 
     async def aclose(self) -> None:
-        if self._db:
-            await asyncio.wrap_future(self._thread.submit(self._close))
-        self._thread.shutdown()
+        async with self._turn:
+            if self._db:
+                await asyncio.wrap_future(self._thread.submit(self._close))
+            self._thread.shutdown()
 
     def _close(self) -> None:
         with self._in_use:
@@ -184,15 +187,17 @@ class Database:
                 self._db.close()
 
     async def _do(self, work: Callable[[sqlite3.Connection], T], transaction: bool, brief: bool) -> T:
-        if brief and self._brief_left and self._latest and self._latest.done() and self._in_use.acquire(blocking=False):
-            try:
-                self._brief_left -= 1
-                return self._run(work, transaction, patient=False)
-            except _Busy:
-                self._brief_left = 0
-            finally:
-                self._in_use.release()
-        return await asyncio.wrap_future(self._submit(work, transaction))
+        async with self._turn:
+            is_idle = self._latest and self._latest.done()
+            if brief and self._brief_left and is_idle and self._in_use.acquire(blocking=False):
+                try:
+                    self._brief_left -= 1
+                    return self._run(work, transaction, patient=False)
+                except _Busy:
+                    self._brief_left = 0
+                finally:
+                    self._in_use.release()
+            return await asyncio.wrap_future(self._submit(work, transaction))
 
     def _submit(self, work: Callable[[sqlite3.Connection], T], transaction: bool) -> Future[T]:
         def run() -> T:

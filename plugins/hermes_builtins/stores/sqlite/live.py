@@ -87,7 +87,7 @@ class LiveLogs:
                     records = [item] if item.seq > after else []
                 else:
                     stored = await read(after)
-                    news.extend(changes.get_nowait() for _ in range(changes.qsize()))
+                    news.extend(changes.take_all())
                     records = _not_overtaking(stored, news)
                 for record in records:
                     after = record.seq

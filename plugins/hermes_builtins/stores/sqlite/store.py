@@ -209,8 +209,7 @@ class SqliteStore:
             while True:
                 yield
                 await changes.get()
-                while not changes.empty():
-                    changes.get_nowait()
+                changes.take_all()
 
     def _announce_state(self, writes: Sequence[State]) -> None:
         for namespace in {write.namespace for write in writes}:

@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import threading
 from contextlib import aclosing, closing
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from hermes import Delta, HermesError, Note, Opened, Record, Reply, Setup, State
 from hermes.entries import decode_entry
 from hermes.testing.store_contract import StoreContract
-from hermes_builtins.stores.sqlite.database import connect
+from hermes_builtins.stores.sqlite.database import Database, connect
 from hermes_builtins.stores.sqlite.store import SqliteStore
 from tests.plugins.sessions.beginnings import FindsBeginnings
 from tests.plugins.stores.rewinds import SearchAfterRewinds
@@ -24,6 +25,19 @@ def test_wal_is_used_only_where_memory_can_be_shared(tmp_path, kind, journal):
     (tmp_path / "mounts").write_text(f"root / nfs4 rw 0 0\nshare {tmp_path}/my\\040home {kind} rw 0 0\n")
     with closing(connect(tmp_path / "my home" / "state.db", tmp_path / "mounts")) as db:
         assert db.execute("PRAGMA journal_mode").fetchone() == (journal,)
+
+
+async def test_a_busy_database_keeps_the_order_of_its_callers_and_soon_leaves_its_thread(tmp_path):
+    database = Database(tmp_path / "state.db")
+    ran = []
+
+    def write(number):
+        return database.write(lambda db: ran.append((number, threading.current_thread())), brief=number != 5)
+
+    async with aclosing(database):
+        await asyncio.gather(*map(write, range(10)))
+    assert [number for number, _ in ran] == list(range(10))
+    assert [number for number, thread in ran if thread is not threading.current_thread()] == [0, 5]
 
 
 def test_what_a_newer_release_stored_is_refused(tmp_path):
