@@ -1,12 +1,14 @@
 import base64
+import json
 import os
 import random
 import string
 
 import pytest
 
+from hermes import Session
 from hermes.testing import call
-from hermes_builtins.secrecy import env_files
+from hermes_builtins.secrecy import search
 from hermes_builtins.secrecy.values import secrets_of
 
 KEY = "dummy_4eC39HqLyjWDarjtT1zdp7dc"
@@ -105,8 +107,22 @@ async def test_the_first_request_is_masked_too(model, open_session, put):
     assert "Use [secret] here." in model.requests[0].prompt and KEY not in repr(model.requests[0].messages)
 
 
+async def test_sessions_in_one_folder_share_a_search_that_misses_nothing_new(home, model, put, monkeypatch):
+    read = []
+    learn = search.Search.learn
+    monkeypatch.setattr(search.Search, "learn", lambda self, path, data: (read.append(path), learn(self, path, data)))
+    os.utime(put("old/.env", f"THING={KEY[::-1]}\n"), (0, 0))
+    async with home.profile(scripted=model) as profile, await Session.open(profile, workspace=home.workspace) as first:
+        await first.call_tool("terminal", {"command": "true"})
+        put("new/.env", f"THING={KEY}\n")
+        async with await Session.open(profile, workspace=home.workspace) as second:
+            result = await second.call_tool("terminal", {"command": "grep -rh THING ."})
+    assert json.loads(result.content)["output"].split() == ["THING=[secret]"] * 2
+    assert read.count(str(home.workspace / "old/.env")) == 1
+
+
 async def test_past_the_bounds_a_file_that_a_call_names_is_still_found(use, put, monkeypatch, home):
-    monkeypatch.setattr(env_files, "MOST_FOLDERS", 1)
+    monkeypatch.setattr(search, "MOST_FOLDERS", 1)
     os.mkfifo(home.workspace / ".env")
     (home.workspace / "loop").symlink_to(home.workspace)
     put("node_modules/a/.env", f"THING={KEY}\n")
@@ -116,7 +132,7 @@ async def test_past_the_bounds_a_file_that_a_call_names_is_still_found(use, put,
 
 
 async def test_too_many_secrets_are_reported(home, use, put, monkeypatch):
-    monkeypatch.setattr(env_files, "MOST_SECRETS", 1)
+    monkeypatch.setattr(search, "MOST_SECRETS", 1)
     put(".env", f"A_KEY={KEY}\nB_KEY={KEY[::-1]}\n")
     await use("terminal", command="ls")
     assert len([notice for notice in home.notices if "Not all of" in notice]) == 1
