@@ -81,8 +81,8 @@ async def test_a_result_is_rendered_shaped_and_encoded_once(home, server, start,
 def test_a_body_is_encoded_the_same_whatever_came_before(histories):
     encoder = encoding.BodyEncoder()
     for messages in histories:
-        body = {"model": "m", "messages": messages, "stream": True}
-        assert encoder.encode(body) == encoding.encode(body)
+        body = {"model": "m", "messages": messages, "tools": encoding.SharedList([{}]), "stream": True}
+        assert b"".join(encoder.encode(body)) == encoding.encode(body)
 
 
 @pytest.mark.parametrize("wire", WIRES)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from hermes import CallFinished, Delta, HermesError, Image, Message, ProviderError, Reply, ToolCall, Usage
+from hermes import CallFinished, Delta, HermesError, Image, Message, ProviderError, Reply, ToolCall, ToolSpec, Usage
 from hermes_providers.api import Endpoint
 from hermes_providers.endpoints.table import SUBSCRIPTION_TOKEN
 from hermes_providers.wires import incoming
@@ -54,10 +54,7 @@ def body(out: Outgoing) -> Json:
         body["cache_control"] = _CACHE
     choice = options.get("tool_choice") if out.tools.specs else None
     if out.tools.specs:
-        body["tools"] = [
-            {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
-            for spec in out.tools.specs
-        ]
+        body["tools"] = out.tools.shaped(_tool)
     if choice:
         kind = {"auto": "auto", "none": "none", "required": "any"}.get(choice)
         body["tool_choice"] = {"type": kind} if kind else {"type": "tool", "name": wire_name(choice)}
@@ -76,6 +73,10 @@ def body(out: Outgoing) -> Json:
     if schema := options.get("response_schema"):
         body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": closed(schema)}
     return body | {"messages": messages}
+
+
+def _tool(spec: ToolSpec) -> Json:
+    return {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
 
 
 def _default_limit(out: Outgoing) -> int:

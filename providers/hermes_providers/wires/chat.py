@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from hermes import CallFinished, Delta, Image, Message, ProviderError, Reply, ToolCall, Usage
+from hermes import CallFinished, Delta, Image, Message, ProviderError, Reply, ToolCall, ToolSpec, Usage
 from hermes_providers.api import Endpoint
 from hermes_providers.wires.chat_calls import CallAssembler
 from hermes_providers.wires.incoming import BaseReader, Finish, Json, StreamError, openai_usage
@@ -40,10 +40,7 @@ def body(out: Outgoing) -> Json:
     vendor = out.dialect.vendor
     body: Json = {"model": out.endpoint.model, "stream": True, "stream_options": {"include_usage": True}}
     if out.tools.specs:
-        body["tools"] = [
-            {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-            for t in out.tools.specs
-        ]
+        body["tools"] = out.tools.shaped(_tool)
         if choice := options.get("tool_choice"):
             named = choice not in ("auto", "none", "required")
             body["tool_choice"] = {"type": "function", "function": {"name": wire_name(choice)}} if named else choice
@@ -70,6 +67,11 @@ def body(out: Outgoing) -> Json:
     messages = out.shaped.shape(out, _messages)
     body["messages"] = [*system, *(_alternating(messages) if out.dialect.alternates else messages)]
     return body
+
+
+def _tool(spec: ToolSpec) -> Json:
+    function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+    return {"type": "function", "function": function}
 
 
 def _messages(out: Outgoing, messages: Sequence[Message]) -> Iterator[Json]:

@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import httpcore2
 
+from hermes_providers.wires.encoding import Content
 from hermes_providers.wires.pacing import PacedBackend
 
 MOST_KEPT = 64
@@ -43,13 +44,15 @@ class Client:
 
     @asynccontextmanager
     async def stream(
-        self, url: str, content: bytes | None, proof: Mapping[str, str]
+        self, url: str, content: Content | None, proof: Mapping[str, str]
     ) -> AsyncIterator[httpcore2.Response]:
         """A POST of `content`, or without any a GET. `proof` is the headers that say who is asking this time."""
         target, host, login = _parts(url)
         headers = {"host": host, **self._headers, **proof}
         if login:
             headers["authorization"] = f"Basic {base64.b64encode(b':'.join(login)).decode()}"
+        if content is not None:
+            headers["content-length"] = str(sum(map(len, content)))
         pool = self._idle.pop() if self._idle else self._new()
         self._busy.add(pool)
         try:
@@ -57,7 +60,7 @@ class Client:
                 "GET" if content is None else "POST",
                 target,
                 headers=[*headers.items()],
-                content=content,
+                content=None if content is None else _joined(content),
                 extensions={"timeout": self._timeouts},
             ) as response:
                 yield response
@@ -75,6 +78,10 @@ class Client:
         self._busy = set()
         for pool in pools:
             await pool.aclose()
+
+
+async def _joined(content: Content) -> AsyncIterator[bytes]:
+    yield b"".join(content)
 
 
 def _parts(url: str) -> tuple[httpcore2.URL, str, tuple[bytes, bytes] | None]:

@@ -5,6 +5,7 @@ the loop would wait for seconds.
 """
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import httpcore2
@@ -24,18 +25,25 @@ class PacedBackend(httpcore2.AsyncNetworkBackend):
 
 
 class _PacedStream(httpcore2.AsyncNetworkStream):
+    """It holds what is written until the answer is read, so that a request's head and body leave in one write."""
+
     def __init__(self, stream: httpcore2.AsyncNetworkStream, places: asyncio.Semaphore) -> None:
         self._stream = stream
         self._places = places
+        self._unsent = b""
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        if self._unsent:
+            with suppress(httpcore2.WriteError):  # a server may stop reading, and answer with an error
+                await self._stream.write(self._unsent, timeout)
+            self._unsent = b""
         data = await self._stream.read(max_bytes, timeout)
         await self._places.acquire()
         asyncio.get_running_loop().call_soon(self._places.release)
         return data
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        await self._stream.write(buffer, timeout)
+        self._unsent += buffer
 
     async def aclose(self) -> None:
         await self._stream.aclose()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from hermes import CallFinished, Delta, Image, Message, ProviderError, Reply, ToolCall
+from hermes import CallFinished, Delta, Image, Message, ProviderError, Reply, ToolCall, ToolSpec
 from hermes_providers.api import Endpoint
 from hermes_providers.wires import incoming
 from hermes_providers.wires.incoming import BaseReader, Finish, Json, StreamError
@@ -43,11 +43,13 @@ def body(out: Outgoing) -> Json:
     return body
 
 
+def _tool(spec: ToolSpec) -> Json:
+    about = {"name": spec.name, "description": spec.description}
+    return {"type": "function", **about, "parameters": spec.parameters, "strict": False}
+
+
 def _tool_fields(out: Outgoing) -> Json:
-    tools: list[Json] = [
-        {"type": "function", "name": name, "description": about, "parameters": schema, "strict": False}
-        for name, about, schema in ((t.name, t.description, t.parameters) for t in out.tools.specs)
-    ]
+    tools: list[Json] = out.tools.shaped(_tool)
     choice = out.options.get("tool_choice")
     namespace = out.dialect.tool_namespace
     if choice and choice not in ("auto", "none", "required"):

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hermes import ToolSpec
 from hermes_providers.wires.dialects import Dialect
+from hermes_providers.wires.encoding import SharedList
 
 _GOOD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _UNIONS = ("allOf", "anyOf", "oneOf")
@@ -43,6 +44,7 @@ class WireTools:
         self.specs: list[ToolSpec] = []
         self.names = {wire_name(spec.name): spec.name for spec in given}
         self.problems: list[str] = []
+        self._shaped: dict[object, SharedList] = {}
         for spec in given:
             name = wire_name(spec.name)
             try:
@@ -64,6 +66,12 @@ class WireTools:
                 f"This provider takes {limit} tools, so the last {len(self.specs) - limit} are left out."
             )
             del self.specs[limit:]
+
+    def shaped(self, shape: Callable[[ToolSpec], Any]) -> SharedList:
+        """Return each spec in a wire's shape. Every request with these tools gets the same list."""
+        if shape not in self._shaped:
+            self._shaped[shape] = SharedList(map(shape, self.specs))
+        return self._shaped[shape]
 
 
 def is_advanced(schema: Any, depth: int = 0) -> bool:

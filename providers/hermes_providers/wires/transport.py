@@ -16,6 +16,7 @@ from hermes import HermesError, ProviderError
 from hermes_providers.api import Endpoint
 from hermes_providers.hosts import host_of, is_loopback, public_form
 from hermes_providers.wires.client import Client
+from hermes_providers.wires.encoding import Content
 from hermes_providers.wires.frames import Framer
 from hermes_providers.wires.incoming import SHAPE_ERRORS, BaseReader, StreamError
 
@@ -61,7 +62,7 @@ class Transport:
             ) from None
 
     async def post(
-        self, url: str, content: bytes, reader: BaseReader, deadline: float | None, more: Headers | None = None
+        self, url: str, content: Content, reader: BaseReader, deadline: float | None, more: Headers | None = None
     ) -> None:
         """Send a request, with `more` headers, and feed its answer to `reader`. Raises `ProviderError`."""
         auth = await self._auth_headers(url, content)
@@ -82,7 +83,7 @@ class Transport:
         await asyncio.sleep(self.LOADING_POLL_SECONDS)
         return True
 
-    async def _auth_headers(self, url: str, content: bytes | None, refused: Headers | None = None) -> Headers:
+    async def _auth_headers(self, url: str, content: Content | None, refused: Headers | None = None) -> Headers:
         """Return a login's Authorization header. After a refusal, renew the token, and return {} if it is the same."""
         if not self._endpoint.token:
             return {}
@@ -95,7 +96,9 @@ class Transport:
     def _framer(self, url: str) -> Framer:
         return Framer()
 
-    async def _post(self, url: str, content: bytes, sent: Headers, reader: BaseReader, deadline: float | None) -> None:
+    async def _post(
+        self, url: str, content: Content, sent: Headers, reader: BaseReader, deadline: float | None
+    ) -> None:
         try:
             async with (
                 asyncio.timeout(deadline) as timer,
@@ -121,7 +124,7 @@ class Transport:
 
         With `on_loading`, wait for a server that is loading its model, and pass it the seconds waited so far.
         """
-        content = None if body is None else json.dumps(body).encode()
+        content = None if body is None else [json.dumps(body).encode()]
         began = time.monotonic()
         waited = 0.0
         try:

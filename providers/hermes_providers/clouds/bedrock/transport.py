@@ -9,6 +9,7 @@ from botocore.eventstream import EventStreamBuffer, ParserError
 
 from hermes import ProviderError
 from hermes_providers.clouds.bedrock.signing import Signer
+from hermes_providers.wires.encoding import Content, encode
 from hermes_providers.wires.frames import Frame, Framer
 from hermes_providers.wires.incoming import BaseReader
 from hermes_providers.wires.transport import Headers, Transport
@@ -33,7 +34,7 @@ class SignedTransport(Transport):
         self._streams = True
 
     async def post(
-        self, url: str, content: bytes, reader: BaseReader, deadline: float | None, more: Headers | None = None
+        self, url: str, content: Content, reader: BaseReader, deadline: float | None, more: Headers | None = None
     ) -> None:
         if self._streams:
             try:
@@ -43,14 +44,15 @@ class SignedTransport(Transport):
                 if error.status != 400 or reader.started or not re.search(_NO_STREAMING, str(error)):
                     raise
                 self._streams = False  # some models take tools only when they do not stream
-        body = json.loads(content)
+        body = json.loads(b"".join(content))
         body.get("guardrailConfig", {}).pop("streamProcessingMode", None)
-        await super().post(url.replace("/converse-stream", "/converse"), json.dumps(body).encode(), reader, deadline)
+        await super().post(url.replace("/converse-stream", "/converse"), [encode(body)], reader, deadline)
 
-    async def _auth_headers(self, url: str, content: bytes | None, refused: Headers | None = None) -> Headers:
-        return (
-            await self._signer.sign(url, content, refused["authorization"] if refused else "") if self._signer else {}
-        )
+    async def _auth_headers(self, url: str, content: Content | None, refused: Headers | None = None) -> Headers:
+        if not self._signer:
+            return {}
+        whole = None if content is None else b"".join(content)
+        return await self._signer.sign(url, whole, refused["authorization"] if refused else "")
 
     def _framer(self, url: str) -> Framer:
         return EventFramer() if "/converse-stream" in url else Framer()
