@@ -128,21 +128,19 @@ class Hooks:
         self.on_crash: Callable[[str], object] = lambda text: None
         self.own_only: Callable[[], Container[str]] = tuple  # the hooks for which the profile's plugins are left out
 
-    def over(self, manager: Manager, report: Callable[[str], None]) -> "Hooks":
-        own = {name for name, _ in manager.list_name_plugin()}
-
-        def limits_of(name: str) -> Limits | None:
-            # A session's own plugins belong to its frontend or program, which sets what limits it wants.
-            return NO_LIMITS if name in own else self._limits_of(name)
-
-        if own:
-            laid = Hooks([manager, *self._managers], report, limits_of)
+    def over(self, manager: Manager | None, report: Callable[[str], None]) -> "Hooks":
+        if manager:
+            laid = Hooks([manager, *self._managers], report, partial(self._limits_under, manager))
         else:
             laid = Hooks(self._managers, report, self._limits_of)
         laid.own_only = self.own_only
         laid.on_crash = self.on_crash
         laid._skipped_until = self._skipped_until
         return laid
+
+    def _limits_under(self, manager: Manager, plugin: str) -> Limits | None:
+        # A session's own plugins belong to its frontend or program, which sets what limits it wants.
+        return NO_LIMITS if manager.has_plugin(plugin) else self._limits_of(plugin)
 
     def limits(self, plugin: str) -> Limits | None:
         """Return a plugin's time limits, or None for a built-in one."""

@@ -206,9 +206,9 @@ class Plugins:
         return name in self._builtin_names and self.manager.has_plugin(name)
 
     def stamped(self, tool: Tool, plugin: str) -> Tool:
-        """Return the tool with its plugin and toolset filled in. Sessions share the copy of a tool that they share."""
+        """Return the tool with its plugin and toolset filled in. Sessions that offer equal tools share the copy."""
         last = self._stamped.get((plugin, tool.name))
-        if last and last[0] is tool:
+        if last and (last[0] is tool or last[0] == tool):
             return last[1]
         stamped = evolve(tool, plugin=plugin, toolset=tool.toolset or plugin)
         if self.manager.has_plugin(plugin):  # a session's own tools must not outlive it
@@ -251,6 +251,8 @@ class Plugins:
 
     def over(self, hooks: Hooks, plugins: Mapping[str, object], report: Callable[[str], None]) -> Hooks:
         """Return `hooks` with a session's own plugins laid over them."""
+        if not plugins:
+            return hooks.over(None, report)
         manager = _Manager()
         for name, plugin in plugins.items():
             manager.register(plugin() if inspect.isclass(plugin) else plugin, name)

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar, cast
 
 from hermes.config import Config, InvalidConfig, Problem
 from hermes.convert import bare, did_you_mean
-from hermes.entries import Reply
+from hermes.entries import Reply, ToolSpec
 from hermes.errors import HermesError
 from hermes.files import read_text, stamp_of
 from hermes.hooks import close_quietly, log
@@ -87,6 +87,7 @@ class Profile:
         self._providers = Providers(self, self._closable.append)
         self._broken: HermesError | None = None
         self._checked_at: object = None
+        self._last_offered: tuple[ToolSpec, ...] = ()
         self.asked_for_safe_mode = safe_mode
         try:
             disabled = self.config.section("plugins.disabled", list[str])

@@ -45,5 +45,8 @@ async def build_setup(session: "Session", options: Mapping[str, Any], pinned: bo
     answers = await session.hooks.collect("prompt_section", PROMPT_DEADLINE_SECONDS, session=session)
     sections = [section if isinstance(section, tuple) else (DEFAULT_POSITION, section) for _, section in answers]
     prompt = "\n\n".join(text.strip() for _, text in sorted(sections, key=lambda pair: pair[0]) if text.strip())
-    model = session.model
-    return masked(session.profile.secrets, Setup(prompt, tuple(offered), model.provider, model.model, pinned, options))
+    profile, model = session.profile, session.model
+    # Most sessions offer the same tools. If they share them, they are held, masked and translated once.
+    if tuple(offered) != profile._last_offered:
+        profile._last_offered = tuple(offered)
+    return masked(profile.secrets, Setup(prompt, profile._last_offered, model.provider, model.model, pinned, options))

@@ -90,9 +90,12 @@ async def tools(session: Session) -> list[Tool]:
         "operations": {"type": "array", "items": {"type": "object", "properties": _OPERATION}},
     }
     schema = {"type": "object", "properties": properties, "required": ["target"]}
-    access = Access(writes=["memory"])
     rare = ("operations",)
-    return [Tool("memory", DESCRIPTION, schema, _run, "memory", access=lambda _: access, check=_check, rare=rare)]
+    return [Tool("memory", DESCRIPTION, schema, _run, "memory", access=_access, check=_check, rare=rare)]
+
+
+def _access(call: Call) -> Access:
+    return Access(writes=["memory"])
 
 
 def _check(arguments: Mapping[str, Any]) -> Mapping[str, Any]:

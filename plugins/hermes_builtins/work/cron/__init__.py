@@ -165,14 +165,19 @@ async def cluster_work(profile: Profile) -> Mapping[str, Callable[[str], Awaitab
     return {SOURCE: partial(run_and_plan, profile)}
 
 
+async def _run(call: Call) -> Any:
+    from hermes_builtins.work.cron.tool import act
+
+    return await act(call)
+
+
+def _access(call: Call) -> Access:
+    return Access(writes=["cron"])
+
+
 @hookimpl
 async def tools(session: Session) -> list[Tool]:
-    async def run(call: Call) -> Any:
-        from hermes_builtins.work.cron.tool import act
-
-        return await act(call)
-
-    tool = Tool("cronjob", DESCRIPTION, _parameters(), run, "cronjob", access=lambda _: Access(writes=["cron"]))
+    tool = Tool("cronjob", DESCRIPTION, _parameters(), _run, "cronjob", access=_access)
     return [] if session.source == SOURCE else [tool]
 
 

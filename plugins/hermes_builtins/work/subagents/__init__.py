@@ -85,6 +85,10 @@ async def _run(call: Call) -> Any:
     return await _children(call.session).delegate(call)
 
 
+def _access(call: Call) -> Access:
+    return Access(reads=["/"])  # a child must see what the calls before it wrote
+
+
 def _check(arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     from hermes_builtins.work.subagents.tasks import check
 
@@ -120,11 +124,8 @@ async def slash_commands() -> list[SlashCommand]:
 
 @hookimpl
 async def tools(session: Session) -> list[Tool]:
-    def access(call: Call) -> Access:
-        return Access(reads=["/"])  # a child must see what the calls before it wrote
-
     parameters = _parameters(kinds_of(session))
-    return [Tool("delegate_task", DESCRIPTION, parameters, _run, NAME, reentrant=True, access=access, check=_check)]
+    return [Tool("delegate_task", DESCRIPTION, parameters, _run, NAME, reentrant=True, access=_access, check=_check)]
 
 
 @hookimpl(trylast=True)
