@@ -57,6 +57,9 @@ def limits_of(session: Session) -> Limits:
     return Limits(result, page_chars, window, output.max_lines, output.max_line_length)
 
 
+_encoder = json.JSONEncoder(ensure_ascii=False)
+
+
 def json_size(value: object) -> int:
     """Return the number of bytes that a value takes in a result."""
-    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return len(_encoder.encode(value).encode(errors="replace"))

@@ -100,13 +100,14 @@ class Boundary(Table):
         busy = set(self._identities)
         watched = (self.looked_at() - busy) | self.looked_for(busy) | {os.path.join(each, ".git") for each in busy}
         self._stamps = {path: changed_at(path) for path in watched}
+        self._is_settled = all(is_settled(stamp, self._began) for stamp in self._stamps.values())
 
     @property
     def current(self) -> bool:
         """Whether all that it was built from is unchanged, and had been for longer than a file clock's tick."""
         if any(identity_of(folder) != identity for folder, identity in self._identities.items()):
             return False
-        return all(changed_at(path) == stamp and is_settled(stamp, self._began) for path, stamp in self._stamps.items())
+        return self._is_settled and all(changed_at(path) == stamp for path, stamp in self._stamps.items())
 
     def read_only(self) -> "Boundary":
         """Return a copy in which only the temp folders and package caches can be written."""

@@ -1,5 +1,6 @@
 """The tools `read_file`, `write_file`, `patch` and `search_files`. They work on the terminal's backend."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal, NamedTuple
@@ -163,7 +164,10 @@ async def _path_meant(session: Session, path: str) -> str:
 
     place = workplace(session)
     try:
-        return await invoke(look_alike, place.backend, place.resolve(path)) or path
+        resolved = place.resolve(path)
+        if place.backend_name == "local" and os.path.exists(resolved):  # the usual case needs no thread
+            return path
+        return await invoke(look_alike, place.backend, resolved) or path
     except OSError:  # the tool will meet the same, and say so
         return path
 
