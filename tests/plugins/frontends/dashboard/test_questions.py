@@ -54,6 +54,14 @@ def test_a_denied_call_shows_its_command_and_a_typed_reason_is_kept(app):
     assert folder.exists() and "I need it" in json.dumps(app.endpoint.results)
 
 
+def test_a_call_that_a_guard_denies_says_why(app):
+    app.say("Show me the keys", call("read_file", path=str(app.home.path / ".env")), "I may not.")
+    app.sees("I may not.")
+    expect(app.page.locator(".call .refusal")).to_be_visible()
+    shown = app.page.locator(".call .refusal").inner_text()
+    assert ".env" in shown and "Do not try" not in shown
+
+
 def test_the_message_box_answers_the_agents_question(app):
     app.say("Plant something", call("clarify", question="Which colour?"))
     app.sees("Which colour?")

@@ -25,6 +25,7 @@ from hermes_builtins.frontends.terminal_chat.live.link import (
 )
 from hermes_builtins.frontends.terminal_chat.live.local import LocalLink
 from tests.helpers import eventually, lay_out, without_time
+from tests.plugins.frontends.terminal_chat.test_drawing import printed
 
 
 class Seen(list):
@@ -348,3 +349,16 @@ async def test_words_refuse_an_approval_and_reach_the_model(chat, model, home, w
     await seen.at_rest(1)
     assert f'said: "{words}".' in model.results[0]["error"]
     assert not (home.workspace / "made").exists()
+
+
+async def test_a_rules_refusal_is_explained_and_the_users_own_is_not(chat, model, home):
+    home.configure(approvals={"mode": "manual", "ask": ["touch *"], "deny": ["git push*"]})
+    seen = await chat()
+    model.script(call("terminal", command="git push"), call("terminal", command="touch a"), "I may not.")
+    seen.say("Ship it")
+    await eventually(lambda: seen.status.question)
+    seen.link.answer(seen.status.question.id, "4")
+    await seen.at_rest(1)
+    by_rule, by_user = (printed(view) for view in seen.of(CallView) if view.done)
+    assert "[denied]" in by_rule[0] and "approvals.deny" in "".join(by_rule[1:])
+    assert "Do not try" not in "".join(by_rule) and len(by_user) == 1

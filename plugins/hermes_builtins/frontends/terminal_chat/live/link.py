@@ -40,7 +40,7 @@ class Replied(NamedTuple):
 class CallView(NamedTuple):
     """A call as it starts, and again once it is `done`. `problem` is empty if it went well.
 
-    `todos` holds the status and the text of each item of the todo list.
+    `todos` holds the status and the text of each item of the todo list. `refusal` is why a rule or a hook denied it.
     """
 
     id: str
@@ -56,6 +56,7 @@ class CallView(NamedTuple):
     todos: tuple[tuple[str, str], ...] = ()
     diagnostics: tuple[str, ...] = ()
     is_detached: bool = False
+    refusal: str = ""
 
 
 class Output(NamedTuple):

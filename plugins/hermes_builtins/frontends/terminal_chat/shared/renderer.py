@@ -123,7 +123,9 @@ class Renderer:
         if call.todos:
             return self._checklist(call.todos, len(call.todos) if unfolded else TODO_LINES)
         has_failed = call.problem not in ("", "denied", "not accepted")
-        if call.diff:
+        if call.refusal:
+            body = Text(_first(call.refusal, MOST_LINES if unfolded else RESULT_LINES), "dim")
+        elif call.diff:
             body = _coloured(_first(call.diff, MOST_LINES if unfolded else DIFF_LINES))
         elif call.done and (unfolded or call.by_user):
             body = Text(_last(call.output, MOST_LINES, MOST_LINES * 100))
