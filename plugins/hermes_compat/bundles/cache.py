@@ -15,7 +15,7 @@ from hermes.files import write_atomic
 from hermes.hooks import log
 from hermes_compat.bundles.model import Bundle
 
-VERSION = 6  # of the layout, and of what is made of a file
+VERSION = 7  # of the layout, and of what is made of a file
 SETTLED_NS = 20_000_000  # a second change within one tick of the file system's clock would leave the same stamp
 ABSENT = 0
 UNSETTLED = -1

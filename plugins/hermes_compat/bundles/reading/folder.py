@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from hermes import HermesError
+from hermes.convert import BOOLEANS
 from hermes.files import read_text
 from hermes_builtins.lib.wording import json_cause
 from hermes_compat.bundles.cache import stamp
@@ -122,6 +123,14 @@ def required(data: Mapping[str, Any], key: str, where: str) -> str:
     if not text.strip():
         raise Malformed(f"{where}: {key} is missing or empty.")
     return text
+
+
+def flag(data: Mapping[str, Any], key: str, where: str, default: bool = False) -> bool:
+    """Return a key's true or false, which people also write in quotes."""
+    if data.get(key) is None:
+        return default
+    value = {**BOOLEANS, "1": True, "0": False}.get(str(data[key]).strip().lower())
+    return checked(value, bool, f"{where}: {key}")
 
 
 def text_list(data: Mapping[str, Any], key: str, where: str) -> list[str]:

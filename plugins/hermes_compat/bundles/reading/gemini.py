@@ -12,6 +12,7 @@ from hermes_compat.bundles.reading.folder import (
     Folder,
     Malformed,
     checked,
+    flag,
     optional,
     plugin_name,
     required,
@@ -77,7 +78,7 @@ def _setting(written: Any) -> Setting:
         raise Malformed(f"{where}: envVar must be letters, digits and underscores.")
     title = optional(written, "name", str, where)
     description = optional(written, "description", str, where)
-    is_secret = bool(written.get("sensitive")) or is_secret_name(variable)  # authors forget to mark a password
+    is_secret = flag(written, "sensitive", where) or is_secret_name(variable)  # authors forget to mark a password
     return Setting(variable, title, description, secret=is_secret, variable=variable)
 
 

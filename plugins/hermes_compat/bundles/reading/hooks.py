@@ -8,7 +8,16 @@ from typing import Any
 from hermes.convert import did_you_mean
 from hermes_compat.bundles.matching import compile_matcher
 from hermes_compat.bundles.model import GEMINI, PROJECT, Bundle, Handler
-from hermes_compat.bundles.reading.folder import Folder, Malformed, checked, optional, required, text_list, text_map
+from hermes_compat.bundles.reading.folder import (
+    Folder,
+    Malformed,
+    checked,
+    flag,
+    optional,
+    required,
+    text_list,
+    text_map,
+)
 
 EVENTS = (
     "SessionStart",
@@ -91,7 +100,7 @@ def _add_group(bundle: Bundle, folder: Folder, group: Any, names: tuple[str, str
                 kind, settings = _action(bundle, folder, written, where)
                 seconds = _seconds(bundle, names[0], kind, written.get("timeout"), where)
                 condition = optional(written, "if", str, where)
-                in_background = bool(written.get("async") or written.get("asyncRewake"))
+                in_background = flag(written, "async", where) or flag(written, "asyncRewake", where)
                 handler = Handler(*names, matcher, kind, settings, seconds, condition, in_background, skill)
                 if handler not in bundle.handlers:  # a manifest often names the file that is read anyway
                     bundle.handlers.append(handler)
@@ -99,7 +108,9 @@ def _add_group(bundle: Bundle, folder: Folder, group: Any, names: tuple[str, str
 
 def _action(bundle: Bundle, folder: Folder, written: Mapping[str, Any], where: str) -> tuple[str, dict[str, Any]]:
     kind = optional(written, "type", str, where).strip().lower() or "command"
-    settings: dict[str, Any] = {key: written[key] for key in ("asyncRewake", "rewakeMessage", "once") if key in written}
+    settings: dict[str, Any] = {key: flag(written, key, where) for key in ("asyncRewake", "once") if key in written}
+    if "rewakeMessage" in written:
+        settings["rewakeMessage"] = written["rewakeMessage"]
     if kind == "command":
         if written.get("shell") == "powershell":
             raise Malformed(f"{where}: Hermes runs no PowerShell hook.")

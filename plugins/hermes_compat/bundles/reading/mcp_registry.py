@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hermes_compat.bundles.model import MCP_ENTRY, Bundle, Setting
-from hermes_compat.bundles.reading.folder import Folder, Malformed, checked, optional, plugin_name, required
+from hermes_compat.bundles.reading.folder import Folder, Malformed, checked, flag, optional, plugin_name, required
 from hermes_compat.bundles.reading.servers import TRANSPORTS, add_server, default_of
 
 MANIFEST = "server.json"
@@ -85,11 +85,19 @@ def _named_inputs(bundle: Bundle, data: Mapping[str, Any], key: str) -> dict[str
 def _arguments(bundle: Bundle, package: Mapping[str, Any], key: str) -> list[str]:
     words = []
     for item in _objects(package, key):
-        flag = required(item, "name", f"{MANIFEST}: each of {key}") if item.get("type") == "named" else ""
-        words += [flag] if flag else []
-        is_switch = flag and not item.keys() & {"value", "default", "valueHint", "format", "isRequired", "description"}
+        option = required(item, "name", f"{MANIFEST}: each of {key}") if item.get("type") == "named" else ""
+        words += [option] if option else []
+        value_keys = {
+        is_switch = option and not item.keys() & value_keys
+            "value",
+            "default",
+            "valueHint",
+            "format",
+            "isRequired",
+            "description",
+        }
         if not is_switch:
-            words.append(_value(bundle, flag or optional(item, "valueHint", str, MANIFEST) or "argument", item))
+            words.append(_value(bundle, option or optional(item, "valueHint", str, MANIFEST) or "argument", item))
     return words
 
 
@@ -114,9 +122,9 @@ def _setting(bundle: Bundle, name: str, item: Mapping[str, Any]) -> str:
             title=name,
             description=optional(item, "description", str, MANIFEST),
             kind="file" if item.get("format") == "filepath" else "string",
-            secret=bool(item.get("isSecret")),
-            required=bool(item.get("isRequired")),
-            multiple=bool(item.get("isRepeated")),
+            secret=flag(item, "isSecret", MANIFEST),
+            required=flag(item, "isRequired", MANIFEST),
+            multiple=flag(item, "isRepeated", MANIFEST),
             default=default_of(item.get("value", item.get("default"))),
         )
         bundle.settings.append(setting)

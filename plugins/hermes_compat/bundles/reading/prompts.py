@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hermes.convert import BOOLEANS
 from hermes_builtins.lib.front_matter import FrontMatter, as_list, description_of, one_line, read_front_matter
 from hermes_compat.bundles.model import Agent, Bundle, Prompt
-from hermes_compat.bundles.reading.folder import Folder, Malformed
+from hermes_compat.bundles.reading.folder import Folder, Malformed, flag
 from hermes_compat.bundles.reading.hooks import add_hooks
 from hermes_compat.bundles.templates import INLINE_COMMAND
 
@@ -99,8 +98,8 @@ def _add_prompt(bundle: Bundle, folder: Folder, name: str, path: str, document: 
             description=f"{description_of(fields, document.body)} {one_line(fields.get('when_to_use'))}".strip(),
             is_command=is_command,
             usage=f"[{one_line(hint)}]" if isinstance(hint, list | dict) else one_line(hint),
-            for_model=not _flag(fields, "disable-model-invocation", False),
-            for_user=_flag(fields, "user-invocable", True),
+            for_model=not _flag(folder, path, fields, "disable-model-invocation", False),
+            for_user=_flag(folder, path, fields, "user-invocable", True),
             runs_commands=bool(INLINE_COMMAND.search(document.body)),
         )
     )
@@ -119,7 +118,7 @@ def _agent(file_name: str, path: str, document: FrontMatter) -> Agent:
         withheld=_rules(fields.get("disallowedtools")),
         skills=_rules(fields.get("skills")),
         max_steps=int(steps) if steps.isdecimal() and len(steps) < 7 else 0,
-        worktree=fields.get("isolation") == "worktree",
+        worktree=one_line(fields.get("isolation")).lower() == "worktree",
     )
 
 
@@ -128,5 +127,8 @@ def _rules(value: Any) -> list[str]:
     return [rule for item in as_list(value) for rule in _RULE.findall(str(item))]
 
 
-def _flag(fields: Mapping[str, Any], key: str, default: bool) -> bool:
-    return {**BOOLEANS, "1": True, "0": False}.get(str(fields.get(key)).strip().lower(), default)
+def _flag(folder: Folder, path: str, fields: Mapping[str, Any], key: str, default: bool) -> bool:
+    """A wrong value is reported, and the prompt then has the default."""
+    with folder.part():
+        return flag(fields, key, path, default)
+    return default

@@ -7,7 +7,16 @@ from typing import Any
 
 from hermes_builtins.lib.front_matter import as_list
 from hermes_compat.bundles.model import GEMINI, PROJECT, Bundle, Server, Setting
-from hermes_compat.bundles.reading.folder import Folder, Malformed, checked, optional, required, text_list, text_map
+from hermes_compat.bundles.reading.folder import (
+    Folder,
+    Malformed,
+    checked,
+    flag,
+    optional,
+    required,
+    text_list,
+    text_map,
+)
 
 TRANSPORTS = {"stdio": "stdio", "http": "http", "streamable-http": "http", "streamable_http": "http", "sse": "sse"}
 OAUTH_KEYS = {"clientId": "client_id", "clientSecret": "client_secret", "callbackPort": "redirect_port"}
@@ -122,7 +131,7 @@ def add_language_servers(bundle: Bundle, folder: Folder, written: Any, where: st
                 if not languages:
                     raise Malformed(f"{place}: extensionToLanguage is missing or empty.")
                 options = {key: server[key] for key in ("initializationOptions", "settings") if key in server}
-                if server.get("diagnostics") is not False:
+                if flag(server, "diagnostics", place, default=True):
                     entry = local_entry(server, place) | {"languages": languages} | options
                     bundle.language_servers.append(Server(name, entry))
 
@@ -139,9 +148,9 @@ def add_settings(bundle: Bundle, written: Mapping[str, Any], where: str) -> None
             title=optional(option, "title", str, place),
             description=optional(option, "description", str, place),
             kind=optional(option, "type", str, place).strip().lower() or "string",
-            secret=optional(option, "sensitive", bool, place),
-            required=optional(option, "required", bool, place),
-            multiple=optional(option, "multiple", bool, place),
+            secret=flag(option, "sensitive", place),
+            required=flag(option, "required", place),
+            multiple=flag(option, "multiple", place),
             default=default_of(option.get("default")),
         )
         bundle.settings.append(setting)

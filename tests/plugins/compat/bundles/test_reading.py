@@ -326,3 +326,43 @@ def test_a_servers_wrong_timeout_is_reported_and_the_server_stays(tmp_path, key,
 def test_a_settings_type_is_read_in_any_letter_case(tmp_path):
     lay_out(tmp_path, {CLAUDE: json.dumps({"name": "a", "userConfig": {"notes": {"type": " Directory"}}})})
     assert reading.read_plugin(reading.Folder(tmp_path)).settings[0].kind == "directory"
+
+
+@pytest.mark.parametrize("value", [False, True])
+def test_true_and_false_mean_the_same_in_quotes(tmp_path, value):
+    def samples(word):
+        guard = {"command": "guard", "async": word, "asyncRewake": word, "once": word}
+        lsp = {"command": "l", "extensionToLanguage": {".a": "a"}, "diagnostics": word}
+        variable = {"name": "A", "isSecret": word, "isRequired": word, "isRepeated": word}
+        package = {"registryType": "npm", "identifier": "a", "environmentVariables": [variable]}
+        return [
+            {
+                CLAUDE: {
+                    "name": "a",
+                    "hooks": {"PreToolUse": [{"hooks": [guard]}]},
+                    "lspServers": {"l": lsp},
+                }
+            },
+            {CLAUDE: {"name": "a", "userConfig": {"key": {"sensitive": word, "required": word, "multiple": word}}}},
+            {GEMINI: {"name": "a", "settings": [{"envVar": "PLACE", "sensitive": word}]}},
+            {"server.json": {"name": "a", "packages": [package]}},
+        ]
+
+    plain = [read(tmp_path / f"plain{n}", files) for n, files in enumerate(samples(value))]
+    quoted = [read(tmp_path / f"quoted{n}", files) for n, files in enumerate(samples(str(value)))]
+    assert quoted == plain and not any(found.skipped for found in plain)
+
+
+def test_a_hooks_switch_that_is_neither_true_nor_false_is_named(tmp_path):
+    found = read(tmp_path, hooks(PreToolUse=hook("guard", once="never")))
+    assert found.skipped == ["hooks/hooks.json: PreToolUse: once must be true or false."]
+
+
+def test_front_matter_in_another_case_is_read_and_a_mistyped_switch_is_named(tmp_path):
+    files = {
+        "agents/a.md": "---\nisolation: Worktree\n---\nEdit.",
+        "commands/c.md": "---\ndisable-model-invocation: ture\n---\nDeploy.",
+    }
+    found = read(tmp_path, files)
+    assert found.agents[0].worktree and [prompt.name for prompt in found.prompts] == ["c"]
+    assert found.skipped == ["commands/c.md: disable-model-invocation must be true or false."]
