@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hermes import HermesError, Profile
+from hermes.cli import warn
 from hermes_builtins.lib.distribution_parts import DistributionPart, parse_json
 from hermes_builtins.lib.sources.api import File
 from hermes_builtins.skills.api import Skills
@@ -23,7 +24,7 @@ PROMPT_SHOWN = 200
 JOBS_FILE = "cron/jobs.json"
 SHIPPED_FIELDS = ("prompt", "script", "no_agent", "deliver", "model", "provider", "base_url", "workdir", "timezone")
 PUBLISHED_FIELDS = (
-    "id", "name", "prompt", "schedule", "skills", "script", "no_agent", "context_from", "enabled_toolsets",
+    "id", "name", "prompt", "schedule", "skills", "script", "no_agent", "context_from", "enabled_toolsets", "timezone",
 )  # fmt: skip
 
 
@@ -46,6 +47,7 @@ class JobsPart(DistributionPart):
                 try:
                     job = _from_shipped(written, file_name)
                     _make_portable(job, files, notes)
+                    notes += _unread_repeat(written, job)
                     gathered[job["id"]] = job
                 except HermesError as error:
                     notes.append(f"Skipped job {number} of {name}: {error}")
@@ -97,9 +99,14 @@ class JobsPart(DistributionPart):
             return {}
         files = {}
         for id, job in _jobs_in(File((home / JOBS_FILE).read_bytes())).items():
+            if reason := _why_personal(job):
+                warn(f"Left out the job {job.get('name') or id}, which {reason}.")
+                continue
             public = {key: job[key] for key in PUBLISHED_FIELDS if job.get(key)}
+            if times := jobs.repeat_of(job)["times"]:
+                public["repeat"] = times
             name = re.sub(r"[^A-Za-z0-9_-]", "-", id)
-            files[f"cron/{name}.json"] = File(json.dumps(public, indent=2).encode() + b"\n")
+            files[f"cron/{name}.json"] = File(_as_file(public).data + b"\n")
         return files
 
     def lint(self, files: Mapping[str, File], profile: Profile) -> Iterator[str]:
@@ -114,6 +121,18 @@ class JobsPart(DistributionPart):
                 yield f"The job {job['name']} needs {name}, which is not shipped."
 
 
+def _why_personal(job: Job) -> str:
+    """Return why a job is no part of the agent that others get, or ""."""
+    # An older job from a chat does not say whose it is.
+    if job.get("user") or (job.get("origin") and not job.get("private")):
+        return "may be another chat user's"
+    if job.get("heartbeat"):
+        return "belongs to a conversation"
+    schedule = job.get("schedule")
+    is_once = isinstance(schedule, dict) and str(schedule.get("kind")).lower() == "once"
+    return "is for one date" if is_once else ""
+
+
 def _jobs_in(file: File | None) -> dict[str, Job]:
     data = parse_json(JOBS_FILE, file) if file else []
     listed = data.get("jobs", []) if isinstance(data, dict) else data
@@ -121,7 +140,7 @@ def _jobs_in(file: File | None) -> dict[str, Job]:
 
 
 def _as_file(data: dict[str, Any]) -> File:
-    return File(json.dumps(data, indent=2, ensure_ascii=False).encode())
+    return File(json.dumps(data, indent=2, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
 def _listed(data: Any) -> list[Any]:
@@ -159,6 +178,14 @@ def _from_shipped(shipped: Any, file_name: str) -> Job:
         "state": "paused",
         "paused_reason": "It came with a distribution.",
     }
+
+
+def _unread_repeat(shipped: Job, job: Job) -> list[str]:
+    repeat = shipped.get("repeat")
+    times = repeat.get("times") if isinstance(repeat, dict) else repeat
+    if not times or job["repeat"]["times"] or str(times).lower() in ("0", "forever", "true"):
+        return []
+    return [f"The job {job['name']} has no end, because its repeat, {times!r:.50}, is no number of runs."]
 
 
 def _shipped_schedule(written: Any) -> tuple[Any, str]:

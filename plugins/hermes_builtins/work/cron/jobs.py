@@ -128,7 +128,8 @@ def repeat_of(job: Job) -> dict[str, Any]:
 
 
 def _count(value: Any) -> int:
-    return int(str(value)) if str(value).isdecimal() else 0
+    digits = str(value).strip().removesuffix(".0")  # some programs write every number with a point
+    return int(digits) if digits.isdecimal() else 0
 
 
 def schedule_of(profile: Profile, job: Job) -> Schedule:

@@ -291,6 +291,53 @@ def test_publish_refuses_a_secret_and_makes_what_others_can_install(home, hermes
     assert "needs gone" in said and "B is used" in said
 
 
+@pytest.mark.usefixtures("in_process")
+def test_a_published_job_keeps_its_zone_and_its_end_and_personal_jobs_stay_home(home, hermes, tmp_path):
+    options = ("--name", "Bell", "--timezone", "America/New_York", "--repeat", "3")
+    hermes("cron", "create", "every day at 9", "--message", "The café opens", *options)
+    hermes("cron", "create", "tomorrow at 9", "--message", "Call the dentist", "--name", "Dentist")
+    daily = {"prompt": "Private", "schedule": "0 9 * * *"}
+    others = [daily | {"id": "guest", "user": "telegram:8"}, daily | {"id": "watch", "heartbeat": "a-session"}]
+    others.append(daily | {"id": "older", "origin": {"platform": "telegram", "chat_id": "-9"}})
+    lay_out(home.path, {"cron/jobs.json": json.dumps({"jobs": [*jobs(home.path).values(), *others]})})
+    said = hermes("profile", "publish", out := tmp_path / "out")
+    assert all(f"Left out the job {name}, " in said for name in ("Dentist", "guest", "watch", "older"))
+    assert ["The café opens" in path.read_text() for path in out.glob("cron/*")] == [True]
+    hermes("profile", "install", out, "--name", "copy", "-y")
+    (job,) = jobs(home.path / "profiles/copy").values()
+    assert (job["timezone"], job["repeat"]["times"]) == ("America/New_York", 3)
+
+
+@pytest.mark.usefixtures("in_process")
+@pytest.mark.parametrize(("shipped", "offset"), [("", "+09:00"), ("timezone: Asia/Kolkata", "+05:30")])
+def test_shipped_jobs_follow_the_users_zone_unless_the_author_set_one(home, hermes, tmp_path, bot, shipped, offset):
+    home.configure(timezone="Asia/Tokyo")
+    lay_out(tmp_path / "agent", FIRST | {"config.yaml": shipped})
+    hermes("profile", "install", tmp_path / "agent", "-y")
+    hermes("-p", bot.name, "cron", "resume", "digest")
+    assert jobs(bot)["Digest"]["next_run_at"].endswith(f"T09:00:00{offset}")
+
+
+@pytest.mark.parametrize("name", ["distribution.yml", "Distribution.yaml", "distribution.YAML"])
+def test_the_manifest_is_found_however_its_name_is_spelt(home, tmp_path, name):
+    lay_out(tmp_path / "agent", {name: "name: bot\nenv_requires: [NEWS_KEY]\n"})
+    found = read_distribution(home.profile(), tmp_path / "agent")
+    assert (found.manifest.name, found.manifest.variables[0].name) == ("bot", "NEWS_KEY")
+    assert list(found.files) == ["distribution.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("repeat", "times", "is_noted"),
+    [(3.0, 3, False), ({"times": " 3"}, 3, False), ("forever", None, False), ("3 times", None, True)],
+)
+def test_a_shipped_job_never_loses_its_end_unseen(home, tmp_path, repeat, times, is_noted):
+    job = json.dumps({"prompt": "Look.", "schedule": "every 1h", "repeat": repeat})
+    lay_out(tmp_path / "agent", {"SOUL.md": "You look.", "cron/look.json": job})
+    found = read_distribution(home.profile(), tmp_path / "agent")
+    assert json.loads(found.files["cron/jobs.json"].data)["jobs"][0]["repeat"]["times"] == times
+    assert ("has no end" in "".join(found.notes)) == is_noted
+
+
 def test_a_killed_update_leaves_the_old_state_or_the_new(tmp_path):
     assert updates.run(tmp_path, kills=3).total() == 3
 

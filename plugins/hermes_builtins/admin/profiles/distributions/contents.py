@@ -26,6 +26,7 @@ from hermes_builtins.lib.sources.api import LITTER, MAX_BYTES, MAX_FILES, File, 
 from hermes_builtins.lib.system.api import in_neutral_folder
 
 Files = dict[str, File]
+_MANIFEST_NAME = re.compile(r"distribution\.ya?ml", re.IGNORECASE)
 _THE_USERS = re.compile(
     r"auth\.lock|(hermes_state|state|response_store|kanban)\.db.*|gateway(\.pid|_state\.json)|processes\.json|memories"
     r"|active_profile|\.update_check|errors\.log|\.hermes_history|sessions|logs|plans|home|local|\w*cache|checkpoints"
@@ -68,7 +69,8 @@ def fetch_again(current: Profile, stored: str) -> Distribution:
 
 def read_distribution(current: Profile, folder: Path, root: Path | None = None) -> Distribution:
     notes: list[str] = []
-    if not any((folder / name).exists() for name in (MANIFEST, "distribution.yml", "SOUL.md")):
+    manifests = sorted(path.name for path in folder.glob("*") if _MANIFEST_NAME.fullmatch(path.name))
+    if not manifests and not (folder / "SOUL.md").exists():
         inside = sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/{MANIFEST}"))
         inside += sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/*/{MANIFEST}"))
         otherwise = "Check the source. For a plugin, use `hermes plugins install`."
@@ -76,7 +78,8 @@ def read_distribution(current: Profile, folder: Path, root: Path | None = None) 
         raise HermesError(f"{folder.name} has no {MANIFEST} and no SOUL.md, so it is no distribution. {hint}")
     files = dict(_walk(folder, (root or folder).resolve(), notes))
     if MANIFEST not in files:
-        files[MANIFEST] = files.pop("distribution.yml", File(f"name: {json.dumps(folder.name)}\n".encode()))
+        written = next((files.pop(name) for name in manifests if name in files), None)
+        files[MANIFEST] = written or File(f"name: {json.dumps(folder.name)}\n".encode())
     if template := files.pop(".env.template", None):
         files[".env.EXAMPLE"] = template
     for name in filter(files.__contains__, (MANIFEST, "config.yaml")):

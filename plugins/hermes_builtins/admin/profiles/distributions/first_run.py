@@ -1,4 +1,4 @@
-"""Making an installed agent's first run work: its settings, keys, model and plugins."""
+"""Making an installed agent's first run work: its settings, keys, time zone, model and plugins."""
 
 import copy
 import re
@@ -13,6 +13,7 @@ from hermes_builtins.admin.profiles.distributions.manifest import Variable
 from hermes_builtins.admin.profiles.homes import opened
 from hermes_builtins.admin.profiles.secret_scan import variables_in
 from hermes_builtins.asking.api import agreed, ask_for_variable
+from hermes_builtins.lib.clock import chosen_zone
 from hermes_builtins.lib.system.api import in_neutral_folder
 
 MODEL_KEYS = ("model", "provider", "base_url", "context_length")
@@ -54,6 +55,14 @@ def ask_for_keys(profile: Profile, name: str, variables: Iterable[Variable], yes
             profile.secrets.set(variable.name, value)
         elif variable.required:
             warn(f"It needs {variable.name}. Set that with: hermes -p {name} config set {variable.name}")
+
+
+def settle_zone(current: Profile, profile: Profile) -> None:
+    """Give it the user's time zone, so that a job "at 9" does not follow a server's clock."""
+    zone = chosen_zone(current)
+    if zone and not chosen_zone(profile):
+        profile.config.set("timezone", zone)
+        say(f"It uses your time zone, {zone}.")
 
 
 def settle_model(current: Profile, profile: Profile, name: str, yes: bool) -> None:

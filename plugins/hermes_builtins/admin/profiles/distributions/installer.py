@@ -45,6 +45,7 @@ def install(current: Profile, distribution: Distribution, home: Path, yes: bool,
         state.commit(draft, _new_state(draft, distribution, files), {})
         profile = homes.opened(current, draft)
         first_run.drop_unusable_settings(profile, profile.config)
+        first_run.settle_zone(current, profile)
         first_run.ask_for_keys(profile, home.name, manifest.variables, yes)
     first_run.install_plugins(current, homes.opened(current, home), folders, sources)
     with_its_plugins = Profile(home, safe_mode=not (folders or sources), environ=current.environ, notify=warn)
