@@ -87,15 +87,8 @@ def _arguments(bundle: Bundle, package: Mapping[str, Any], key: str) -> list[str
     for item in _objects(package, key):
         option = required(item, "name", f"{MANIFEST}: each of {key}") if item.get("type") == "named" else ""
         words += [option] if option else []
-        value_keys = {
+        value_keys = {"value", "default", "valueHint", "format", "isRequired", "description"}
         is_switch = option and not item.keys() & value_keys
-            "value",
-            "default",
-            "valueHint",
-            "format",
-            "isRequired",
-            "description",
-        }
         if not is_switch:
             words.append(_value(bundle, option or optional(item, "valueHint", str, MANIFEST) or "argument", item))
     return words
