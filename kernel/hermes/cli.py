@@ -218,6 +218,7 @@ def main() -> None:
         profile = Profile(find_home(os.environ, name), safe_mode=safe_mode, notify=warn)
         report = profile.notify
         _report_crashes(report)
+        gc.freeze()  # the plugins have been imported
         _Root(profile).main(arguments, "hermes")
     except (HermesError, OSError) as error:
         message = f"Error: {_explained(error)}"
