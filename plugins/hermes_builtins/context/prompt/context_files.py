@@ -99,8 +99,11 @@ async def subfolder_instructions(call: Call) -> str:
     visited = session.local(_Visited)
     found = []
     for touched in map(Path, (*access.reads, *access.writes)):
-        root = next((root for root in visited.roots() if touched.is_relative_to(root)), None)
-        for folder in (touched, *touched.parents) if root else ():
+        nearest = touched if os.path.isdir(touched) else touched.parent
+        if nearest in visited.folders:
+            continue
+        root = next((root for root in visited.roots() if nearest.is_relative_to(root)), None)
+        for folder in (nearest, *nearest.parents) if root else ():
             if folder in visited.folders or not root or not folder.is_relative_to(root):
                 break
             visited.folders.add(folder)

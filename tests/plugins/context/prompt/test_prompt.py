@@ -63,6 +63,19 @@ async def test_a_subfolders_instructions_come_once_with_the_first_call_there(ope
     assert "folder_instructions" not in model.results[1]
 
 
+async def test_a_folder_that_was_named_before_it_was_there_gives_its_instructions(open_session, home, model):
+    write(home.workspace, {"lib": "a file at first"})
+
+    def make_it(request):
+        (home.workspace / "lib").unlink()
+        write(home.workspace, {"lib/AGENTS.md": "Use tabs.", "lib/a.py": "a"})
+        return call("read_file", path="lib/a.py")
+
+    model.script(call("read_file", path="lib"), make_it, "Done.")
+    await (await open_session()).send("go")
+    assert "Use tabs." in model.results[1]["folder_instructions"]
+
+
 async def test_a_new_day_is_told_in_the_message(open_session, model):
     model.script("A", "B")
     session = await open_session()
