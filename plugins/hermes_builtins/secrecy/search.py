@@ -13,6 +13,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from hermes import Profile
+from hermes_builtins.lib.file_times import is_settled
 
 GLANCE_SECONDS = 0.01  # before the first request, and for each message
 READING_SECONDS = 1.0  # for the files that are known, beyond a search's own time
@@ -22,7 +23,6 @@ MOST_FOLDERS = 50_000
 MOST_ENTRIES = 10_000  # of one folder
 MOST_SECRETS = 2_000
 LARGEST_FILE = 256_000
-SETTLED_SECONDS = 2  # file times are coarse: within one tick, a second change looks like none
 
 # A session that calls no tool often meets no such name, so these are compiled on first use.
 _ENV_FILE = r"(?i)\.env(rc)?([._-].*)?|.+\.env|\.flaskenv|\.dev\.vars(\..+)?"
@@ -190,8 +190,7 @@ def _has_changed(path: str, kind: int, stamps: dict[str, Stamp | None]) -> bool:
     if stamp is None:
         return False
     before = stamps.get(path)
-    is_settled = abs(time.time() - stamp[2] / 1e9) > SETTLED_SECONDS
-    stamps[path] = stamp if is_settled else None
+    stamps[path] = stamp if is_settled(stamp[2], time.time_ns()) else None
     return stamp != before
 
 
@@ -200,4 +199,5 @@ def _stamp_of(path: str, kind: int) -> Stamp | None:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if stat.S_IFMT(status.st_mode) == kind else None
+    changed = max(status.st_mtime_ns, status.st_ctime_ns)  # `cp -p` keeps the first, and on Windows the second stays
+    return (status.st_ino, status.st_size, changed) if stat.S_IFMT(status.st_mode) == kind else None

@@ -10,9 +10,9 @@ from typing import Any, Self
 from hermes import Profile
 from hermes.files import write_atomic
 from hermes.hooks import log
+from hermes_builtins.lib.file_times import is_settled
 
 VERSION = 3  # of the layout, and of what is made of a file or folder
-SETTLED_NS = 20_000_000  # a second change within one tick of the file system's clock would leave the same stamp
 
 
 class Cache:
@@ -33,8 +33,7 @@ class Cache:
         stamp = hash((info.st_ctime_ns, info.st_mtime_ns, info.st_size, info.st_ino))
         row = self._kept.get(key)
         if not row or row[0] != stamp:
-            is_settled = abs(time.time_ns() - info.st_ctime_ns) > SETTLED_NS
-            row = [stamp if is_settled else None, *read(path)]
+            row = [stamp if is_settled(info.st_ctime_ns, time.time_ns()) else None, *read(path)]
             self._changed = True
         self._used[key] = row
         return row[1:]

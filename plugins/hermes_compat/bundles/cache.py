@@ -13,10 +13,10 @@ from hermes import Profile
 from hermes.convert import from_stored
 from hermes.files import write_atomic
 from hermes.hooks import log
+from hermes_builtins.lib.file_times import is_settled
 from hermes_compat.bundles.model import Bundle
 
 VERSION = 7  # of the layout, and of what is made of a file
-SETTLED_NS = 20_000_000  # a second change within one tick of the file system's clock would leave the same stamp
 ABSENT = 0
 UNSETTLED = -1
 
@@ -26,7 +26,7 @@ def stamp(path: Path | str) -> int:
         status = os.stat(path)
     except (OSError, ValueError):
         return ABSENT
-    if abs(time.time_ns() - status.st_ctime_ns) < SETTLED_NS:
+    if not is_settled(status.st_ctime_ns, time.time_ns()):
         return UNSETTLED
     return hash((status.st_ctime_ns, status.st_size, status.st_ino))
 

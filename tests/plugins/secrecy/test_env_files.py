@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import json
 import os
@@ -8,6 +9,7 @@ import pytest
 
 from hermes import Session
 from hermes.testing import call
+from hermes_builtins.lib.file_times import FINE_TICK_NS
 from hermes_builtins.secrecy import search
 from hermes_builtins.secrecy.values import secrets_of
 
@@ -87,6 +89,16 @@ async def test_a_file_that_is_written_or_changed_later_is_masked(use, put):
     assert (await use("terminal", command=made))["output"] == "NEW_KEY=[secret]"
 
 
+async def test_a_change_that_keeps_the_files_size_and_time_is_masked(use, put):
+    path = put(".env", f"THING={KEY[::-1]}\n")
+    os.utime(path, (1, 1))
+    await asyncio.sleep(FINE_TICK_NS / 1e9)
+    await use("terminal", command="ls")
+    path.write_text(f"THING={KEY}\n")
+    os.utime(path, (1, 1))
+    assert (await use("terminal", command="cat .env"))["output"] == "THING=[secret]"
+
+
 @pytest.mark.parametrize("place", ["terminal.cwd", "the repository around the workspace"])
 async def test_all_that_commands_take_for_the_project_is_searched(home, open_session, place):
     project = home.workspace.parent / "project"
@@ -111,7 +123,8 @@ async def test_sessions_in_one_folder_share_a_search_that_misses_nothing_new(hom
     read = []
     learn = search.Search.learn
     monkeypatch.setattr(search.Search, "learn", lambda self, path, data: (read.append(path), learn(self, path, data)))
-    os.utime(put("old/.env", f"THING={KEY[::-1]}\n"), (0, 0))
+    put("old/.env", f"THING={KEY[::-1]}\n")
+    await asyncio.sleep(FINE_TICK_NS / 1e9)
     async with home.profile(scripted=model) as profile, await Session.open(profile, workspace=home.workspace) as first:
         await first.call_tool("terminal", {"command": "true"})
         put("new/.env", f"THING={KEY}\n")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hermes import Profile
+from hermes_builtins.lib.file_times import is_settled
 from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.system.api import user_ids
 from hermes_builtins.lib.tool_output.api import saved_folder
@@ -16,7 +17,7 @@ from hermes_builtins.lib.trusted_programs import find_trusted_program
 from hermes_builtins.lib.uploads import uploads_folder
 from hermes_builtins.terminal.sandbox import archives, places, stray_secrets
 from hermes_builtins.terminal.sandbox.home import hide_private, open_settings, open_skills, open_toolchains
-from hermes_builtins.terminal.sandbox.survey import Survey, changed_at, identity_of, is_settled
+from hermes_builtins.terminal.sandbox.survey import Survey, changed_at, identity_of
 from hermes_builtins.terminal.sandbox.table import Level, Table, children, cover, lineage
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from hermes_builtins.lib.file_times import is_settled
 from hermes_builtins.terminal.sandbox import places
 from hermes_builtins.terminal.sandbox.archives import ARCHIVE_NAME
 
@@ -23,14 +24,6 @@ _ENV_FILE = re.compile(r"\.env(rc)?(\..+)?", re.IGNORECASE)
 
 def is_env_file(name: str) -> bool:
     return bool(_ENV_FILE.fullmatch(name)) and name.lower().rpartition(".")[2] not in places.ENV_TEMPLATES
-
-
-def is_settled(stamp: int, now: int) -> bool:
-    """Return whether a change time is old enough to be relied on.
-
-    A second change within the same tick of the file system's clock would have the same stamp.
-    """
-    return now - stamp > (5e7 if stamp % 10**7 else 3e9)
 
 
 def changed_at(path: str) -> int:

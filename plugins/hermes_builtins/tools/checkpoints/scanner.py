@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hermes_builtins.lib.file_times import is_settled
 from hermes_builtins.lib.system.api import PLAIN_READING
 from hermes_builtins.tools.checkpoints.archive import Archive, Tree, hash_of
 from hermes_builtins.tools.checkpoints.options import Options
@@ -66,8 +67,7 @@ class Scan:
         for path, mode, size, modified, changed in found:
             stamp = _stamp(path, size, modified, changed)
             content = "" if stat.S_ISDIR(mode) else known.get(stamp) or self._read(path, mode, archive.put)
-            # A second change within the same tick of the file system's clock would have the same stamp.
-            if content is None or began - changed < (5e7 if changed % 10**7 else 3e9):
+            if content is None or not is_settled(changed, began):
                 whole = ""
             elif content:
                 stamps[stamp] = content

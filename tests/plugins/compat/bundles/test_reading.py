@@ -9,6 +9,7 @@ import pytest
 
 from hermes import HermesError
 from hermes.testing import call
+from hermes_builtins.lib.file_times import FINE_TICK_NS
 from hermes_compat.bundles import cache, reading
 from hermes_compat.bundles.guest import Guest
 from hermes_compat.bundles.servers import offered_servers
@@ -183,7 +184,7 @@ def test_any_damage_to_a_manifest_gives_a_plugin_or_an_error_that_names_its_file
 def test_a_start_reads_a_bundle_again_only_when_it_has_changed(home, monkeypatch):
     root = bundle(home, {"commands/a.md": "First."} | hooks(Stop=hook("true")), mcpServers={"db": SERVER})
     profile = home.profile()
-    time.sleep(cache.SETTLED_NS / 1e9)
+    time.sleep(FINE_TICK_NS / 1e9)
     fresh = cache.cached_bundle(profile, root, is_project=False)
     with monkeypatch.context() as patch:
         patch.delattr(reading, "read_plugin")

@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hermes_builtins.lib.file_times import is_settled
 from hermes_builtins.terminal.sandbox.boundary import children
 
 MOST_FOLDERS = 2000  # the nearest ones. Git enters a deeper repository only as a submodule, and the index names those.
 NOT_ENTERED = {"node_modules", "site-packages", "__pycache__"}
-SETTLED_NS = 50_000_000  # a folder that changed within a file clock's tick may change again with the same stamp
 
 
 class Listing(NamedTuple):
@@ -51,7 +51,7 @@ def _list(folder: str, earlier: Listing | None) -> Listing:
         return Listing(0, [], has_git=False, is_git=False)
     if earlier and earlier.stamp == stamp:
         return earlier
-    if time.time_ns() - stamp < SETTLED_NS:
+    if not is_settled(stamp, time.time_ns()):
         stamp = 0
     entries = {entry.name: entry for entry in children(folder)}
     is_git = "HEAD" in entries and ("objects" in entries or "commondir" in entries)
