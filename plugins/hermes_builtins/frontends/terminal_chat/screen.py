@@ -11,6 +11,7 @@ import click
 
 from hermes import CallFinished, CallStarted, Delta, Record, Reply
 from hermes.cli import printable, warn
+from hermes_builtins.lib.arguments import parsed_object
 
 VERBOSE_RESULT_LENGTH = 2000
 
@@ -18,6 +19,11 @@ VERBOSE_RESULT_LENGTH = 2000
 def describe_call(name: str, arguments: Mapping[str, Any]) -> str:
     main = next((arguments[key] for key in ("command", "pattern", "path", "query") if key in arguments), None)
     return f"{name} {main if isinstance(main, str) else json.dumps(arguments, ensure_ascii=False)[:200]}"
+
+
+def _error_in(result: CallFinished) -> str:
+    error = parsed_object(result.content).get("error") or result.content
+    return " ".join(str(error).split())[:200]
 
 
 def _can_redraw() -> bool:
@@ -54,8 +60,8 @@ class Screen:
             case Record(entry=CallStarted(name=name, arguments=arguments)) if self._calls:
                 self._line(f"> {describe_call(name, arguments)}")
             case Record(entry=CallFinished() as result) if self._verbose or (self._calls and result.status != "ok"):
-                length = VERBOSE_RESULT_LENGTH if self._verbose else 200
-                self._line(f"  {result.name} {result.status}: {result.content[:length]}")
+                text = result.content[:VERBOSE_RESULT_LENGTH] if self._verbose else _error_in(result)
+                self._line(f"  {result.name} {result.status}: {text}")
 
     def end_line(self) -> None:
         self._clear_progress()

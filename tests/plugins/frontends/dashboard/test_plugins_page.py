@@ -101,7 +101,13 @@ def test_a_plugin_is_shown_installed_turned_off_and_removed(app):
 
 def test_another_agents_plugin_shows_its_hooks_and_takes_its_settings(app):
     asked = {
-        "token": {"type": "string", "title": "Forge token", "sensitive": True, "required": True},
+        "token": {
+            "type": "string",
+            "title": "Forge token",
+            "description": "For reviews",
+            "sensitive": True,
+            "required": True,
+        },
         "depth": {"type": "string", "title": "Depth", "default": "normal"},
     }
     hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": "echo looked"}]}]}
@@ -111,6 +117,7 @@ def test_another_agents_plugin_shows_its_hooks_and_takes_its_settings(app):
     app.press("Install from a source")
     app.submit("Look at it", stays=True, Source="./review")
     expect(app.page.get_by_role("dialog", name="Install review?")).to_contain_text("echo looked")
+    expect(app.page.get_by_role("dialog", name="Install review?")).to_contain_text("For reviews. The plugin needs it.")
     app.submit("Install", stays=True, **{"Forge token": "forge-0123456789abcdef", "Depth": "deep"})
     app.press("Done")
     expect(app.page.get_by_role("row").filter(has_text="Claude Code plugin")).to_contain_text("review")

@@ -152,3 +152,10 @@ def test_a_stopped_turn_goes_on_without_a_new_message(home, endpoint, stop, code
 def test_piped_input_that_is_not_text_is_refused(home, endpoint):
     run = home.run("-z", "Review", input="notes".encode("utf-16-le").decode())
     assert (run.returncode, "binary or UTF-16" in run.stderr, endpoint.requests) == (1, True, [])
+
+
+def test_a_failed_call_is_told_in_words(home, endpoint):
+    home.configure(approvals={"deny": ["git push*"]})
+    endpoint.script(call("terminal", command="git push"), "I may not.")
+    said = home.run("chat", "-q", "Ship it").stderr
+    assert "terminal denied: Not run: " in said and "approvals.deny" in said and '{"error"' not in said

@@ -24,7 +24,8 @@ export async function offerInstall(server, source, installed) {
 }
 
 function settingField(setting, index) {
-  const hint = [setting.description, setting.is_set && "It is set already. Leave this empty to keep it."].filter(Boolean).join(" ");
+  const description = setting.description.trim().replace(/[^.!?。]$/, "$&."); // a sentence of ours may follow
+  const hint = [description, setting.is_set && "It is set already. Leave this empty to keep it."].filter(Boolean).join(" ");
   const isNeeded = setting.required && !setting.is_set && !setting.default;
   return field(setting.title, `setting-${index}`, {
     type: setting.secret ? "password" : "text",
