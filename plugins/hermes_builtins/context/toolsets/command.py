@@ -13,11 +13,11 @@ from hermes.convert import did_you_mean
 from hermes.setup import offered_tools
 from hermes_builtins.context.toolsets.api import UNLISTED, matching
 from hermes_builtins.context.toolsets.selection import FINDERS, default_toolsets, selected_tools
+from hermes_builtins.lib.options import json_option
 
 platform_option = click.option(
     "--platform", default="cli", metavar="NAME", help="The frontend: cli (the default), cron, telegram, ..."
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 
 
 @click.group(invoke_without_command=True)

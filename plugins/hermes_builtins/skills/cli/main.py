@@ -12,7 +12,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import format_table, warn
 from hermes.files import read_text
-from hermes_builtins.lib.options import yes_option
+from hermes_builtins.lib.options import json_option, yes_option
 from hermes_builtins.lib.sources.api import read_folder, without_login
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.ranking.api import rank
@@ -25,7 +25,6 @@ from hermes_builtins.skills.options import options_of
 
 T = TypeVar("T")
 NO_TAPS = "To see other people's skills, add a repository: hermes skills tap add anthropics/skills"
-json_option = click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 
 
 @click.group(commands=[author_commands.new, author_commands.lint, author_commands.test, author_commands.publish])

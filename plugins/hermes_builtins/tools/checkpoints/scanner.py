@@ -41,7 +41,6 @@ class Scan:
     def __init__(self, root: str, hermes_root: Path, options: Options, like: Tree | None = None) -> None:
         self._root = root.rstrip("/") + "/"
         self._options = options
-        self._like = like
         self._forced: Container[str] = like.nodes if like else ()
         self._left_out = {os.path.relpath(hermes_root.resolve(), root), *(like.skipped if like else ())}
         self._largest = options.max_file_size_mb * 2**20
