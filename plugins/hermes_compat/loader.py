@@ -183,7 +183,7 @@ def _import(source: Source, guest: Guest) -> tuple[Any, ModuleType]:
     if not file.is_file() or not spec or not spec.loader:
         raise HermesError(f"{source.folder} has no __init__.py.")
     vars(sys.modules.setdefault(package, ModuleType(package))).setdefault("__path__", [])
-    for stale in [each for each in sys.modules if each.startswith(f"{name}.")]:  # another profile's copy
+    for stale in [each for each in tuple(sys.modules) if each.startswith(f"{name}.")]:  # another profile's copy
         del sys.modules[stale]
     process.guests[name] = guest
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -16,7 +16,7 @@ MOST_FILES = 30_000  # Hermes with all of its usual extras has fewer
 def part_from_cache() -> None:
     """Replace hard links to uv's cache with copies, once after an installation. This blocks. Raises `OSError`."""
     prefix = Path(sys.prefix)
-    loaded = (getattr(module, "__file__", None) or "" for name, module in list(sys.modules.items()) if "." not in name)
+    loaded = (getattr(module, "__file__", None) or "" for name, module in sys.modules.copy().items() if "." not in name)
     installed = [path for path in loaded if path.startswith(f"{prefix}/") and path.endswith(".py")]
     if any(map(_is_shared, installed)) and _was_made_by_uv(prefix):
         copy_shared_code(prefix)
