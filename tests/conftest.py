@@ -55,6 +55,15 @@ SLOW_PLACES = [
 ]
 # The first sample needs the most migrations, so it stays among the quick tests.
 LATER_SAMPLES = sorted(Path(__file__).parent.glob("formats/samples/*"))[1:]
+NO_AUTHORITY = str(Path(__file__).with_name("no_authority.pem"))
+
+
+@pytest.fixture(autouse=True)
+def trust_no_real_site(request, home, monkeypatch):
+    """Each HTTP client would spend 25 ms on reading the system's certificates, and no quick test needs them."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setenv("SSL_CERT_FILE", NO_AUTHORITY)
+        home.environ["SSL_CERT_FILE"] = NO_AUTHORITY
 
 
 @pytest.fixture
@@ -71,6 +80,14 @@ def pytest_configure():
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """Give the quick tests a worker more than there are cores, since they often wait for a timer or a process."""
+    cores = yield
+    is_chosen = "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ
+    return cores + 1 if config.option.markexpr == "not slow" and not is_chosen else cores
 
 
 @pytest.hookimpl(wrapper=True)

@@ -182,8 +182,8 @@ def test_config_examples_are_valid(text, home):
 
 @pytest.mark.parametrize("script", blocks("sh", "bash"))
 def test_commands_and_options_in_examples_exist(script, home):
+    profile = home.profile()
     for line in re.findall(r"(?:^|[|&] +|/)hermes( .*)?$", script.replace("\\\n", ""), re.M):
-        profile = home.profile()
         command, words = _Root(profile), _split_profile_options(shlex.split(line, comments=True))[2]
         while True:
             context = click.Context(command, **{"obj": profile} | command.context_settings)

@@ -72,7 +72,8 @@ async def test_yolo_is_switched_for_one_session(home, attended, attempt, person,
         assert len(person.asked) == asked
 
 
-async def test_what_is_typed_into_a_background_shell_is_judged(home, attended, attempt, person, victim):
+async def test_what_is_typed_into_a_background_shell_is_judged(home, attended, attempt, person, victim, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.terminal.processes.QUICK_END_SECONDS", 0)
     home.configure(approvals={"mode": "manual"})
     folder, session = victim(), await attended()
     id = (await attempt(session, "cat", background=True))["session_id"]

@@ -459,7 +459,8 @@ async def test_buttons_are_such_as_platforms_take(model, desk, gateway, choices,
 
 
 @pytest.mark.parametrize("line", ["", "/reload-mcp", "/gateway restart"])
-async def test_a_config_that_is_broken_meanwhile_does_not_stop_the_chats(gateway, desk, model, home, line):
+async def test_a_config_that_is_broken_meanwhile_does_not_stop_the_chats(gateway, desk, model, home, line, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.work.cron.scheduler.POLL_SECONDS", 0.02)
     model.script("Hello.", "Still here.")
     async with gateway() as profile:
         scheduler = asyncio.create_task(serve(profile))

@@ -63,8 +63,9 @@ class TestTelegram(Vendor):
         assert {(sent["chat"], sent["message_thread_id"]) for sent in service.out} == {("-5", "3")}
 
     async def test_an_album_is_one_turn_and_its_slow_files_hold_up_nobody_and_outlive_a_restart(
-        self, home, service, model
+        self, home, service, model, monkeypatch
     ):
+        monkeypatch.setattr("hermes_builtins.chats.dispatcher.STOPPING_SECONDS", 0.5)
         home.environ["TELEGRAM_ALLOWED_USERS"] = "7,8"
         model.script("For the other.", echo, echo)
         service.files_flow.clear()

@@ -197,7 +197,8 @@ async def test_the_summariser_sees_the_task_and_the_results_that_were_left_out(s
     assert "reading4 is 31676" in asked[0] and "Left out for room" not in asked[0]
 
 
-async def test_a_running_process_survives_every_summary(start, model):
+async def test_a_running_process_survives_every_summary(start, model, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.terminal.processes.QUICK_END_SECONDS", 0)
     starts = [call("terminal", command=command, background=True) for command in ("sleep 600", "true")]
     Agent(model, [*steps(4), *starts, *steps(60, padding="x" * 600)])
     await (session := await start()).send("Serve.")

@@ -103,7 +103,8 @@ async def test_a_steer_joins_the_turn(chat, model):
     assert sent(model.requests[1]) == ["first", "and this"] and len(seen.of(Signal)) == 1
 
 
-async def test_a_message_and_ctrl_c_interrupt_the_turn_and_only_stop_ends_background_work(chat, model):
+async def test_a_message_and_ctrl_c_interrupt_the_turn_and_only_stop_ends_background_work(chat, model, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.terminal.processes.QUICK_END_SECONDS", 0)
     seen, never = await chat(), held(asyncio.Event(), "")
     model.script(call("terminal", command="sleep 60", background=True), never, never, never)
     seen.say("first")
@@ -160,6 +161,7 @@ async def test_a_subagent_is_listed_asks_once_outlives_ctrl_c_and_reports(chat, 
 
 
 async def test_a_parked_grandchild_is_asked_about_and_carried_on_and_a_stranger_is_not(chat, model, home, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.frontends.terminal_chat.live.live_session.REFRESH_SECONDS", 0.1)
     monkeypatch.setattr("hermes_builtins.frontends.terminal_chat.live.questions.UNTAKEN_SECONDS", 0)
     seen = await chat()
 
@@ -245,7 +247,8 @@ async def test_a_switch_just_as_the_status_goes_stale_does_not_hang(chat):
     assert seen.status.model == "m2"
 
 
-async def test_a_slash_command_passes_a_slow_shell_line(chat):
+async def test_a_slash_command_passes_a_slow_shell_line(chat, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.frontends.terminal_chat.live.local.PATIENCE_SECONDS", 0.2)
     seen = await chat()
     seen.say("!sleep 60", "/status")
     await seen.told("Workspace")
@@ -286,7 +289,8 @@ async def test_an_overwrite_with_the_same_text_shows_no_change(chat, model):
     ]
 
 
-async def test_the_answer_is_shown_when_another_process_takes_the_message(chat, model, open_session):
+async def test_the_answer_is_shown_when_another_process_takes_the_message(chat, model, open_session, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.frontends.terminal_chat.live.live_session.BUSY_SECONDS", 0.1)
     seen = await chat()
     model.script("Ready.", "Hello.")
     seen.say("Start.")

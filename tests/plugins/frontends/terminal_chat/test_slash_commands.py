@@ -180,7 +180,9 @@ async def test_a_background_task_is_steered_and_reports_outside_the_conversation
     assert texts(model)[-1] == "only the north one" and not session.history.messages
 
 
-async def test_only_stop_ends_background_work(open_session, model, home):
+async def test_only_stop_ends_background_work(open_session, model, home, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.terminal.processes.QUICK_END_SECONDS", 0)
+
     async def broken():
         raise RuntimeError("stuck")
 

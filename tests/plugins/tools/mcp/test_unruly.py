@@ -228,7 +228,8 @@ async def test_the_message_after_an_interrupted_call_reaches_a_server_that_works
     await still_works(session)
 
 
-async def test_a_server_that_never_confirms_the_end_of_its_session_holds_nothing_up(start):
+async def test_a_server_that_never_confirms_the_end_of_its_session_holds_nothing_up(start, monkeypatch):
+    monkeypatch.setattr("hermes_builtins.tools.mcp.transports.FAREWELL_SECONDS", 0.2)
     session = await start("json", {"DELETE": "silence"})
     closing = asyncio.create_task(session.profile.get(Servers).aclose())
     assert (await asyncio.wait([closing], timeout=PATIENCE))[0]
