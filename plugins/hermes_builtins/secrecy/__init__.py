@@ -9,17 +9,11 @@ from contextlib import suppress
 from hermes import Call, Session, ToolError, ToolResult, Verdict, hookimpl
 from hermes.hooks import invoke
 from hermes_builtins.secrecy.env_files import EnvFiles, paths_named_by
-from hermes_builtins.secrecy.search import Searches
 
 
 @hookimpl
 def settings() -> Mapping[str, str]:
     return {"security": "hermes_builtins.secrecy.options:Options"}
-
-
-@hookimpl
-def provides() -> Mapping[type, type]:
-    return {Searches: Searches}
 
 
 @hookimpl

@@ -4,8 +4,7 @@ import posixpath
 from contextlib import suppress
 
 from hermes import Call, Session
-from hermes_builtins.secrecy.env_files import MOST_NAMED, EnvFiles, words_like_paths
-from hermes_builtins.secrecy.search import LARGEST_FILE, is_env_file
+from hermes_builtins.secrecy.env_files import LARGEST_FILE, MOST_NAMED, EnvFiles, is_env_file, words_like_paths
 from hermes_builtins.terminal.api import Workplaces, workplace
 
 _TOOLSETS = ("file", "terminal", "code_execution")

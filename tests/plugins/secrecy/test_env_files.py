@@ -1,8 +1,8 @@
 import asyncio
 import base64
-import json
 import os
 import random
+import resource
 import string
 
 import pytest
@@ -10,7 +10,7 @@ import pytest
 from hermes import Session
 from hermes.testing import call
 from hermes_builtins.lib.file_times import FINE_TICK_NS
-from hermes_builtins.secrecy import search
+from hermes_builtins.secrecy import env_files
 from hermes_builtins.secrecy.values import secrets_of
 
 KEY = "dummy_4eC39HqLyjWDarjtT1zdp7dc"
@@ -119,23 +119,33 @@ async def test_the_first_request_is_masked_too(model, open_session, put):
     assert "Use [secret] here." in model.requests[0].prompt and KEY not in repr(model.requests[0].messages)
 
 
-async def test_sessions_in_one_folder_share_a_search_that_misses_nothing_new(home, model, put, monkeypatch):
-    read = []
-    learn = search.Search.learn
-    monkeypatch.setattr(search.Search, "learn", lambda self, path, data: (read.append(path), learn(self, path, data)))
-    put("old/.env", f"THING={KEY[::-1]}\n")
-    await asyncio.sleep(FINE_TICK_NS / 1e9)
+async def test_a_session_gets_no_less_of_a_search_for_what_another_has_read(home, model, put, monkeypatch, tmp_path):
+    monkeypatch.setattr(env_files, "MOST_SECRETS", 1)
+    (tmp_path / "first.env").write_text(f"A_KEY={KEY[::-1]}\n")
     async with home.profile(scripted=model) as profile, await Session.open(profile, workspace=home.workspace) as first:
-        await first.call_tool("terminal", {"command": "true"})
+        first.local(env_files.EnvFiles).look_around([tmp_path / "first.env"])
         put("new/.env", f"THING={KEY}\n")
         async with await Session.open(profile, workspace=home.workspace) as second:
-            result = await second.call_tool("terminal", {"command": "grep -rh THING ."})
-    assert json.loads(result.content)["output"].split() == ["THING=[secret]"] * 2
-    assert read.count(str(home.workspace / "old/.env")) == 1
+            assert "THING=[secret]" in (await second.call_tool("terminal", {"command": "grep -rh THING ."})).content
+
+
+@pytest.mark.parametrize("name", ["app/.env", "app/.env.local"], ids=["a file", "a folder"])
+async def test_what_could_not_be_read_once_is_read_later(session, use, put, name):
+    put("app/.env", "THING=1\n")
+    await use("terminal", command="ls")
+    put(name, f"THING={KEY}\n")
+    await asyncio.sleep(FINE_TICK_NS / 1e9)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, hard))
+    try:
+        session.local(env_files.EnvFiles).look_around([])
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert (await use("terminal", command="grep -rh dummy ."))["output"] == "THING=[secret]"
 
 
 async def test_past_the_bounds_a_file_that_a_call_names_is_still_found(use, put, monkeypatch, home):
-    monkeypatch.setattr(search, "MOST_FOLDERS", 1)
+    monkeypatch.setattr(env_files, "MOST_FOLDERS", 1)
     os.mkfifo(home.workspace / ".env")
     (home.workspace / "loop").symlink_to(home.workspace)
     put("node_modules/a/.env", f"THING={KEY}\n")
@@ -145,7 +155,7 @@ async def test_past_the_bounds_a_file_that_a_call_names_is_still_found(use, put,
 
 
 async def test_too_many_secrets_are_reported(home, use, put, monkeypatch):
-    monkeypatch.setattr(search, "MOST_SECRETS", 1)
+    monkeypatch.setattr(env_files, "MOST_SECRETS", 1)
     put(".env", f"A_KEY={KEY}\nB_KEY={KEY[::-1]}\n")
     await use("terminal", command="ls")
     assert len([notice for notice in home.notices if "Not all of" in notice]) == 1
