@@ -15,6 +15,7 @@ from hermes.entries import decode_entry
 from hermes.files import locked
 from hermes.hooks import log
 from hermes_builtins.stores.sqlite.api import reading_uri
+from hermes_builtins.stores.sqlite.rounds import Rounds
 
 T = TypeVar("T")
 
@@ -124,8 +125,7 @@ class Database:
     """An SQLite connection, with a thread that runs its work.
 
     Handing a few rows to the thread costs more than the rows. So `brief` work runs at once, where nothing can make it
-    wait: the thread is idle, no other process holds the file, and no commit syncs the disk. Callers wait for their
-    turn on the event loop. If they queued on the thread, a busy store would never find it idle again.
+    wait: the thread is idle, no other process holds the file, and no commit syncs the disk.
     """
 
     def __init__(self, path: Path | None) -> None:
@@ -134,7 +134,7 @@ class Database:
         self._db: sqlite3.Connection | None = None
         self._in_use = threading.Lock()
         self._latest: Future[Any] | None = None
-        self._turn = asyncio.Lock()
+        self._rounds = Rounds(self._under_way)
         self._brief_left = 0
         self._patient = self._syncs = True
 
@@ -175,10 +175,10 @@ class Database:
         self._submit(work, True).add_done_callback(note_failure)
 
     async def aclose(self) -> None:
-        async with self._turn:
-            if self._db:
-                await asyncio.wrap_future(self._thread.submit(self._close))
-            self._thread.shutdown()
+        await self._rounds.wait(is_brief=False)
+        if self._db or self._under_way():
+            await asyncio.wrap_future(self._thread.submit(self._close))
+        self._thread.shutdown()
 
     def _close(self) -> None:
         with self._in_use:
@@ -187,17 +187,20 @@ class Database:
                 self._db.close()
 
     async def _do(self, work: Callable[[sqlite3.Connection], T], transaction: bool, brief: bool) -> T:
-        async with self._turn:
-            is_idle = self._latest and self._latest.done()
-            if brief and self._brief_left and is_idle and self._in_use.acquire(blocking=False):
-                try:
-                    self._brief_left -= 1
-                    return self._run(work, transaction, patient=False)
-                except _Busy:
-                    self._brief_left = 0
-                finally:
-                    self._in_use.release()
-            return await asyncio.wrap_future(self._submit(work, transaction))
+        await self._rounds.wait(brief)
+        if brief and self._brief_left and not self._under_way() and self._in_use.acquire(blocking=False):
+            try:
+                self._brief_left -= 1
+                return self._run(work, transaction, patient=False)
+            except _Busy:
+                self._brief_left = 0
+            finally:
+                self._in_use.release()
+        return await asyncio.wrap_future(self._submit(work, transaction))
+
+    def _under_way(self) -> Future[Any] | None:
+        latest = self._latest
+        return latest if latest and not latest.done() else None
 
     def _submit(self, work: Callable[[sqlite3.Connection], T], transaction: bool) -> Future[T]:
         def run() -> T:

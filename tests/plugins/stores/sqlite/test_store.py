@@ -1,6 +1,7 @@
 import asyncio
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 
 import pytest
@@ -27,17 +28,50 @@ def test_wal_is_used_only_where_memory_can_be_shared(tmp_path, kind, journal):
         assert db.execute("PRAGMA journal_mode").fetchone() == (journal,)
 
 
-async def test_a_busy_database_keeps_the_order_of_its_callers_and_soon_leaves_its_thread(tmp_path):
+async def test_a_busy_database_serves_its_callers_in_rounds_and_brief_ones_off_its_thread(tmp_path):
     database = Database(tmp_path / "state.db")
-    ran = []
+    released = threading.Event()
+    ran = {}
+    passes = 0
+
+    def count_pass():
+        nonlocal passes
+        passes += 1
+        if len(ran) < 10:
+            asyncio.get_running_loop().call_soon(count_pass)
 
     def write(number):
-        return database.write(lambda db: ran.append((number, threading.current_thread())), brief=number != 5)
+        def note(db):
+            ran[number] = threading.current_thread(), passes
 
-    async with aclosing(database):
-        await asyncio.gather(*map(write, range(10)))
-    assert [number for number, _ in ran] == list(range(10))
-    assert [number for number, thread in ran if thread is not threading.current_thread()] == [0, 5]
+        return asyncio.create_task(database.write(note, brief=number != 5))
+
+    first = asyncio.create_task(database.write(lambda db: released.wait(30)))
+    writes = [write(number) for number in range(11)]
+    count_pass()
+    await asyncio.sleep(0)
+    writes.pop().cancel()
+    closed = asyncio.create_task(database.aclose())
+    released.set()
+    await asyncio.gather(first, *writes, closed)
+    assert list(ran) == [0, 1, 2, 3, 4, 6, 7, 8, 9, 5]
+    thread, _ = ran.pop(5)
+    assert thread is not threading.current_thread()
+    assert set(ran.values()) == {(threading.current_thread(), ran[0][1])}
+
+
+def test_one_store_serves_several_event_loops_in_turn_and_at_once(tmp_path):
+    store = SqliteStore(tmp_path / "state.db")
+
+    async def write(prefix):
+        async with asyncio.timeout(60):
+            await asyncio.gather(*(store.set_state(State("n", f"{prefix}{number}", 1)) for number in range(100)))
+
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(asyncio.run, map(write, "abcd")))
+    asyncio.run(store.aclose())
+    with closing(sqlite3.connect(tmp_path / "state.db")) as db:
+        assert db.execute("SELECT count(*) FROM state WHERE namespace = 'n'").fetchone() == (400,)
 
 
 def test_what_a_newer_release_stored_is_refused(tmp_path):
