@@ -127,6 +127,12 @@ def _scan(folders: Iterable[str]) -> Iterator[Declared]:
                     yield Declared(point, name, version)
 
 
+def _is_same_tool(one: Tool, other: Tool) -> bool:
+    """Return whether two tools are equal and run the very same objects. Equal ones may hold two sessions' data."""
+    functions = ("run", "access", "check", "render")
+    return all(getattr(one, name) is getattr(other, name) for name in functions) and one == other
+
+
 def _mentions_hermes(entry_points: str) -> bool:
     try:
         with open(entry_points, "rb", buffering=0) as file:
@@ -208,7 +214,7 @@ class Plugins:
     def stamped(self, tool: Tool, plugin: str) -> Tool:
         """Return the tool with its plugin and toolset filled in. Sessions that offer equal tools share the copy."""
         last = self._stamped.get((plugin, tool.name))
-        if last and (last[0] is tool or last[0] == tool):
+        if last and (last[0] is tool or _is_same_tool(last[0], tool)):
             return last[1]
         stamped = evolve(tool, plugin=plugin, toolset=tool.toolset or plugin)
         if self.manager.has_plugin(plugin):  # a session's own tools must not outlive it

@@ -7,7 +7,21 @@ from typing import Annotated, Literal
 import pytest
 from attrs import evolve
 
-from hermes import Access, Answer, Call, CallFinished, HermesError, Question, Reply, Tool, ToolCall, Verdict, tool
+from hermes import (
+    Access,
+    Answer,
+    Call,
+    CallFinished,
+    HermesError,
+    Question,
+    Reply,
+    Session,
+    Tool,
+    ToolCall,
+    Verdict,
+    hookimpl,
+    tool,
+)
 from hermes.testing import call
 from tests.helpers import eventually, plugin
 
@@ -252,3 +266,26 @@ async def test_the_fields_of_a_typed_dict_are_checked(model, open_session):
     assert "todos.0.status must be one of pending" in wrong["error"]
     assert "todos.0.id is required" in missing["error"]
     assert taken["todos"] == [{"id": "1", "content": "a", "status": "pending"}]
+
+
+async def test_sessions_with_equal_tools_each_run_their_own(home, model):
+    @dataclasses.dataclass
+    class Pad:
+        lines: list = dataclasses.field(default_factory=list)
+
+        def __call__(self, call):
+            self.lines.append(call.arguments["text"])
+            return " ".join(self.lines)
+
+    class Pads:
+        @hookimpl
+        def tools(self):
+            return [Tool("pad", "Keep a line.", {"type": "object", "properties": {"text": {"type": "string"}}}, Pad())]
+
+    async with (
+        home.profile(scripted=model, pads=Pads()) as profile,
+        await Session.open(profile, workspace=home.workspace) as first,
+        await Session.open(profile, workspace=home.workspace) as second,
+    ):
+        assert (await first.call_tool("pad", {"text": "one"})).content == "one"
+        assert (await second.call_tool("pad", {"text": "two"})).content == "two"
