@@ -23,6 +23,7 @@ from hermes.recognising import secrets_in
 from hermes.redaction import MaskedStore
 from hermes.secrets import Secrets
 from hermes.store import Store
+from hermes.threads import end_idle_threads
 from hermes.timeouts import cancel_other_tasks, pause_timeout, task_name
 
 T = TypeVar("T")
@@ -303,6 +304,7 @@ class Profile:
         while self._closable:
             await close_quietly(self._closable.pop(), self.notify)
         self._live.clear()
+        end_idle_threads()
         # A command may use the profile again, on another event loop.
         self._opening_store = asyncio.Lock()
         self._providers = Providers(self, self._closable.append)

@@ -12,10 +12,30 @@ from typing import Any
 
 IDLE_SECONDS = 2  # starting a thread takes longer than most of the work that it is given
 
-Jobs = SimpleQueue[Callable[[], None]]
 Outcome = tuple[Any, BaseException | None]
 
-_idle: list[Jobs] = []  # of each thread that waits for work, the newest last
+
+class _Worker(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(name="hermes-worker", daemon=True)
+        self.jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()  # None ends it
+
+    def run(self) -> None:
+        while True:
+            try:
+                job = self.jobs.get(timeout=IDLE_SECONDS)
+            except Empty:
+                with suppress(ValueError):  # it has just been taken, so a job is on its way
+                    _idle.remove(self)
+                    return
+                continue
+            if job is None:
+                return
+            job()
+            del job  # or its arguments and result would live for as long as the thread waits
+
+
+_idle: list[_Worker] = []  # the newest last
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_idle.clear)
 
@@ -25,7 +45,7 @@ async def on_a_thread(function: Callable[..., Any], args: tuple[Any, ...]) -> An
     loop = asyncio.get_running_loop()
     context = contextvars.copy_context()
     done: asyncio.Future[Outcome] = loop.create_future()
-    jobs = _free_thread()
+    worker = _free_worker()
 
     def settle(outcome: Outcome) -> None:
         if not done.done():
@@ -33,11 +53,11 @@ async def on_a_thread(function: Callable[..., Any], args: tuple[Any, ...]) -> An
 
     def job() -> None:
         outcome = context.run(_outcome_of, function, args)
-        _idle.append(jobs)  # before the caller goes on, since it often has more to run
+        _idle.append(worker)  # before the caller goes on, since it often has more to run
         with suppress(RuntimeError):  # the loop has closed, so nobody waits
             loop.call_soon_threadsafe(settle, outcome)
 
-    jobs.put(job)
+    worker.jobs.put(job)
     result, error = await done
     if error:
         raise error
@@ -53,19 +73,17 @@ def _outcome_of(function: Callable[..., Any], args: tuple[Any, ...]) -> Outcome:
         return None, error
 
 
-def _free_thread() -> Jobs:
+def _free_worker() -> _Worker:
     with suppress(IndexError):
         return _idle.pop()
-    jobs = Jobs()
-    threading.Thread(target=_serve, args=(jobs,), daemon=True).start()
-    return jobs
+    worker = _Worker()
+    worker.start()
+    return worker
 
 
-def _serve(jobs: Jobs) -> None:
-    while True:
-        try:
-            jobs.get(timeout=IDLE_SECONDS)()
-        except Empty:
-            with suppress(ValueError):  # it has just been taken, so a job is on its way
-                _idle.remove(jobs)
-                return
+def end_idle_threads() -> None:
+    """End the threads that wait for work."""
+    with suppress(IndexError):
+        while worker := _idle.pop():
+            worker.jobs.put(None)
+            worker.join()

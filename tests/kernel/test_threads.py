@@ -44,3 +44,9 @@ async def test_idle_threads_end_and_no_call_is_lost_as_they_do(monkeypatch):
     for thread in used:
         thread.join(30)
     assert len(used) > 1 and not any(thread.is_alive() for thread in used)
+
+
+async def test_a_closed_profile_leaves_no_idle_thread(home):
+    async with home.profile():
+        thread = await invoke(threading.current_thread)
+    assert not thread.is_alive()
