@@ -7,8 +7,10 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from hermes import Call, HermesError, Session
 from hermes_builtins.lib.file_times import is_settled
@@ -23,6 +25,7 @@ MOST_ENTRIES = 10_000  # of one folder
 MOST_NAMED = 50  # of one call
 MOST_SECRETS = 2_000
 LARGEST_FILE = 256_000
+KEPT_LISTINGS = 10_000
 
 # A session that calls no tool often meets no such name, so these are compiled on first use.
 _ENV_FILE = r"(?i)\.env(rc)?([._-].*)?|.+\.env|\.flaskenv|\.dev\.vars(\..+)?"
@@ -183,26 +186,18 @@ class EnvFiles:
             return
         if is_new:  # a call named it
             self._visited.append(folder)
+        stamp = self._folders[folder]
         try:
-            with os.scandir(folder) as listing:
-                entries = list(islice(listing, MOST_ENTRIES))
+            listing = _listing_at(folder, stamp) if stamp else _listing(folder)
         except OSError:  # the cause may pass, as a lack of file descriptors does, so the next search tries again
             self._folders[folder] = None
             return
-        names = [entry.name for entry in entries if is_env_file(entry.name)]
-        if len(entries) == MOST_ENTRIES:  # the listing was cut short
-            names += _USUAL_NAMES
-        for name in names:
-            self._read(os.path.join(folder, name))
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False) and self._is_worth_a_visit(entry):
-                self._folders[entry.path] = None
-                self._unvisited.append(entry.path)
-
-    def _is_worth_a_visit(self, entry: os.DirEntry[str]) -> bool:
-        has_room = len(self._folders) < MOST_FOLDERS
-        is_cache = entry.name.startswith(".") and entry.name.endswith("_cache")
-        return has_room and entry.path not in self._folders and entry.name not in _NOT_THE_PROJECT and not is_cache
+        for path in listing.env_files:
+            self._read(path)
+        for path in listing.folders:
+            if path not in self._folders and len(self._folders) < MOST_FOLDERS:
+                self._folders[path] = None
+                self._unvisited.append(path)
 
     def _read(self, path: str) -> None:
         # Only a regular file: opening a pipe would hang. Hermes's own files have ids in them that must stay readable.
@@ -230,6 +225,32 @@ class EnvFiles:
                 f"Not all of {path} is masked: the limits are {LARGEST_FILE:,} bytes a file, and {MOST_SECRETS:,} "
                 "secrets a workspace. Start Hermes in a smaller folder, or add the file to sandbox.hidden."
             )
+
+
+class _Listing(NamedTuple):
+    env_files: tuple[str, ...]
+    folders: tuple[str, ...]  # those worth a visit
+
+
+def _listing(folder: str) -> _Listing:
+    with os.scandir(folder) as listing:
+        entries = list(islice(listing, MOST_ENTRIES))
+    names = [entry.name for entry in entries if is_env_file(entry.name)]
+    if len(entries) == MOST_ENTRIES:  # the listing was cut short
+        names += _USUAL_NAMES
+    folders = (entry.path for entry in entries if entry.is_dir(follow_symlinks=False) and _is_the_projects(entry.name))
+    return _Listing(tuple(os.path.join(folder, name) for name in names), tuple(folders))
+
+
+@lru_cache(maxsize=KEPT_LISTINGS)
+def _listing_at(folder: str, stamp: Stamp) -> _Listing:
+    """Many sessions may work in one project. Each makes its own search, but an unchanged folder is listed once."""
+    return _listing(folder)
+
+
+def _is_the_projects(name: str) -> bool:
+    is_cache = name.startswith(".") and name.endswith("_cache")
+    return name not in _NOT_THE_PROJECT and not is_cache
 
 
 def _top_of_repository(folder: Path, home: Path) -> Path:
