@@ -101,6 +101,8 @@ def test_diff_copy_and_rewind(app):
     expect(box(app)).to_have_value("Change the gate")
     expect(app.page.locator(".said")).to_have_count(0)
     app.sees("gate.txt")
+    box(app).press_sequentially("/rewind undo")
+    expect(box(app)).to_have_value("/rewind undo")
 
 
 def test_a_message_interrupts_where_the_setting_says_so(app):

@@ -146,3 +146,17 @@ def test_enter_completes_half_a_mention_and_sends_a_whole_one(tmux, endpoint):
     assert not endpoint.requests
     tmux.keys("Enter")
     tmux.expect(r"Attached src/gate\.py[\s\S]*Read\.")
+
+
+def test_a_command_that_is_typed_straight_after_a_rewind_is_run(tmux, endpoint):
+    endpoint.script("Planted.")
+    tmux.say("plant oaks")
+    tmux.expect(r"Planted\.")
+    tmux.expect("Esc stops", gone=True)
+    tmux.say("/rewind")
+    tmux.expect(r"\n> plant oaks *\nscripted ·")
+    tmux.say("/rewind undo")
+    tmux.expect("Brought back 1 turn")
+    tmux.keys("C-s")
+    tmux.expect(r"\n> plant oaks *\nscripted ·")
+    assert len(endpoint.requests) == 1

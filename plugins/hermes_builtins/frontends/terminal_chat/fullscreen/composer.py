@@ -70,6 +70,9 @@ class Composer(TextArea):
             self.put("")
         elif key == "ctrl+s":
             self.put(self._drafts.stash(self.text))
+        elif key == "slash" and self.cursor_at_end_of_text and self._drafts.gives_way(self.text):
+            self._drafts.stash(self.text)
+            self.put("/")
         elif key in ("tab", "shift+tab", "escape", "ctrl+g", "alt+v") or (key in ("up", "down") and self.menu_is_open):
             self.post_message(self.Wanted(key, self.text))
         elif key == "ctrl+d" and not self.text:

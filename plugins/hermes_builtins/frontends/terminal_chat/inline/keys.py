@@ -72,6 +72,15 @@ def bindings(chat: "InlineChat") -> KeyBindingsBase:
         else:
             escape.press(chat.link.interrupt, has_text=bool(buffer.text))
 
+    @Condition
+    def gives_way() -> bool:
+        return buffer.document.is_cursor_at_the_end and drafts.gives_way(buffer.text)
+
+    @keys.add("/", filter=gives_way & ~is_searching)
+    def begin_command(event: KeyPressEvent) -> None:
+        buffer.document = Document(drafts.stash(buffer.text))
+        buffer.insert_text("/")
+
     @keys.add("s-tab", filter=~menu_is_open)
     def toggle_plan(_: KeyPressEvent) -> None:
         chat.link.submit(TOGGLE_PLAN)

@@ -42,6 +42,7 @@ class Drafts:
         self._pastes: dict[str, str] = {}
         self._images: dict[str, Image] = {}
         self._stash: list[str] = []
+        self._came_back = ""
         self._pressed = -float(TWICE_SECONDS)
 
     @cached_property
@@ -109,7 +110,18 @@ class Drafts:
         """Return the input with text that comes back before it. What was pasted in that text is folded again."""
         for marker, pasted in self._pastes.items():
             text = text.replace(pasted, marker)
+        if typed.startswith("/"):  # a command that is being typed must not become part of a message
+            self.stash(text)
+            return typed
+        self._came_back = text
         return f"{text}\n{typed}" if typed else text
+
+    def gives_way(self, text: str) -> bool:
+        """Return whether a `/` that is typed after this input begins a command, so that the input is to be stashed.
+
+        That is so for a message that came back and is untouched, unless it ends in a path or a mention.
+        """
+        return bool(text) and text == self._came_back and not re.search(r"[@/]\S*$", text[-500:])
 
     def draft(self, text: str) -> Draft:
         text = text.encode(errors="replace").decode()
@@ -119,6 +131,7 @@ class Drafts:
     def enter(self, text: str, link: Link, status: Status) -> Notice | None:
         """Send the input, as an answer if a question is open. Returns anything that the screen should add."""
         draft = self.draft(text)
+        self._came_back = ""
         self._pressed = -TWICE_SECONDS
         is_command = re.match(r"/[\w:-]+(\s|$)", text) or is_shell_line(text)
         if status.question and not is_command:

@@ -25,7 +25,7 @@ const asFile = ({ name, data }) => new File([Uint8Array.from(atob(data), (letter
  * `commands` and `mentions` are for the suggestions.
  */
 export function composer(id, { send, stop, setPlan, takeBack, detach, ...sources }) {
-  let files = [], key;
+  let files = [], key, cameBack;
   const pastes = new Set(); // the long ones: the user may not have read them, so an @ in them attaches nothing
   const chips = h(".row");
   const text = h("textarea", { rows: 1, "aria-label": "Message", placeholder: HINT });
@@ -63,6 +63,7 @@ export function composer(id, { send, stop, setPlan, takeBack, detach, ...sources
   /** A message that was taken back joins what is being written. */
   function restore({ message, attachments = [] }) {
     setText([message, text.value].filter(Boolean).join("\n\n"));
+    cameBack = message;
     attach(attachments.map(asFile));
     text.focus();
   }
@@ -98,6 +99,9 @@ export function composer(id, { send, stop, setPlan, takeBack, detach, ...sources
   function press(event) {
     if (event.isComposing) return false;
     if (suggested.press(event)) return true;
+    // A command takes the place of an untouched message that came back, unless that ends in a path or a mention.
+    const givesWay = text.value === cameBack && text.selectionStart === text.value.length && !/[@/]\S*$/.test(cameBack.slice(-500));
+    if (event.key === "/" && givesWay) text.select();
     const hasKeys = matchMedia("not (pointer: coarse)").matches; // a phone's Enter makes a new line
     if (event.key === "Enter" && !event.shiftKey && hasKeys) node.requestSubmit();
     else if (event.key === "Escape" && !stopButton.hidden) stopButton.click();
