@@ -17,6 +17,7 @@ from hermes import HermesError, Profile
 from hermes.files import write_atomic
 from hermes.hooks import log
 from hermes.plugins import AT_START, ON_DEMAND, Declared, PluginInfo
+from hermes_builtins.lib.paths import as_spelled
 
 MODELS, MEMORY = ON_DEMAND
 MANIFESTS = ("plugin.yaml", "plugin.yml")
@@ -156,7 +157,8 @@ def _in_folder(folder: str, category: str = "") -> Iterator[Source]:
         path = os.path.join(folder, name)
         if name.startswith((".", "__")) or not os.path.isdir(path):
             continue
-        files = [os.stat(file) for each in ("__init__.py", *MANIFESTS) if os.path.isfile(file := f"{path}/{each}")]
+        manifests = [as_spelled(path, each) for each in MANIFESTS]
+        files = [os.stat(file) for each in ("__init__.py", *manifests) if os.path.isfile(file := f"{path}/{each}")]
         if files:
             yield Source(category + name, str([(f.st_ino, f.st_mtime_ns, f.st_size) for f in files]), path)
         elif not category:
@@ -218,7 +220,8 @@ def _describe(source: Source) -> dict[str, Any]:
 def manifest_in(folder: Path) -> dict[str, Any]:
     from hermes_compat.manifest import read
 
-    return next((read(folder / name) for name in MANIFESTS if (folder / name).exists()), {})
+    paths = (folder / as_spelled(folder, name) for name in MANIFESTS)
+    return next((read(path) for path in paths if path.exists()), {})
 
 
 def _packaged_manifest(declared: Declared) -> dict[str, Any]:

@@ -2,14 +2,26 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
-__all__ = ["repository_root", "up_to_repository_root", "user_folder_name", "within"]
+__all__ = ["as_spelled", "repository_root", "up_to_repository_root", "user_folder_name", "within"]
 
 
 def within(path: str, folder: str) -> bool:
     """Return whether a POSIX path is the folder or lies below it. Only the text counts: no link is followed."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def as_spelled(folder: Path | str, name: str) -> str:
+    """Return a relative POSIX path in the letter case that it has in a folder. An exact match comes first."""
+    parts = name.split("/")
+    for at, part in enumerate(parts):
+        above = os.path.join(folder, *parts[:at])
+        if not os.path.lexists(os.path.join(above, part)):
+            with suppress(OSError, ValueError):  # whoever opens the path learns why it is not there
+                parts[at] = min((each for each in os.listdir(above) if each.lower() == part.lower()), default=part)
+    return "/".join(parts)
 
 
 def up_to_repository_root(folder: Path) -> list[Path]:

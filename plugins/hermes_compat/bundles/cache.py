@@ -16,7 +16,7 @@ from hermes.hooks import log
 from hermes_builtins.lib.file_times import is_settled
 from hermes_compat.bundles.model import Bundle
 
-VERSION = 7  # of the layout, and of what is made of a file
+VERSION = 8  # of the layout, and of what is made of a file
 ABSENT = 0
 UNSETTLED = -1
 

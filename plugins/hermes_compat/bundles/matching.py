@@ -9,23 +9,29 @@ from urllib.parse import urlsplit
 
 from hermes import Call
 from hermes_builtins.terminal.api import workplace
-from hermes_compat.bundles.vocabulary import TheirCall
+from hermes_compat.bundles.vocabulary import Counterpart, TheirCall
 
 _RULE = re.compile(r"([^(]+)(?:\((.*)\))?", re.DOTALL)
 
 
 @cache
-def compile_matcher(matcher: str) -> Callable[[str], object]:
+def compile_matcher(matcher: str, flags: int = 0) -> Callable[[str], object]:
     """A matcher is a list of exact names, or else a JavaScript pattern that may match anywhere. Raises `re.error`."""
     if matcher.strip() in ("", "*"):
         return lambda name: True
     if re.fullmatch(r"[\w ,|-]+", matcher):
-        return {name.strip() for name in re.split("[|,]", matcher)}.__contains__
-    return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", matcher)).search
+        return re.compile("|".join(name.strip() for name in re.split("[|,]", matcher)), flags).fullmatch
+    return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", matcher), flags).search
 
 
 def matches(matcher: str, names: Iterable[str]) -> bool:
     return any(map(compile_matcher(matcher), names))
+
+
+def missed_by_case(matcher: str, tools: Iterable[Counterpart]) -> list[str]:
+    """Return the tools that a matcher would cover if letter case did not count, as it does in the other agents."""
+    missed = (tool for tool in tools if not matches(matcher, (*tool.names, tool.ours)))
+    return [name for tool in missed for name in tool.names if compile_matcher(matcher, re.IGNORECASE)(name)]
 
 
 def split_rule(rule: str) -> tuple[str, str]:
@@ -40,7 +46,7 @@ async def touches(rule: str, call: Call, theirs: TheirCall) -> bool:
     """Return whether any part of a call falls under a rule. A command that cannot be read does."""
     tool, detail = split_rule(rule)
     names = (*theirs.names, "Edit") if "Write" in theirs.names else theirs.names
-    if not any(fnmatchcase(name, tool) for name in names):
+    if not any(fnmatchcase(name.lower(), tool.lower()) for name in names):
         return False
     if not detail:
         return True

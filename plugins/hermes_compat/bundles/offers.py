@@ -21,7 +21,7 @@ from hermes_compat.bundles.guest import Guest
 from hermes_compat.bundles.matching import is_within, split_rule, touches
 from hermes_compat.bundles.model import Agent, Prompt, Rule
 from hermes_compat.bundles.servers import Unusable, filled_entry, offered_servers
-from hermes_compat.bundles.vocabulary import as_ours, as_theirs, glossary, our_name, tools_of
+from hermes_compat.bundles.vocabulary import as_ours, as_theirs, counterpart_of, glossary, our_name
 
 CONTEXT_CHARACTERS = 20_000
 SMALL_MODEL_CHARACTERS = 2000
@@ -98,7 +98,7 @@ class Offers:
         tools = call.session.tools
         if call.name in tools:
             return None
-        counterpart = next((each for each in tools_of(self._guest) if call.name in each.names), None)
+        counterpart = counterpart_of(self._guest, call.name)
         name = our_name(self._guest, call.name)
         if name not in tools or (counterpart and counterpart.ours == "process"):
             return None

@@ -187,18 +187,21 @@ def _mcp_names(guest: Guest, session: Session, name: str) -> tuple[str, ...]:
     return (f"mcp__plugin_{guest.name}_{own}__{tool}", plain, name) if own and not guest.is_project else (plain, name)
 
 
+def counterpart_of(guest: Guest, name: str) -> Counterpart | None:
+    return next((each for each in tools_of(guest) if name.lower() in map(str.lower, each.names)), None)
+
+
 def our_name(guest: Guest, name: str) -> str:
     """Return our name for one of their tools. A name that covers all of a server's tools gives a pattern."""
-    for counterpart in tools_of(guest):
-        if name in counterpart.names:
-            return counterpart.ours
+    if counterpart := counterpart_of(guest, name):
+        return counterpart.ours
     for server in guest.bundle.servers:
         starts = (f"mcp__plugin_{guest.name}_{server.name}", f"mcp__{server.name}", f"mcp_{server.name}")
         for start in map(_plain, starts):
-            tool = re.fullmatch(f"{start}(?:_+(.*))?", _plain(name))
+            tool = re.fullmatch(f"{start}(?:_+(.*))?", _plain(name), re.IGNORECASE)
             if tool:
                 return f"mcp__{_plain(guest.server_name(server.name))}__{tool[1] or '*'}"
-    if name.startswith("mcp__"):
+    if name.lower().startswith("mcp__"):
         return _plain(name) if name.count("__") > 1 else f"{_plain(name)}__*"
     return name
 

@@ -23,6 +23,7 @@ from hermes_builtins.admin.catalogs.catalog import (
     words_in,
 )
 from hermes_builtins.admin.installer.api import Listing, Location
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.sources.api import (
     Index,
     checked_out,
@@ -98,7 +99,7 @@ def read(name: str, source: str, index: Index) -> Catalog:
 
 
 def listed_in(folder: Path) -> list[Listing]:
-    if not any(os.path.lexists(folder / name) for name in FILES):
+    if not any(os.path.lexists(folder / as_spelled(folder, name)) for name in FILES):
         return []
     catalog = read("", str(folder), Index(_from_folder(folder, folder.name, Location("folder", str(folder)))))
     if catalog.problems and not catalog.listings:
@@ -111,7 +112,7 @@ def _is_web_file(source: str) -> bool:
 
 
 def _from_folder(folder: Path, shown: str, location: Location) -> dict[str, Any]:
-    for name in FILES:
+    for name in (as_spelled(folder, each) for each in FILES):
         if os.path.lexists(folder / name):
             file = _file_in(folder, name)
             if not file:

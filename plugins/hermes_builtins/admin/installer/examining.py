@@ -22,9 +22,10 @@ from hermes_builtins.admin.installer.candidates import Candidate, is_plugin_grou
 from hermes_builtins.admin.installer.fetching import fetched, is_plugin_file, subfolder_of
 from hermes_builtins.admin.installer.hook_calls import answers, refuse_if_blocked
 from hermes_builtins.admin.installer.lock import Entry, Listed, location_of
-from hermes_builtins.admin.installer.manifest import MANIFESTS, manifest_in, names_in, read_manifest
+from hermes_builtins.admin.installer.manifest import manifest_in, names_in, read_manifest
 from hermes_builtins.admin.installer.needs import check_host, original_mismatch
 from hermes_builtins.admin.installer.repository import declares_entry_points, plugins_below
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.sources.api import (
     MAX_UNPACKED_FILES,
     Checkout,
@@ -40,7 +41,7 @@ _LISTED_NAME = re.compile(r"\w[\w.-]*@\w[\w.-]*")
 
 
 def is_project(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py", *MANIFESTS))
+    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py")) or bool(manifest_in(folder))
 
 
 @contextmanager
@@ -203,7 +204,7 @@ class _Examination:
     def _of_package(self, path: Path, entry: Entry, project: Mapping[str, Any]) -> Candidate:
         if not (path / "pyproject.toml").exists() and not (path / "setup.py").exists():
             advice = " ".join(self._others_below(path, entry)) or "Check the source."
-            if (path / "distribution.yaml").exists():
+            if (path / as_spelled(path, "distribution.yaml")).exists():
                 advice = "It is a distribution, which is a whole agent. Install it with `hermes profile install`."
             raise HermesError(
                 f"{entry['source']} has no pyproject.toml and no plugin.yaml with an __init__.py, "

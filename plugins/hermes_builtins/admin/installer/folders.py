@@ -22,6 +22,7 @@ from hermes_builtins.admin.installer.manifest import items_of, manifest_in, read
 from hermes_builtins.admin.installer.needs import check_host
 from hermes_builtins.admin.installer.packages import HOSTS, Packages
 from hermes_builtins.admin.installer.repository import files_with
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.sources.api import write_folder
 
 OWN_FOLDERS = (".sites", ".wheels", ".folders", ".removed")
@@ -41,7 +42,7 @@ def describe(path: Path, entry: Entry, declared: Sequence[str]) -> tuple[str, En
         raise HermesError(f"{name!r} cannot name a plugin's folder. Give it a plain name in plugin.yaml.")
     is_model = manifest.get("kind") == "model-provider" or ("register_provider" in code and "ProviderProfile" in code)
     listed = [*items_of(manifest, "pip_dependencies"), *items_of(manifest, "python_dependencies")]
-    lines = [*listed, *declared, *read_text(path / "requirements.txt").splitlines()]
+    lines = [*listed, *declared, *read_text(path / as_spelled(path, "requirements.txt")).splitlines()]
     lines = [re.sub(r"(^|\s)#.*", "", str(line)).strip() for line in lines]
     check_host(name, lines)
     needs = list(dict.fromkeys(_requirements(lines)))

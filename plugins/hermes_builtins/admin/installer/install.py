@@ -10,10 +10,11 @@ from hermes.cli import say, warn
 from hermes.files import locked, read_text
 from hermes.plugins import ON_DEMAND
 from hermes_builtins.admin.installer import folders, settings, updates
-from hermes_builtins.admin.installer.api import Preview, hermes_in
+from hermes_builtins.admin.installer.api import PluginSetting, Preview, hermes_in
 from hermes_builtins.admin.installer.candidates import Candidate, digest, stage
 from hermes_builtins.admin.installer.companions import is_installed, missing_companions
 from hermes_builtins.admin.installer.examining import examined, examined_again
+from hermes_builtins.admin.installer.foreign import recognise
 from hermes_builtins.admin.installer.hints import say_if_restart_is_needed
 from hermes_builtins.admin.installer.hook_calls import refuse_if_blocked
 from hermes_builtins.admin.installer.in_use import is_in_use
@@ -136,12 +137,21 @@ class Installer:
         entry["digest"] = digest(candidate, self._packages)  # now, since a build may leave files in the source
         values = self._given or {}
         if candidate.plugin and self._given is None:
-            values = settings.ask(self._profile, candidate.settings, self._yes)
+            values = settings.ask(self._profile, self._unanswered(candidate, lock, updating), self._yes)
         reports = self._replace(lock, name, entry, old_name=updating)
         self._switch_on(entry, reports, first_time=not updating)
         if candidate.plugin:  # the keys of a Python plugin are saved at its trial, which may need them
             settings.save(self._profile, candidate.settings, values)
         return name, entry, reports
+
+    def _unanswered(self, candidate: Candidate, lock: Lock, updating: str) -> list[PluginSetting]:
+        """Return the settings to ask for. What the user left as it was at the install is not asked at an update."""
+        old = None
+        if updating:
+            with suppress(HermesError):  # the update may be what mends the old copy
+                old = recognise(self._profile, self._packages.folder / lock["plugins"][updating]["folder"])
+        asked = {setting.key for setting in old.settings} if old else set()
+        return [each for each in candidate.settings if each.key not in asked or (each.required and not each.default)]
 
     def _say_done(self, verb: str, name: str, entry: Entry, reports: Sequence[Report]) -> None:
         say(f"{verb} {name} {entry.get('version', '')}".strip() + ".")

@@ -12,13 +12,14 @@ from hermes.cli import warn
 from hermes.convert import plain
 from hermes.files import read_text
 from hermes.yamlfile import load_yaml
+from hermes_builtins.lib.paths import as_spelled
 
 MANIFESTS = ("plugin.yaml", "plugin.yml")
 Manifest = Mapping[str, Any]
 
 
 def manifest_in(folder: Path) -> Path | None:
-    return next((folder / name for name in MANIFESTS if (folder / name).is_file()), None)
+    return next(filter(Path.is_file, (folder / as_spelled(folder, name) for name in MANIFESTS)), None)
 
 
 def manifest_of(point: EntryPoint) -> Path | None:
@@ -29,7 +30,7 @@ def manifest_of(point: EntryPoint) -> Path | None:
         for depth in range(len(inner), -1, -1):
             if found := manifest_in(Path(place, *inner[:depth])):
                 return found
-    shipped = [file for file in (point.dist.files or ()) if file.name in MANIFESTS] if point.dist else []
+    shipped = [file for file in (point.dist.files or ()) if file.name.lower() in MANIFESTS] if point.dist else []
     return Path(str(shipped[0].locate())) if len(shipped) == 1 else None
 
 

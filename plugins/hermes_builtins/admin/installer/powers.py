@@ -36,7 +36,7 @@ def _powers(files: Iterable[Path], requirements: Iterable[str]) -> set[str]:
     packages = {canonicalize_name(requirement.name) for requirement in in_force(requirements)}
     powers = {f"package {name}" for name in packages if name not in HOSTS}
     for path in filter(Path.is_file, files):
-        if path.name in MANIFESTS:
+        if path.name.lower() in MANIFESTS:
             manifest = read_manifest(path, quietly=True)
             powers |= {f"{kind} {name}" for key, kind in _IN_MANIFEST.items() for name in names_in(manifest, key)}
         elif path.suffix == ".py":

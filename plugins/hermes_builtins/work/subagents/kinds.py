@@ -34,7 +34,8 @@ def tools_for(kind: SubagentKind, names: Iterable[str]) -> list[str]:
         return any(fnmatchcase(name, pattern) for pattern in patterns)
 
     kept = ["*"] if kind.tools is None else [*kind.tools, *FINDERS]
-    return [name for name in names if is_among(name, kept) and not is_among(name, kind.withheld)]
+    withheld = [pattern.lower() for pattern in kind.withheld]  # a slip of letter case must not leave it a tool
+    return [name for name in names if is_among(name, kept) and not is_among(name.lower(), withheld)]
 
 
 def in_prompt(kinds: Mapping[str, SubagentKind]) -> str:

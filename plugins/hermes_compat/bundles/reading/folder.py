@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from hermes import HermesError
 from hermes.convert import BOOLEANS
 from hermes.files import read_text
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.wording import json_cause
 from hermes_compat.bundles.cache import stamp
 
@@ -39,28 +40,37 @@ class Folder:
         self.skipped: list[str] = []
         self._real = Path(os.path.realpath(root))
 
+    def spelled(self, name: str) -> str:
+        """Return a name in the letter case that it has here. A path that is kept for later must be spelled so."""
+        self.stamps[name] = stamp(self._real / name)
+        if os.path.lexists(self._real / name):
+            return name
+        found = as_spelled(self._real, name)
+        for each in (found, *map(str, PurePosixPath(found).parents)):  # it may yet appear, in any letter case
+            self.stamps[each] = stamp(self._real / each)
+        return found
+
     def path(self, name: str) -> Path:
         """Return the real path of a name in the folder. Raises `Malformed` if it leads outside."""
         if "\0" in name:
             raise Malformed(f"{name!r} is no path.")
         if len(self.stamps) > MAX_FILES:
             raise HermesError(f"{self.root} has over {MAX_FILES:,} skills, commands and other parts.")
-        real = Path(os.path.realpath(self._real / name))
-        self.stamps[name] = stamp(self._real / name)
+        real = Path(os.path.realpath(self._real / self.spelled(name)))
         if not real.is_relative_to(self._real):
             raise Malformed(f"{name} leads outside the folder.")
         return real
 
     def has(self, name: str) -> bool:
         """Return whether there is such an entry. Where it leads is checked when it is read."""
-        self.stamps[name] = stamp(self._real / name)
-        return os.path.lexists(self._real / name)
+        return os.path.lexists(self._real / self.spelled(name))
 
     def is_folder(self, name: str) -> bool:
         return self.path(name).is_dir()
 
     def names(self, folder: str) -> list[str]:
         """Return the paths of a folder's entries, sorted. A missing folder has none."""
+        folder = self.spelled(folder)
         real = self.path(folder)
         above = PurePosixPath(folder).parents
         if real != self._real / folder and any(Path(os.path.realpath(self._real / each)) == real for each in above):

@@ -27,7 +27,7 @@ MANIFEST = "gemini-extension.json"
 DECISIONS = {"deny": "deny", "ask_user": "ask"}  # an extension's "allow" counts for nothing, as in Gemini CLI
 UNKNOWN_CONDITIONS = ("toolAnnotations", "subagent", "interactive")
 MAX_IMPORT_DEPTH = 5
-_IMPORT = re.compile(r"^@(\.{0,2}/?[\w./-]+\.md)[ \t\r]*$", re.MULTILINE)
+_IMPORT = re.compile(r"^@(\.{0,2}/?[\w./-]+\.md)[ \t]*$", re.MULTILINE)
 
 
 def read(folder: Folder) -> Bundle | None:
@@ -91,7 +91,8 @@ def _command(name: str, path: str, written: Mapping[str, Any]) -> Prompt:
 def _add_context(bundle: Bundle, folder: Folder, path: str, depth: int = 0) -> None:
     """Add a context file, and those that it imports with a line such as `@./more.md`."""
     with folder.part():
-        text = folder.text(path)
+        path = folder.spelled(path)
+        text = re.sub(r"\r\n?", "\n", folder.text(path))
         if path in bundle.context_files:
             return
         bundle.context_files.append(path)

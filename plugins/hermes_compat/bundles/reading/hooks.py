@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from hermes.convert import did_you_mean
-from hermes_compat.bundles.matching import compile_matcher
+from hermes_compat.bundles.matching import compile_matcher, missed_by_case
 from hermes_compat.bundles.model import GEMINI, PROJECT, Bundle, Handler
 from hermes_compat.bundles.reading.folder import (
     Folder,
@@ -18,6 +18,7 @@ from hermes_compat.bundles.reading.folder import (
     text_list,
     text_map,
 )
+from hermes_compat.bundles.vocabulary import CLAUDE_TOOLS, GEMINI_TOOLS
 
 EVENTS = (
     "SessionStart",
@@ -45,6 +46,7 @@ GEMINI_EVENTS = {
     "PreCompress": "PreCompact",
     "SessionEnd": "SessionEnd",
 }
+TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 MAX_HOOKS = 500
 LONGEST_SECONDS = 3600
 
@@ -92,6 +94,12 @@ def _add_group(bundle: Bundle, folder: Folder, group: Any, names: tuple[str, str
             compile_matcher(matcher)
         except re.error as error:
             raise Malformed(f"{where}: the matcher {matcher!r} is no regular expression ({error.msg}).") from None
+        missed = missed_by_case(matcher, GEMINI_TOOLS if bundle.form == GEMINI else CLAUDE_TOOLS)
+        if missed and names[0] in TOOL_EVENTS:
+            folder.skipped.append(
+                f"{where}: the matcher {matcher!r} does not cover {', '.join(missed)}, since letter case counts there. "
+                "Correct its spelling."
+            )
         for written in checked(group.get("hooks"), list, f"{where}: hooks"):
             with folder.part():
                 if len(bundle.handlers) >= MAX_HOOKS:

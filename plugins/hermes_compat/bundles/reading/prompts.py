@@ -17,7 +17,7 @@ _RULE = re.compile(r"[^\s,(]+(?:\([^)]{0,1000}\))?")
 
 def add_skills(bundle: Bundle, folder: Folder, places: Sequence[str], depth: int = MAX_DEPTH) -> None:
     """Add the skills at these places. Each is a skill's folder, or a folder of those."""
-    for place in dict.fromkeys(places):
+    for place in dict.fromkeys(map(folder.spelled, places)):
         for path in _skill_files(folder, place, depth):
             with folder.part():
                 document = _read(folder, path)
@@ -44,6 +44,7 @@ def add_agents(bundle: Bundle, folder: Folder, places: Sequence[str]) -> None:
 
 def files_under(folder: Folder, place: str, ending: str, prefix: str = "") -> Iterator[tuple[str, str]]:
     """Yield a name and a path for each file. `git/sync.md` is named `git:sync`."""
+    place = folder.spelled(place)
     with folder.part():
         if not folder.is_folder(place):
             stem = posixpath.basename(place)[: -len(ending)]

@@ -231,3 +231,28 @@ def test_a_plugin_in_a_subfolder_is_offered(home, gadgets):
     assert offer in plugins(home, "install", "./tool", "--dry-run", fails=True)
     (home.workspace / "tool/gears").mkdir()
     assert offer in plugins(home, "install", "./tool", "--dry-run")
+
+
+@slow
+def test_an_update_asks_only_for_settings_that_are_new_or_still_needed(home, gadgets):
+    def setting(title, **more):
+        return {"title": title, "path": ["plugins", "entries", "clock", title.lower()], **more}
+
+    first = [setting("Zone", default="UTC", required=True), setting("Chime"), setting("Owner", required=True)]
+    lay_out(home.workspace, gadget("one", settings=first))
+    plugins(home, "install", "./one", input="y\n\n\n\n")
+    lay_out(home.workspace, gadget("one", version="2", settings=[*first, setting("Face", default="round")]))
+    keyboard, terminal = os.openpty()  # an update asks only at a terminal
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        keys.write(b"y\nAda\nsquare\n\n\n")
+        said = home.start("plugins", "update", "clock", stdin=stdin).communicate(timeout=60)
+    assert home.profile().config.get("plugins.entries.clock") == {"owner": "Ada", "face": "square"}, said
+
+
+@slow
+def test_a_plugins_manifest_is_read_in_any_letter_case(home, index):
+    files = folder_plugin("demo")
+    del files["demo/plugin.yaml"]
+    lay_out(home.workspace, files | {"demo/Plugin.YAML": "name: loud\nversion: '7'\n"})
+    assert "Installed loud 7" in plugins(home, "install", "./demo", "-y")
+    assert [info.version for info in home.profile().plugins.found.values() if info.name == "loud"] == ["7"]

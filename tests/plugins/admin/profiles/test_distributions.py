@@ -434,3 +434,17 @@ def test_an_update_never_leaves_a_config_that_does_not_load(home, ship, bot):
     assert "Skipped a setting" in home.run("profile", "update", bot.name, "-y").stderr
     assert home.run("-p", bot.name, "config", "get", "agent.max_turns").stdout == "7\n"
     assert home.run("-p", bot.name, "config", "check").returncode == 0
+
+
+def test_files_with_fixed_names_are_taken_in_any_letter_case(home, tmp_path):
+    clean = FIRST | {"mcp.json": '{"mcpServers": {}}', ".env.template": "A=\n"}
+    loud = {
+        "config.yaml": "config.YAML",
+        "SOUL.md": "soul.md",
+        "mcp.json": "MCP.json",
+        ".env.template": ".env.TEMPLATE",
+    }
+    lay_out(tmp_path / "a", clean)
+    lay_out(tmp_path / "b", {loud.get(name, name.replace("skills/", "Skills/")): text for name, text in clean.items()})
+    first, second = (read_distribution(home.profile(), tmp_path / name) for name in "ab")
+    assert second.files.keys() == first.files.keys() and second.files["config.yaml"] == first.files["config.yaml"]

@@ -137,6 +137,23 @@ async def test_an_agent_is_a_kind_of_subagent_with_its_own_prompt_and_fewer_tool
     assert "Did you mean demo:critic" in wrong.content
 
 
+@pytest.mark.parametrize(
+    "front",
+    [
+        "disallowedTools: bash",
+        "disallowedTools: TERMINAL",
+        "disallowedTools: bash(touch:*)",
+        "tools: BASH(echo:*), read",
+    ],
+)
+async def test_an_agents_limits_hold_in_any_letter_case(home, model, open_session, front):
+    bundle(home, {"agents/critic.md": f"---\n{front}\n---\nYou are a critic."})
+    (home.workspace / "notes.txt").write_text("pears")
+    model.script([call("terminal", command="touch made"), call("read_file", path="notes.txt")], "Done.")
+    await (await open_session()).call_tool("delegate_task", {"goal": "Judge.", "agent": "demo:critic"})
+    assert not (home.workspace / "made").exists() and "pears" in model.results[1]["content"]
+
+
 async def test_a_gemini_extension_has_commands_context_and_rules(home, model, open_session):
     (home.workspace / "notes.txt").write_text("pears")
     (home.path / ".env").write_text("X=private")

@@ -367,3 +367,32 @@ def test_front_matter_in_another_case_is_read_and_a_mistyped_switch_is_named(tmp
     found = read(tmp_path, files)
     assert found.agents[0].worktree and [prompt.name for prompt in found.prompts] == ["c"]
     assert found.skipped == ["commands/c.md: disable-model-invocation must be true or false."]
+
+
+@pytest.mark.parametrize(
+    ("matcher", "missed"),
+    [("bash", "Bash"), ("Write|edit", "Edit"), ("^bash$", "Bash"), ("Bash|bash", ""), ("Bash", ""), ("mcp__.*", "")],
+)
+def test_a_matcher_that_misses_a_tool_by_its_letter_case_is_named(tmp_path, matcher, missed):
+    found = read(tmp_path, hooks(PreToolUse=hook("guard", matcher)))
+    assert [handler.matcher for handler in found.handlers] == [matcher]
+    assert [f"does not cover {missed}," in problem for problem in found.skipped] == [True] * bool(missed)
+
+
+@pytest.mark.parametrize("files", [*SAMPLES, {GEMINI: {"name": "a"}, **hooks(BeforeTool=hook("guard"))}])
+def test_files_with_fixed_names_are_read_in_any_letter_case(tmp_path, files):
+    clean = read(tmp_path / "clean", files)
+    loud = read(tmp_path / "loud", {name.upper(): text for name, text in files.items()})
+    assert loud == clean and (clean.servers or clean.handlers)
+
+
+def test_the_paths_of_texts_are_kept_as_they_are_spelled(tmp_path):
+    found = read(tmp_path, {GEMINI: {"name": "a"}, "Gemini.MD": "Hi.", "Skills/dig/SKILL.md": "Dig."})
+    assert found.context_files == ["Gemini.MD"] and found.prompts[0].path == "Skills/dig/SKILL.md"
+    assert read(tmp_path, {"Skill.md": "Dig."}, "alone").prompts[0].path == "Skill.md"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_context_files_imports_are_found_with_any_line_ends(tmp_path, end):
+    files = {GEMINI: {"name": "a"}, "GEMINI.md": end.join(["Hi.", "@./b.md", "@c.md", ""]), "b.md": "B", "c.md": "C"}
+    assert read(tmp_path, files).context_files == ["GEMINI.md", "b.md", "c.md"]

@@ -22,6 +22,7 @@ from hermes_builtins.admin.profiles.distributions.parts import live_files, parts
 from hermes_builtins.admin.profiles.distributions.scripts import absent_scripts
 from hermes_builtins.admin.profiles.secret_scan import SETTINGS_FILES, Scrubber, variables_in
 from hermes_builtins.lib.options import json_option
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.sources.api import write_folder
 from hermes_builtins.ranking.api import rank
 
@@ -194,7 +195,11 @@ def lint(current: Profile, folder: Path) -> None:
     manifest = distribution.manifest
     problems = [*distribution.notes, *filter(None, [manifest.warning])]
     problems += [f"{place} holds a secret. Take it out." for place in publisher.leaks(files, Scrubber(current))]
-    problems += [f"It has no {name}. Add one." for name in (MANIFEST, "SOUL.md") if not (folder / name).exists()]
+    problems += [
+        f"It has no {name}. Add one."
+        for name in (MANIFEST, "SOUL.md")
+        if not (folder / as_spelled(folder, name)).exists()
+    ]
     if manifest.profile_name in ("", *homes.RESERVED):
         problems.append(f"{manifest.name!r} cannot name a profile. Change the name in {MANIFEST}.")
     used = variables_in([settings_in(files, name) for name in SETTINGS_FILES])

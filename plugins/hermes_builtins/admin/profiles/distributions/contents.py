@@ -22,11 +22,14 @@ from hermes_builtins.admin.profiles.secret_scan import (
     parsed,
     with_folders_as_variables,
 )
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.sources.api import LITTER, MAX_BYTES, MAX_FILES, File, Source, checked_out, parse_source
 from hermes_builtins.lib.system.api import in_neutral_folder
 
 Files = dict[str, File]
 _MANIFEST_NAME = re.compile(r"distribution\.ya?ml", re.IGNORECASE)
+_FIXED_FILES = (*SETTINGS_FILES, "SOUL.md", ".env.template", ".env.EXAMPLE")
+_FIXED_NAMES = {name.lower(): name for name in (*_FIXED_FILES, "skills", "plugins", "cron", "skins")}
 _THE_USERS = re.compile(
     r"auth\.lock|(hermes_state|state|response_store|kanban)\.db.*|gateway(\.pid|_state\.json)|processes\.json|memories"
     r"|active_profile|\.update_check|errors\.log|\.hermes_history|sessions|logs|plans|home|local|\w*cache|checkpoints"
@@ -70,13 +73,13 @@ def fetch_again(current: Profile, stored: str) -> Distribution:
 def read_distribution(current: Profile, folder: Path, root: Path | None = None) -> Distribution:
     notes: list[str] = []
     manifests = sorted(path.name for path in folder.glob("*") if _MANIFEST_NAME.fullmatch(path.name))
-    if not manifests and not (folder / "SOUL.md").exists():
+    if not manifests and not (folder / as_spelled(folder, "SOUL.md")).exists():
         inside = sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/{MANIFEST}"))
         inside += sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/*/{MANIFEST}"))
         otherwise = "Check the source. For a plugin, use `hermes plugins install`."
         hint = f"Name one of its folders: {', '.join(inside[:10])}." if inside else otherwise
         raise HermesError(f"{folder.name} has no {MANIFEST} and no SOUL.md, so it is no distribution. {hint}")
-    files = dict(_walk(folder, (root or folder).resolve(), notes))
+    files = _in_our_case(dict(_walk(folder, (root or folder).resolve(), notes)), notes)
     if MANIFEST not in files:
         written = next((files.pop(name) for name in manifests if name in files), None)
         files[MANIFEST] = written or File(f"name: {json.dumps(folder.name)}\n".encode())
@@ -97,6 +100,19 @@ def read_distribution(current: Profile, folder: Path, root: Path | None = None) 
         files[name] = File(with_folders_as_variables(name, data, {"HERMES_HOME": usual_place}))
         notes += [f"A secret in {name} was not taken: it now reads ${{{variable}}}." for variable in scrubber.replaced]
     return Distribution(str(folder), "", manifest, dict(sorted(files.items())), notes)
+
+
+def _in_our_case(written: Files, notes: list[str]) -> Files:
+    """Spell the fixed names as a profile needs them, whatever letter case the author gave them."""
+    files: Files = {}
+    for name, file in written.items():
+        top, slash, rest = name.partition("/")
+        ours = _FIXED_NAMES.get(top.lower(), top) + slash + rest
+        if ours != name and (ours in written or ours in files):
+            notes.append(f"Skipped {name}: there is {ours} too.")
+        else:
+            files[ours] = file
+    return files
 
 
 def _without_repeats(name: str, file: File, notes: list[str]) -> File:

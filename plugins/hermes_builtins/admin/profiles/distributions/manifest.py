@@ -37,10 +37,10 @@ class Manifest(NamedTuple):
         return re.sub(r"[^a-z0-9_]+", "-", self.name.lower()).strip("-_")[:64]
 
     def owns(self, path: str) -> bool:
-        owned = [part.strip().removeprefix("./").strip("/") for part in (*self.owned, MANIFEST)]
+        owned = [part.strip().lower().removeprefix("./").strip("/") for part in (*self.owned, MANIFEST)]
         if path == "cron/jobs.json":  # it stands for every file of jobs
             return not self.owned or any(part.split("/")[0] == "cron" for part in owned)
-        return not self.owned or any(f"{path}/".startswith(f"{part}/") or part in ("", ".") for part in owned)
+        return not self.owned or any(f"{path.lower()}/".startswith(f"{part}/") or part in ("", ".") for part in owned)
 
     @property
     def warning(self) -> str:
