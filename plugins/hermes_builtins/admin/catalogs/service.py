@@ -54,8 +54,10 @@ class CatalogService(Catalogs):
         could_be_listed = original.repository_key(address) or source.lower().endswith(f"@{original.NAME}")
         if not url or not could_be_listed:
             return ""
-        # Nobody asked for this catalog, so nothing is said if it is unreachable. The daily check tries again.
-        return _objection(self._read(original.NAME, url, offline), source, address)
+        catalog = self._read(original.NAME, url, offline)
+        if not offline:
+            self._say_once(catalog)
+        return _objection(catalog, source, address)
 
     def marketplaces(self, name: str = "", offline: bool = False) -> list[Marketplace]:
         catalogs = self._catalogs(name, offline)

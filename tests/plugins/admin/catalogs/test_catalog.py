@@ -8,7 +8,6 @@ import time
 import pytest
 
 from hermes_builtins.admin.installer.api import PluginInstaller
-from hermes_builtins.admin.installer.blocked import check_daily
 from hermes_builtins.admin.installer.lock import read_lock, write_lock
 from hermes_builtins.admin.installer.needs import original_mismatch
 from tests.helpers import lay_out
@@ -222,17 +221,3 @@ def test_one_for_a_later_version_of_the_original_is_refused(home, site, tmp_path
     assert "It asks for Hermes Agent >=0.30" in said and "install greeter@hermes --force" in said
     lay_out(home.workspace, folder_plugin("later") | {"later/plugin.yaml": "name: later\nrequires_hermes: '>=0.31'"})
     assert ">=0.31" in here(home, "install", home.workspace / "later", "-y", fails=True)
-
-
-@slow
-def test_an_unreachable_catalog_is_not_mentioned_for_a_plugin_from_elsewhere(home, site, endpoint, tmp_path):
-    site.pages["/catalog.json"] = None
-    repository = tmp_path / "owner/greeter.git"
-    committed(repository, folder_plugin("sub", "'one'"))
-    said = plugins(home, "install", f"{repository.as_uri()}/sub", "-y")
-    committed(repository, folder_plugin("sub", "'two'"))
-    said += plugins(home, "update", "-y", *lock_of(home)["plugins"])
-    said += plugins(home, "rollback", "-y", *lock_of(home)["plugins"])
-    profile = home.profile()
-    check_daily(profile)
-    assert site.asked and "Rolled" in said and "The catalog" not in said + "".join(home.notices)
