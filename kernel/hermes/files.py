@@ -11,6 +11,8 @@ from typing import IO
 from hermes.errors import HermesError
 
 MAX_TEXT_BYTES = 1_000_000
+FINE_TICK_NS = 50_000_000
+COARSE_TICK_NS = 3_000_000_000  # FAT counts in two seconds, and HFS+ in one
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -105,6 +107,15 @@ def stamp_of(path: Path) -> tuple[int, int, int] | None:
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def is_settled(stamp: int, now: int) -> bool:
+    """Return whether a file's time is old enough to be relied on. Both times are in nanoseconds.
+
+    A second change within the same tick of the file system's clock would leave the same stamp.
+    """
+    is_fine = stamp % 10_000_000 != 0
+    return now - stamp > (FINE_TICK_NS if is_fine else COARSE_TICK_NS)
 
 
 def take_lock(file: IO[bytes], wait: bool) -> bool:

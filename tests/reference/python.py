@@ -21,7 +21,7 @@ PUBLIC = {
     "hermes.convert": "BOOLEANS Invalid KeyPath Spelled bare did_you_mean dotted from_stored from_typed plain",
     "hermes.effects": "Effect GUARD_SECTION LETS_IN LOOSENS RESTRICTS RESTRICTS_TO RUNS_PROGRAM SENDS_DATA",
     "hermes.entries": "KINDS decode_entry encode_entry",
-    "hermes.files": "MAX_TEXT_BYTES bundled locked open_atomic read_text take_lock write_atomic",
+    "hermes.files": "MAX_TEXT_BYTES bundled is_settled locked open_atomic read_text take_lock write_atomic",
     "hermes.history": "opens_turn",
     "hermes.hooks": "Hooks describe describe_with_line invoke log merged",
     "hermes.options": "RequestOptions read_options",

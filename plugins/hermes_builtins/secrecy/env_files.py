@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermes import Call, HermesError, Session
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 from hermes_builtins.terminal.api import Workplaces
 
 GLANCE_SECONDS = 0.01  # before the first request, and for each message

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from hermes import Profile
-from hermes.files import write_atomic
+from hermes.files import is_settled, write_atomic
 from hermes.hooks import log
-from hermes_builtins.lib.file_times import is_settled
 
 VERSION = 3  # of the layout, and of what is made of a file or folder
 

@@ -11,9 +11,8 @@ from attrs import asdict
 
 from hermes import Profile
 from hermes.convert import from_stored
-from hermes.files import write_atomic
+from hermes.files import is_settled, write_atomic
 from hermes.hooks import log
-from hermes_builtins.lib.file_times import is_settled
 from hermes_compat.bundles.model import Bundle
 
 VERSION = 8  # of the layout, and of what is made of a file

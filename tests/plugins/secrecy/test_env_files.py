@@ -8,8 +8,8 @@ import string
 import pytest
 
 from hermes import Session
+from hermes.files import FINE_TICK_NS
 from hermes.testing import call
-from hermes_builtins.lib.file_times import FINE_TICK_NS
 from hermes_builtins.secrecy import env_files
 from hermes_builtins.secrecy.values import secrets_of
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hermes import Profile
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 from hermes_builtins.lib.paths import within
 from hermes_builtins.lib.system.api import user_ids
 from hermes_builtins.lib.tool_output.api import saved_folder

@@ -12,7 +12,7 @@ import sys
 import time
 import weakref
 
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 from hermes_builtins.terminal.sandbox.boundary import Boundary, Level, cover, lineage
 from hermes_builtins.terminal.sandbox.places import ACCELERATORS
 from hermes_builtins.terminal.sandbox.survey import Survey, changed_at

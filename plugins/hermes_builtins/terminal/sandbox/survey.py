@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 from hermes_builtins.terminal.sandbox import places
 from hermes_builtins.terminal.sandbox.archives import ARCHIVE_NAME
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 from hermes_builtins.lib.system.api import PLAIN_READING
 from hermes_builtins.tools.checkpoints.archive import Archive, Tree, hash_of
 from hermes_builtins.tools.checkpoints.options import Options

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from hermes import HermesError
+from hermes.files import FINE_TICK_NS
 from hermes.testing import call
-from hermes_builtins.lib.file_times import FINE_TICK_NS
 from hermes_compat.bundles import cache, reading
 from hermes_compat.bundles.guest import Guest
 from hermes_compat.bundles.servers import offered_servers

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 from hermes_builtins.terminal.sandbox.boundary import children
 
 MOST_FOLDERS = 2000  # the nearest ones. Git enters a deeper repository only as a submodule, and the index names those.

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_builtins.lib.file_times import is_settled
+from hermes.files import is_settled
 
 SECOND = 10**9
 
