@@ -143,7 +143,7 @@ class History:
             case CallFinished():
                 self._finish(record.seq, entry)
             case Question():
-                self.open_questions[entry.id] = entry
+                self._add_question(entry)
             case Answer():
                 self.open_questions.pop(entry.question_id, None)
                 self.answers[entry.question_id] = entry
@@ -158,6 +158,13 @@ class History:
     def _show(self, seq: int, message: Message) -> None:
         self.seqs.append(seq)
         self.messages.append(message)
+
+    def _add_question(self, question: Question) -> None:
+        """Keep the questions in the order of their calls. Calls are judged side by side, so they may ask in any."""
+        places = {id: place for place, id in enumerate(self.open_calls)}
+        asked = [*self.open_questions.values(), question]
+        asked.sort(key=lambda each: places.get(each.call_id, len(places)))
+        self.open_questions = {each.id: each for each in asked}
 
     def _finish(self, seq: int, result: CallFinished) -> None:
         self.started.pop(result.call_id, None)

@@ -12,11 +12,13 @@ from hermes import (
     CallStarted,
     Compacted,
     HermesError,
+    History,
     Image,
     Note,
     Opened,
     Question,
     Reconfigured,
+    Record,
     Reply,
     Rewound,
     Setup,
@@ -70,3 +72,11 @@ def test_every_kind_of_entry_comes_back(kind, data):
 def test_a_newer_format_is_refused(change):
     with pytest.raises(HermesError, match="newer Hermes"):
         decode_entry(json.dumps(json.loads(encode_entry(Rewound(1))) | change))
+
+
+def test_open_questions_are_in_the_order_of_their_calls():
+    calls = tuple(ToolCall(id, "pay", "{}") for id in "ab")
+    asked = [Question(f"about {id}", id, "pay", {}, "Pay?") for id in ("nested", "b", "a")]
+    entries = [UserMessage("Pay."), Reply(calls=calls), *asked]
+    history = History([Record(seq, 0, entry) for seq, entry in enumerate(entries, 1)])
+    assert list(history.open_questions) == ["about a", "about b", "about nested"]
