@@ -7,6 +7,7 @@ import re
 import resource
 import socket
 import subprocess
+import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -181,17 +182,24 @@ async def hold_open(command, folder, count):
 
 def measure(bench):
     [hermes] = bench.ours().command
-    relay = asyncio.run(load([hermes.with_name("python"), GUESTS / "relay.py"], bench.scratch / "relay", AT_ONCE))
-    ours = asyncio.run(load([hermes], bench.scratch / "server", AT_ONCE))
-    assert not relay.wrong, "The relay lost answers."
+    wrong = 0
+
+    def cpu_of(command):
+        nonlocal wrong
+        found = asyncio.run(load(command, Path(tempfile.mkdtemp(dir=bench.scratch)), AT_ONCE))
+        assert command == [hermes] or not found.wrong, "The relay lost answers."
+        wrong += found.wrong
+        return [found.cpu]
+
+    [relay], [ours] = bench.medians(cpu_of, [hermes.with_name("python"), GUESTS / "relay.py"], [hermes])
     name = f"API server: CPU time for a conversation, {AT_ONCE} at once"
-    times = f"{relay.cpu * 1000:.1f} ms", f"{ours.cpu * 1000:.1f} ms", ratio(ours.cpu, relay.cpu)
-    is_met = ours.cpu <= relay.cpu * MOST_TIMES_THE_RELAY
+    times = f"{relay * 1000:.1f} ms", f"{ours * 1000:.1f} ms", ratio(ours, relay)
+    is_met = ours <= relay * MOST_TIMES_THE_RELAY
     yield Row(name, "a bare FastAPI relay", *times, f"{MOST_TIMES_THE_RELAY}x or less", is_met)
 
     held = asyncio.run(hold_open([hermes], bench.scratch / "server-held", OPEN))
     name = f"its peak memory, with {held.held:,} conversations in the middle of a turn"
     is_met = held.megabytes <= MAX_MEGABYTES
     yield Row(name, "", "", f"{held.megabytes:,.0f} MB", "", f"{MAX_MEGABYTES:,} MB or less", is_met)
-    wrong = ours.wrong + held.wrong
-    yield Row("answers of both runs that were lost or crossed", "", "", str(wrong), "", "none", not wrong)
+    wrong += held.wrong
+    yield Row("answers of these runs that were lost or crossed", "", "", str(wrong), "", "none", not wrong)
