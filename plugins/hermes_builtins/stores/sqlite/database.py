@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 BUSY_SECONDS = 30
 CHECKPOINT_PAGES = 1000
-BRIEF_IN_A_ROW = 32  # then a write goes to the thread, which lets other tasks run and the WAL be checkpointed
+BRIEF_WRITES = 200  # then a write goes to the thread, where the WAL may be checkpointed
 # WAL needs memory that every process shares, which these file systems cannot give.
 NO_SHARED_MEMORY = re.compile(r"virtiofs|9p|v9fs|nfs\d?|cifs|smb\w*|vboxsf|drvfs|fakeowner|ceph|lustre|fuse(\..*)?")
 
@@ -190,7 +190,8 @@ class Database:
         await self._rounds.wait(brief)
         if brief and self._brief_left and not self._under_way() and self._in_use.acquire(blocking=False):
             try:
-                self._brief_left -= 1
+                if transaction:
+                    self._brief_left -= 1
                 return self._run(work, transaction, patient=False)
             except _Busy:
                 self._brief_left = 0
@@ -228,7 +229,7 @@ class Database:
             if not transaction:
                 return work(db)
             if patient and not self._syncs:
-                self._brief_left = BRIEF_IN_A_ROW
+                self._brief_left = BRIEF_WRITES
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 return work(db)

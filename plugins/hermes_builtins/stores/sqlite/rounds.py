@@ -25,13 +25,19 @@ class Rounds:
     def __init__(self, under_way: Callable[[], Future[Any] | None]) -> None:
         self._under_way = under_way
         self._waiting: dict[asyncio.AbstractEventLoop, deque[_Caller]] = {}  # a program may use a store from several
+        self._let_through = 0
 
     async def wait(self, is_brief: bool) -> None:
-        """Return at once if the thread is idle and nobody waits, and otherwise with the caller's round."""
+        """Return at once if the thread is idle and nobody waits, and otherwise with the caller's round.
+
+        Now and then a caller waits anyway, so that brief work in a row lets other tasks run.
+        """
         loop = asyncio.get_running_loop()
         if loop not in self._waiting:
-            if not self._under_way():
+            if not self._under_way() and self._let_through < MOST_IN_A_ROUND:
+                self._let_through += 1
                 return
+            self._let_through = 0
             self._waiting[loop] = deque()
             loop.call_soon(self._after_round, loop)
         caller = _Caller(is_brief, loop.create_future())

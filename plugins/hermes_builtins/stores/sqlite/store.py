@@ -51,7 +51,7 @@ class SqliteStore:
         self._last_posted: dict[Any, Any] = {}  # by its stored form: a one-shot run then decodes nothing
 
     async def create(self, session_id: str, records: Sequence[Record]) -> bool:
-        return await self._db.write(lambda db: create_session(db, session_id, records))
+        return await self._db.write(lambda db: create_session(db, session_id, records), brief=len(records) == 1)
 
     async def claim(self, session_id: str) -> int:
         def work(db: Connection) -> int:
@@ -267,7 +267,8 @@ def create_session(db: Connection, session_id: str, records: Sequence[Record]) -
         (session_id, *texts, time, time),
     ).rowcount
     if created:
-        if _insert(db, session_id, records):
+        # A new session's one record is brief work, so it leaves the index to the next search or append.
+        if _insert(db, session_id, records) and len(records) > 1:
             _index(db, session_id, records)
         if reply := next((entry for _, _, entry in records if isinstance(entry, Reply)), None):
             _set_preview(db, session_id, reply)  # an imported session may have replies alone

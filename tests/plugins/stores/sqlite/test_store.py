@@ -60,6 +60,18 @@ async def test_a_busy_database_serves_its_callers_in_rounds_and_brief_ones_off_i
     assert set(ran.values()) == {(threading.current_thread(), ran[0][1])}
 
 
+async def test_brief_work_in_a_row_lets_other_tasks_run_and_the_log_be_checkpointed(tmp_path):
+    async with aclosing(SqliteStore(tmp_path / "state.db")) as store:
+        await store.set_state(State("n", "first", 1))
+        other = asyncio.create_task(asyncio.sleep(0))
+        for _ in range(200):
+            await store.get_state("n", "first")
+        assert other.done()
+        for number in range(2000):
+            await store.set_state(State("n", str(number), "x" * 8000))
+        assert (tmp_path / "state.db-wal").stat().st_size < (tmp_path / "state.db").stat().st_size
+
+
 def test_one_store_serves_several_event_loops_in_turn_and_at_once(tmp_path):
     store = SqliteStore(tmp_path / "state.db")
 
