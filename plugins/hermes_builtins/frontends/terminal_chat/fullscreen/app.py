@@ -21,6 +21,7 @@ from hermes.cli import printable
 from hermes_builtins.frontends.terminal_chat.fullscreen import strips
 from hermes_builtins.frontends.terminal_chat.fullscreen.composer import Composer
 from hermes_builtins.frontends.terminal_chat.fullscreen.conversation import Conversation
+from hermes_builtins.frontends.terminal_chat.fullscreen.driver import outlasting_its_terminal
 from hermes_builtins.frontends.terminal_chat.fullscreen.menu import Menu
 from hermes_builtins.frontends.terminal_chat.fullscreen.page import Page
 from hermes_builtins.frontends.terminal_chat.fullscreen.picker import Picker
@@ -97,7 +98,7 @@ class FullScreen(App[int]):
 
     def __init__(self, link: Link, drafts: Drafts, notices: Sequence[str]) -> None:
         """Set up the screen. `notices` were printed at the start, where this screen now hides them."""
-        super().__init__()
+        super().__init__(driver_class=outlasting_its_terminal(self.get_driver_class()))
         self._notices = notices
         self.theme = "ansi-dark"  # of which app.tcss keeps only the terminal's default colours
         self._drafts = drafts
