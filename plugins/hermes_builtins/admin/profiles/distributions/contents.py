@@ -27,8 +27,8 @@ from hermes_builtins.lib.sources.api import LITTER, MAX_BYTES, MAX_FILES, File, 
 from hermes_builtins.lib.system.api import in_neutral_folder
 
 Files = dict[str, File]
-_MANIFEST_NAME = re.compile(r"distribution\.ya?ml", re.IGNORECASE)
-_FIXED_FILES = (*SETTINGS_FILES, "SOUL.md", ".env.template", ".env.EXAMPLE")
+_MARKS = (MANIFEST, "distribution.yml", "SOUL.md")  # a folder with one of these is a distribution
+_FIXED_FILES = (*_MARKS, *SETTINGS_FILES, ".env.template", ".env.EXAMPLE")
 _FIXED_NAMES = {name.lower(): name for name in (*_FIXED_FILES, "skills", "plugins", "cron", "skins")}
 _THE_USERS = re.compile(
     r"auth\.lock|(hermes_state|state|response_store|kanban)\.db.*|gateway(\.pid|_state\.json)|processes\.json|memories"
@@ -72,8 +72,7 @@ def fetch_again(current: Profile, stored: str) -> Distribution:
 
 def read_distribution(current: Profile, folder: Path, root: Path | None = None) -> Distribution:
     notes: list[str] = []
-    manifests = sorted(path.name for path in folder.glob("*") if _MANIFEST_NAME.fullmatch(path.name))
-    if not manifests and not (folder / as_spelled(folder, "SOUL.md")).exists():
+    if not any((folder / as_spelled(folder, name)).exists() for name in _MARKS):
         inside = sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/{MANIFEST}"))
         inside += sorted(str(path.parent.relative_to(folder)) for path in folder.glob(f"*/*/{MANIFEST}"))
         otherwise = "Check the source. For a plugin, use `hermes plugins install`."
@@ -81,8 +80,7 @@ def read_distribution(current: Profile, folder: Path, root: Path | None = None) 
         raise HermesError(f"{folder.name} has no {MANIFEST} and no SOUL.md, so it is no distribution. {hint}")
     files = _in_our_case(dict(_walk(folder, (root or folder).resolve(), notes)), notes)
     if MANIFEST not in files:
-        written = next((files.pop(name) for name in manifests if name in files), None)
-        files[MANIFEST] = written or File(f"name: {json.dumps(folder.name)}\n".encode())
+        files[MANIFEST] = files.pop("distribution.yml", File(f"name: {json.dumps(folder.name)}\n".encode()))
     if template := files.pop(".env.template", None):
         files[".env.EXAMPLE"] = template
     for name in filter(files.__contains__, (MANIFEST, "config.yaml")):
