@@ -45,7 +45,7 @@ def say(text: str) -> None:
 
 def for_profile(profile: Profile, advice: str) -> str:
     """Return `advice` with `-p NAME` in each `hermes` command, which would otherwise act on the default profile."""
-    if profile.name == "default":
+    if profile.name == "default" or "hermes" not in advice:
         return advice
     commands = {name for _, offered in profile.hooks.declared("commands", profile=profile) for name in offered}
 
