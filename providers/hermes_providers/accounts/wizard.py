@@ -22,6 +22,7 @@ from hermes_providers.endpoints.catalog import checked_url, is_endpoint, named_e
 from hermes_providers.endpoints.resolve import resolve, settings_for
 from hermes_providers.endpoints.table import BY_NAME, CLOUDS, CUSTOM, ROWS
 from hermes_providers.hosts import host_of, is_local, public_form
+from hermes_providers.models.selection import OF_A_MODEL
 from hermes_providers.oauth.tokens import Tokens, declared
 
 LOCAL = {
@@ -102,7 +103,7 @@ def choose(profile: Profile, place: str, model: str, test: bool = True, key: str
             listed = profile.run(models_at(profile, choice)) if key else None
         model = _ask_for_unlisted(profile, choice) if listed is None and own else _ask_which(choice, listed)
     if model and model != choice.model:
-        kept = {name: v for name, v in choice.settings.items() if name not in ("context_length", "max_tokens")}
+        kept = {name: v for name, v in choice.settings.items() if name not in OF_A_MODEL}
         choice = ModelChoice(choice.provider, model, kept)
     while test:
         say(f"Asking {choice.model or choice.provider} ...")

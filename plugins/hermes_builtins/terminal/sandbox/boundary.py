@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from hermes_builtins.terminal.api import Program
     from hermes_builtins.terminal.sandbox.options import SandboxSettings
 
-__all__ = ["Boundary", "Level", "children", "cover", "lineage", "within"]
+__all__ = ["Boundary", "Level", "children", "cover", "lineage"]
 
 PACKAGES = ("hermes", "hermes_builtins", "hermes_providers", "hermes_memory")
 
