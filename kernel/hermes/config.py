@@ -117,14 +117,13 @@ class Config:
             before = read_text(self.path)
             draft = Draft(self.path, self._lookup, before)
             with suppress(HermesError):  # while the file cannot be parsed, a running process keeps what it has
-                draft.get(raw=True)
-                self.reload()
+                self._take_up(draft)
             yield draft
             if draft.text != before:
                 self.refuse_new_problems(Draft(self.path, self._lookup, before), draft)
                 has_bom = before and self.path.read_bytes().startswith(codecs.BOM_UTF8)
                 write_atomic(self.path, draft.text.encode("utf-8-sig" if has_bom else "utf-8"))
-                self.reload()
+                self._take_up(Config(self.path, self._lookup))  # not the draft, so that the parsed copy is replaced too
 
     def refuse_new_problems(self, before: "Config", after: "Config") -> None:
         """Raise `HermesError` if a change adds problems.
@@ -145,6 +144,11 @@ class Config:
     def reload(self) -> None:
         """Forget what was read, so that the next use reads the file again."""
         vars(self).pop("_parsed", None)
+        self.expand_again()
+
+    def _take_up(self, other: "Config") -> None:
+        """Use another's settings. After `reload`, a file that broke before its next use would leave none in force."""
+        self._parsed = other._parsed
         self.expand_again()
 
     def expand_again(self) -> None:

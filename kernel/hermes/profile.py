@@ -205,7 +205,7 @@ class Profile:
             self.notify(f"{error} Until then, the earlier settings stay in force.")
             self.config.expand_again()
         else:
-            self.config.reload()
+            self.config._take_up(candidate.config)
 
     def _file_stamps(self) -> list[tuple[int, int, int] | None]:
         return [stamp_of(path) for path in (self.config.path, *self.secrets.files)]

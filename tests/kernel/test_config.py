@@ -195,3 +195,17 @@ def test_the_parsed_copy_says_what_the_file_says(home, damage):
 def test_a_value_out_of_range_is_named_by_its_key_and_line(home):
     (home.path / "config.yaml").write_text("agent:\n  max_turns: -1\n")
     assert "line 2: agent.max_turns must be >= 1, not -1." in home.run("-z", "hi").stderr
+
+
+@pytest.mark.parametrize("changed_by", ["itself", "another process"])
+def test_settings_that_were_changed_and_not_used_since_stay_in_force_when_the_file_breaks(home, changed_by):
+    profile = home.profile()
+    if changed_by == "itself":
+        profile.config.set("agent.max_turns", 7)
+    else:
+        home.profile().config.set("agent.max_turns", 7)
+        profile.refresh()
+    profile.config.path.write_text("oops: [\n")
+    profile.refresh()
+    assert "the earlier settings stay in force" in str(home.notices)
+    assert profile.config.get("agent.max_turns") == 7
