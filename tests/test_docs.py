@@ -125,7 +125,7 @@ def test_the_example_page_shows_its_greeting(home, endpoint):
     install(home, "hello", block_with('Page("hello"'))
     lay_out(Path(home.environ["PYTHONPATH"]), {"page/page.js": block_with('server.get("greeting")')})
     with chromium() as browser, serving(browser, home, endpoint) as served, visiting(served) as app:
-        app.page.get_by_role("link", name="Hello").click()
+        app.follow(app.page.get_by_role("link", name="Hello"))
         app.sees("This is the profile default.")
 
 

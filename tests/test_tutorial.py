@@ -135,7 +135,7 @@ def use_the_page_and_the_slash_command(home, endpoint, sites):
         app.page.keyboard.press("Enter")
         app.sees(f"{sites.url} is up: 200 OK")
 
-        app.page.get_by_role("link", name="Uptime").click()
+        app.follow(app.page.get_by_role("link", name="Uptime"))
         expect(app.row("/shop").get_by_role("cell")).to_contain_text([f"503 {MARKUP}", "down", re.compile("now|ago")])
         app.press("Add a site")
         app.submit("Add", stays=True, Address="blog")

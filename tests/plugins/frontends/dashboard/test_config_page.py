@@ -63,7 +63,7 @@ def test_a_file_that_breaks_while_it_runs_is_mended_on_the_page(app):
     path.write_text(whole + "agent:\n  max_turns: many\n")
     app.page.goto(f"{app.url}#/models")
     app.page.goto(f"{app.url}#/skills")
-    app.page.get_by_role("link", name="Mend the config").click()
+    app.follow(app.page.get_by_role("link", name="Mend the config"))
     app.sees("agent.max_turns")
     box = app.page.get_by_label("config.yaml")
     box.fill(box.input_value().replace("many", "7") + "providers:\n  spare: {api_key: sk-typed-0123456789}\n")
@@ -91,7 +91,7 @@ def test_it_starts_on_a_broken_file_and_neither_shows_nor_loses_a_secret(browser
             expect(problem).to_contain_text(cause)
         box.fill(shown.replace("<hidden-1>", '<hidden-1>"'))
         app.press("Save the file")
-        app.page.get_by_role("link", name="Chat").click()
+        app.follow(app.page.get_by_role("link", name="Chat"))
         app.say("Hello", "Good day.")
         app.sees("Good day.")
     assert path.read_bytes() == whole.encode() + b"  default: scripted\r\n"

@@ -104,7 +104,7 @@ def test_sessions(app):
     app.open("sessions")
     app.page.get_by_label("Search every message").fill("quinces")
     app.sees("ripen late")
-    app.row("fruit").get_by_role("link", name="Timeline").click()
+    app.follow(app.row("fruit").get_by_role("link", name="Timeline"))
     expect(app.page.locator(".step .preview")).to_have_text(["scripted", "terminal", "scripted"])
     expect(app.page.locator(".turn > p")).to_contain_text(re.compile(r"s · \S+ in · \S+ out · \$\d"))
     app.press("Rename")

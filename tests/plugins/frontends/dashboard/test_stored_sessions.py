@@ -14,7 +14,7 @@ def test_a_search_finds_a_words_beginning_and_opens_at_the_match(app):
     app.open("sessions")
     app.page.get_by_label("Search every message").fill("kohlr")
     app.sees("Sow the kohlrabi")
-    app.row("When do I sow?").get_by_role("link").first.click()
+    app.follow(app.row("When do I sow?").get_by_role("link").first)
     expect(app.page.locator("p", has_text="Sow the kohlrabi in May.")).to_be_in_viewport()
     app.page.go_back()
     expect(app.page.get_by_label("Search every message")).to_have_value("kohlr")
@@ -23,7 +23,7 @@ def test_a_search_finds_a_words_beginning_and_opens_at_the_match(app):
 def test_a_hit_far_back_opens_there_and_the_rest_can_be_read(app):
     app.open("sessions")
     app.page.get_by_label("Search every message").fill("2450")
-    app.row("2450").get_by_role("link").first.click()
+    app.follow(app.row("2450").get_by_role("link").first)
     expect(app.page.get_by_text("Question 2450?", exact=True)).to_be_in_viewport()
     between = app.page.get_by_role("button", name="Show the messages between")
     while between.count():
@@ -45,7 +45,7 @@ def test_uploads_go_with_the_last_session_that_has_them(app):
     app.sees("Read.")
     app.hermes("sessions", "delete", "--yes", id)
     assert upload.exists()
-    app.page.get_by_role("link", name="Timeline").click()
+    app.follow(app.page.get_by_role("link", name="Timeline"))
     app.press("Delete")
     app.submit("Delete")
     assert not upload.parent.exists()

@@ -91,14 +91,14 @@ def test_a_turn_and_a_subagent_whose_process_has_ended_are_paused(app):
             elsewhere.kill()
             released.set()
     expect(app.row("Count the pears")).to_contain_text("paused")
-    app.row("Count the pears").get_by_role("link", name="Open its chat").click()
+    app.follow(app.row("Count the pears").get_by_role("link", name="Open its chat"))
     app.sees("its process has ended")
     app.press("Continue")
     app.open("subagents")
     expect(app.row("Count the pears")).to_contain_text("completed")
-    app.row("Count the pears").get_by_role("link").click()
-    app.page.get_by_role("link", name="Open its parent's chat").click()
-    app.page.get_by_role("link", name="Timeline").click()
+    app.follow(app.row("Count the pears").get_by_role("link"))
+    app.follow(app.page.get_by_role("link", name="Open its parent's chat"))
+    app.follow(app.page.get_by_role("link", name="Timeline"))
     expect(app.page.locator(".turn").last).to_contain_text(re.compile(r"Side jobs and subagents\s*1 request"))
 
 
@@ -117,7 +117,12 @@ def test_a_notice_that_came_while_nobody_looked_is_shown(app):
 
 
 def test_a_progress_bar_shows_its_present_frame(app):
-    app.say("Fetch it", call("terminal", command=r"for n in 1 2; do printf '\r%s0 percent' $n; done; sleep 100"))
+    app.say("Hello", "Good day.")
+    app.sees("Good day.")
+    bar = r"until [ -e begin ]; do sleep 0.05; done; for n in 1 2; do printf '\r%s0 percent' $n; done; sleep 100"
+    app.say("Fetch it", call("terminal", command=bar))
+    app.sees("running")  # the page follows the session by now, and live output is not kept for one that comes late
+    (app.home.workspace / "begin").touch()
     expect(app.page.locator(".call pre").last).to_have_text("20 percent")
     app.press("Stop")
     app.sees("Stopped.")

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +12,7 @@ from tests.plugins.frontends.dashboard.running import dashboard
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs the extra `browser`").expect
 IN_CHROMIUM = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")]
+DRAWN_PAGE = "main > div:not([aria-busy])"
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -36,9 +37,22 @@ class App:
         self.home, self.endpoint, self.url, self.page = served.home, served.endpoint, served.url, page
 
     def open(self, place):
-        self.page.goto(f"{self.url}#/{place}")
+        address = f"{self.url}#/{place}"
+        with self.leaving() if address != self.page.url else nullcontext():
+            self.page.goto(address)
         expect(self.page.locator(f"nav a[data-page={place.split('/')[0]}]")).to_have_attribute("aria-current", "page")
-        expect(self.page.locator("main > div:not([aria-busy])")).to_be_visible()
+        expect(self.page.locator(DRAWN_PAGE)).to_be_visible()
+
+    def follow(self, link):
+        with self.leaving():
+            link.click()
+
+    @contextmanager
+    def leaving(self):
+        """Waits for the next page. The old one stays for a moment after a click, and may hold the same words."""
+        self.page.evaluate("document.querySelector('main > div')?.setAttribute('data-left', '')")
+        yield
+        expect(self.page.locator(f"{DRAWN_PAGE}:not([data-left])")).to_be_visible()
 
     def hermes(self, *arguments):
         done = self.home.run(*arguments)
