@@ -47,27 +47,36 @@ class Pauses:
     """The longest time that a task waited for the loop: in all, and less Python's garbage collections."""
 
     def __init__(self):
-        self.longest = self.longest_less_collections = 0
-        self._collecting = self._collection_began = 0
+        self._pauses, self._collections = [], []  # the start and the end of each
 
     async def watch(self):
         gc.callbacks.append(self._time_collection)
         try:
             while True:
-                self._collecting = 0
                 before = time.perf_counter()
                 await asyncio.sleep(0.001)
-                pause = time.perf_counter() - before
-                self.longest = max(self.longest, pause)
-                self.longest_less_collections = max(self.longest_less_collections, pause - self._collecting)
+                self._pauses.append((before, time.perf_counter()))
         finally:
             gc.callbacks.remove(self._time_collection)
 
     def _time_collection(self, phase, _):
+        """A collection may run on another thread, which then reports its end late. So its CPU time is what counts."""
         if phase == "start":
-            self._collection_began = time.perf_counter()
+            self._began = time.perf_counter(), time.thread_time()
         else:
-            self._collecting += time.perf_counter() - self._collection_began
+            start, cpu = self._began
+            self._collections.append((start, start + time.thread_time() - cpu))
+
+    def longest(self):
+        return max(end - start for start, end in self._pauses)
+
+    def longest_less_collections(self):
+        longest = 0
+        for start, end in self._pauses:
+            if end - start > longest:
+                overlaps = (min(end, last) - max(start, first) for first, last in self._collections)
+                longest = max(longest, end - start - sum(overlap for overlap in overlaps if overlap > 0))
+        return longest
 
 
 async def serve(home, count):
@@ -90,8 +99,8 @@ async def serve(home, count):
     assert answers.json() == users
     return {
         "seconds": round(time.perf_counter() - began, 1),
-        "longest pause": round(pauses.longest, 3),
-        "longest pause, less collections": round(pauses.longest_less_collections, 3),
+        "longest pause": round(pauses.longest(), 3),
+        "longest pause, less collections": round(pauses.longest_less_collections(), 3),
     }
 
 

@@ -17,6 +17,12 @@ def settings() -> Mapping[str, str]:
 
 
 @hookimpl
+def provides() -> Mapping[str, str]:
+    queue = f"{__name__}.search_queue:SearchQueue"
+    return {queue: queue}
+
+
+@hookimpl
 def prompt_section(session: Session) -> str | None:
     session.local(EnvFiles).glance()  # the prompt is masked once all sections are in
     if not session.profile.config.get("security.tool_secrets"):
@@ -34,12 +40,13 @@ def before_message(session: Session) -> None:
 @hookimpl(tryfirst=True)
 async def judge_call(call: Call) -> Verdict | None:
     from hermes_builtins.secrecy.arguments import judge
+    from hermes_builtins.secrecy.search_queue import SearchQueue
 
     files = call.session.local(EnvFiles)
     named = paths_named_by(call)
     reads_one_file = call.name == "read_file"
     if not (reads_one_file and files.is_up_to_date(named)):
-        await invoke(files.look_around, named, reads_one_file)
+        await call.session.profile.get(SearchQueue).look_around(files, named, reads_one_file)
     return judge(call)
 
 
@@ -47,6 +54,7 @@ async def judge_call(call: Call) -> Verdict | None:
 async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]) -> ToolResult:
     from hermes_builtins.secrecy.arguments import with_granted_values
     from hermes_builtins.secrecy.remote import RemoteFiles, runs_elsewhere
+    from hermes_builtins.secrecy.search_queue import SearchQueue
 
     remote = call.session.local(RemoteFiles) if runs_elsewhere(call) else None
     if remote:  # not sooner: a call that is refused must start no container
@@ -58,7 +66,7 @@ async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]
     try:
         result = await proceed(filled)
     finally:  # it may have written a file and shown it too, even if it was interrupted
-        await invoke(call.session.local(EnvFiles).look_around, named)
+        await call.session.profile.get(SearchQueue).look_around(call.session.local(EnvFiles), named)
     if remote:
         with suppress(ToolError):  # the result matters more, and the next call says that the backend is gone
             await invoke(remote.look_around, call)
