@@ -9,6 +9,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -44,15 +45,17 @@ def say(text: str) -> None:
 
 
 def for_profile(profile: Profile, advice: str) -> str:
-    """Return `advice` with `-p NAME` in each `hermes` command, which would otherwise act on the default profile."""
-    if profile.name == "default" or "hermes" not in advice:
+    """Return `advice` with each `hermes` command in it begun as `profile.command`. It is for a finished text."""
+    if "hermes" not in advice or profile.command == "hermes":
         return advice
     commands = {name for _, offered in profile.hooks.declared("commands", profile=profile) for name in offered}
 
     def address(found: re.Match[str]) -> str:
-        return f"hermes -p {profile.name}" if (found[1] or "") in commands else found[0]
+        word = found[1] or ""
+        is_option = word.startswith("-") and word not in ("-p", "--profile")
+        return profile.command if is_option or word in commands else found[0]
 
-    return re.sub(r"(?<![^\s`(])hermes(?=`| ([\w-]+))", address, advice)
+    return re.sub(r"(?<=`)hermes(?=`)|(?<![^\s`(])hermes(?= ([\w-]+))", address, advice)
 
 
 def format_table(rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> str:
@@ -121,7 +124,7 @@ class _Root(click.Group):
         try:
             return super().invoke(ctx)
         except click.ClickException as error:  # click prints these itself
-            vars(error)["message"] = self._profile.secrets.mask_output(error.message)
+            vars(error)["message"] = for_profile(self._profile, self._profile.secrets.mask_output(error.message))
             raise
 
     def _run_default(self, **options: Any) -> None:
@@ -202,6 +205,10 @@ def _report_crashes(report: Callable[[str], None]) -> None:
     threading.excepthook = lambda crash: report_error(crash.exc_value)
 
 
+def _advise(profile: Profile, text: str) -> None:
+    warn(for_profile(profile, text))
+
+
 def main() -> None:
     """Run the `hermes` command on `sys.argv`, and exit with its status."""
     # Imports make many objects and no garbage, so collecting during start-up is wasted time.
@@ -217,6 +224,7 @@ def main() -> None:
     try:
         profile = Profile(find_home(os.environ, name), safe_mode=safe_mode, notify=warn)
         report = profile.notify
+        profile.notify = partial(_advise, profile)
         _report_crashes(report)
         gc.freeze()  # the plugins have been imported
         _Root(profile).main(arguments, "hermes")

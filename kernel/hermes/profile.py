@@ -73,6 +73,7 @@ class Profile:
     ) -> None:
         self.environ = dict(os.environ if environ is None else environ)
         self.home = home or find_home(self.environ)
+        self._inherited_home = self.environ.get("HERMES_HOME", "")
         self.environ["HERMES_HOME"] = str(self.home)  # for `${HERMES_HOME}`, and for the programs that it starts
         named = self.home.parent.name == "profiles"
         self.name, self.root = (self.home.name, self.home.parent.parent) if named else ("default", self.home)
@@ -98,6 +99,17 @@ class Profile:
         self.plugins = Plugins(self, disabled, safe_mode)
         self.hooks = self.plugins.hooks
         self.plugins.start(plugins or {})
+
+    @property
+    def command(self) -> str:
+        """How a command that acts on this profile begins, for advice that the user will paste.
+
+        It is `hermes -p NAME`, or `hermes` alone for the default profile while no other is the active one.
+        """
+        if self.name != "default" or Path(self._inherited_home).parent.name == "profiles":
+            return f"hermes -p {self.name}"
+        active = read_text(self.root / "active_profile").strip().lower()
+        return "hermes" if active in ("", "default") else "hermes -p default"
 
     @property
     def notify(self) -> Callable[[str], None]:

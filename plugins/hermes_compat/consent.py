@@ -43,7 +43,9 @@ class Consent:
                 self.given.add((event, command))
             else:
                 self._told.add((event, command))
-                session.notify(f"The {event} hook {command} is off until you approve it: hermes hooks approve")
+                session.notify(
+                    f"The {event} hook {command} is off until you approve it: {session.profile.command} hooks approve"
+                )
 
 
 def _accepts_all(profile: Profile) -> bool:

@@ -53,7 +53,7 @@ def unattended(session: Session, question: Question) -> Answer | None:
         )
         note = f"It needs the user's approval, and nobody is there to give it. {question.text}"
         return Answer(question.id, "deny", by="nobody", note=note)
-    command = f"{grants.hermes_command(session)} approvals"
+    command = f"{session.profile.command} approvals"
     ways = f"`{command} approve {question.id}` or `{command} deny {question.id}`"
     if session.parent:
         ways += f", or here with /approve {question.id}"

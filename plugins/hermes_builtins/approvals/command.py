@@ -43,7 +43,9 @@ def list_questions(profile: Profile, as_json: bool) -> None:
     for session, at, question in waiting:
         asked = shown_time(profile, at)
         click.echo(f"{question.id}  {asked}  session {visible(session)}\n{describe_question(question)}\n")
-    click.echo("Answer with `hermes approvals approve ID` or `deny ID`." if waiting else "Nothing is waiting.")
+    click.echo(
+        f"Answer with `{profile.command} approvals approve ID` or `deny ID`." if waiting else "Nothing is waiting."
+    )
 
 
 @approvals.command()
@@ -91,7 +93,9 @@ def list_grants(profile: Profile, as_json: bool) -> None:
         place = f" in {grant['directory']}" if grant["directory"] else ""
         granted = shown_time(profile, grant["granted"])
         click.echo(visible(f"{grant['id']}  {granted}  {grant['tool']}{place}\n    {grant['covers']}"))
-    click.echo("Take one back with `hermes approvals revoke ID`." if found else "Nothing is approved for good.")
+    click.echo(
+        f"Take one back with `{profile.command} approvals revoke ID`." if found else "Nothing is approved for good."
+    )
 
 
 @approvals.command()

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from hermes import Call, Note, Session, State, StateConflict, Store, Verdict
+from hermes import Call, Note, State, StateConflict, Store, Verdict
 from hermes.store import read_state, read_states
 from hermes_builtins.approvals.policy import policy_of
 from hermes_builtins.approvals.subjects import directory_of
@@ -36,7 +36,7 @@ async def remember(call: Call, verdict: Verdict, answer: str) -> None:
         grant = {"version": 1, **covered, "granted": time.time()}
         with suppress(StateConflict):  # it is there already
             await session.store.set_state(State(NAMESPACE, PREFIX + _id(covered), grant))
-        session.notify(f"Remembered. To take it back: {hermes_command(session)} approvals revoke {_id(covered)}")
+        session.notify(f"Remembered. To take it back: {session.profile.command} approvals revoke {_id(covered)}")
     else:
         await session.append(Note(NAMESPACE, PREFIX + _id(covered), {"version": 1}))
         if answer == "always":
@@ -45,10 +45,6 @@ async def remember(call: Call, verdict: Verdict, answer: str) -> None:
 
 async def stored_grants(store: Store) -> dict[str, State]:
     return {state.key.removeprefix(PREFIX): state for state in await read_states(store, NAMESPACE, PREFIX)}
-
-
-def hermes_command(session: Session) -> str:
-    return "hermes" if session.profile.name == "default" else f"hermes -p {session.profile.name}"
 
 
 def _covered(call: Call, verdict: Verdict) -> dict[str, Any]:

@@ -102,7 +102,7 @@ def revoke(profile: Profile, platform: str, user: str) -> None:
         raise HermesError(f"{user} can still write. Change {access.variable} or the allow-all setting, and restart.")
     if not was_paired:
         raise HermesError(f"{user} is not paired on {platform}. See `hermes pairing list`.")
-    say(f"{user} can no longer write on {platform}. Jobs that they made still run: see `hermes cron list`.")
+    say(f"{user} can no longer write on {platform}. Jobs that they made still run: see `{profile.command} cron list`.")
 
 
 @pairing.command("clear-pending")

@@ -132,7 +132,7 @@ async def problem_with(profile: Profile, job: Mapping[str, Any], target: str) ->
     if others_deliver and not did_you_mean(name, platforms, cutoff=0.8):
         return None  # a word unlike any platform's name may be theirs
     hint = did_you_mean(name, [*platforms, "local", "origin", "owner"])
-    return f"There is no platform {name!r}.{hint} Use local, or a target from `hermes send --list`."
+    return f"There is no platform {name!r}.{hint} Use local, or a target from `{profile.command} send --list`."
 
 
 async def _addresses(profile: Profile, job: Mapping[str, Any], target: str) -> list[Address]:

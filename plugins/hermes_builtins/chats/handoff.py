@@ -26,7 +26,7 @@ async def hand_off(session: Session, target: str) -> str:
     handoff = Handoff(id=address.chat_key, session=session.id, until=time.time() + WAITS_SECONDS)
     await records.update(Handoff, handoff.id, lambda _: handoff)
     await deliver(session.profile, address, f"The owner's next message here carries on the session {session.id}.")
-    return f"Write to {address} to go on there. To come back: hermes -r {session.id}"
+    return f"Write to {address} to go on there. To come back: {session.profile.command} -r {session.id}"
 
 
 async def _destination(profile: Profile, target: str) -> Address:

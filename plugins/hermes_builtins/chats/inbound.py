@@ -238,8 +238,7 @@ class InboundQueue:
         if not (message.direct and pairs and all_platforms(profile)[platform].pairs):
             profile.notify(f"Ignored the {platform} user {message.user}, who is not in {self._access.variable}.")
         elif code := await self._access.new_code(message.user, message.user_name, message.chat):
-            program = "hermes" if profile.name == "default" else f"hermes -p {profile.name}"
-            command = f"{program} pairing approve {platform} {code}"
+            command = f"{profile.command} pairing approve {platform} {code}"
             text = f"I don't know you yet. Ask my owner to run this within an hour:\n`{command}`"
             await self._own.write(*self._own.outgoing(Address(platform, message.chat, message.thread), text))
 

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from attrs import evolve
 
 from hermes import Answer, Delta, Note, Question, Record, Reply, Session, TurnEnded, UserMessage
+from hermes.cli import for_profile
 from hermes.history import opens_turn
 from hermes_builtins.chats.media import from_session
 from hermes_builtins.chats.progress import TurnProgress
@@ -150,11 +151,11 @@ class ReplyWriter:
 
     async def _reply_to(self, ending: TurnEnded) -> str:
         if self._is_in_heartbeat:  # it was asked for in this chat, wherever the user has typed since
-            reply = "" if ending.status == "interrupted" or is_silent(ending.answer) else _format_ending(ending)
+            reply = "" if ending.status == "interrupted" or is_silent(ending.answer) else self._format_ending(ending)
         elif self.in_terminal:
             reply = ""
         else:  # after a stop, the draft's text stays
-            reply = self._text if ending.status == "interrupted" else _format_ending(ending)
+            reply = self._text if ending.status == "interrupted" else self._format_ending(ending)
         return WITHHELD if reply and await has_become_a_group(self._session, self.cursor) else reply
 
     async def _receipt_under(self, reply: str, ending: TurnEnded) -> str:
@@ -185,13 +186,12 @@ class ReplyWriter:
             self.cursor = evolve(cursor, revision=cursor.revision + 1)
             self._progress.begin_turn(seq)
 
-
-def _format_ending(ending: TurnEnded) -> str:
-    if ending.answer.strip() == SILENT:
-        return ""
-    reason = ending.reason
-    if reason and ending.status == "failed":
-        reason = f"The turn failed: {reason} /continue takes it up."
-    elif reason and ending.status == "unfinished":
-        reason = f"The turn is unfinished: {reason} /continue takes it up."
-    return "\n\n".join(filter(None, (ending.answer, reason)))
+    def _format_ending(self, ending: TurnEnded) -> str:
+        if ending.answer.strip() == SILENT:
+            return ""
+        reason = for_profile(self._session.profile, ending.reason)
+        if reason and ending.status == "failed":
+            reason = f"The turn failed: {reason} /continue takes it up."
+        elif reason and ending.status == "unfinished":
+            reason = f"The turn is unfinished: {reason} /continue takes it up."
+        return "\n\n".join(filter(None, (ending.answer, reason)))

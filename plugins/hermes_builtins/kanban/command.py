@@ -61,7 +61,8 @@ def kanban(context: click.Context, board: str) -> None:
 async def _show_columns(board: Board) -> None:
     tasks = matching(await board.tasks(), "", None, "", archived=False)
     if not tasks:
-        say(f'The board {board.name} is empty. Add a task: hermes kanban create "TITLE" --assignee default')
+        command = f'{board.profile.command} kanban create "TITLE" --assignee default'
+        say(f"The board {board.name} is empty. Add a task: {command}")
     for status in get_args(Status):
         column = [task for task in tasks if task.status == status]
         if column:
@@ -122,7 +123,7 @@ async def create(board: Board, title: str, workspace: str, triage: bool, as_json
     else:
         say(f"Created {task.id} ({task.status}).")
     if not task.assignee:
-        warn(f"Nobody will do it until: hermes kanban assign {task.id} PROFILE")
+        warn(f"Nobody will do it until: {board.profile.command} kanban assign {task.id} PROFILE")
 
 
 @kanban.command("list")
@@ -232,7 +233,7 @@ async def archive(board: Board, id: str, yes: bool) -> None:
     _tell(await board.archive(task.id))
     _tell_of("That released", released)
     on_board = "" if board.name == DEFAULT_BOARD else f" --board {board.name}"
-    warn(f"To undo it: hermes kanban{on_board} unarchive {task.id}")
+    warn(f"To undo it: {board.profile.command} kanban{on_board} unarchive {task.id}")
 
 
 @kanban.command()

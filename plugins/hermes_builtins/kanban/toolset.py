@@ -119,7 +119,8 @@ async def kanban_create(
         metadata={"project": project} if project else {},
         created_by=call.session.profile.name,
     )
-    note = "Workers start while `hermes gateway run` or `hermes kanban run` is running."
+    hermes = call.session.profile.command
+    note = f"Workers start while `{hermes} gateway run` or `{hermes} kanban run` is running."
     return {"ok": True, "task_id": task.id, "status": task.status, "subscribed": False, "note": note}
 
 

@@ -8,7 +8,7 @@ import sys
 import time
 
 from hermes import Profile
-from hermes.cli import warn
+from hermes.cli import for_profile, warn
 
 __all__ = ["announce", "log_notices", "wants_json"]
 
@@ -36,4 +36,4 @@ def announce(profile: Profile, text: str, level: str = "INFO", session_id: str =
 
 def log_notices(profile: Profile) -> None:
     """Send the profile's notices through `announce`, as warnings."""
-    profile.notify = lambda text: announce(profile, text, "WARNING")
+    profile.notify = lambda text: announce(profile, for_profile(profile, text), "WARNING")

@@ -71,7 +71,7 @@ def browse(context: click.Context, words: tuple[str, ...], source: str | None) -
         for line in format_table(rows, right=[0]).splitlines():
             say(line[: shutil.get_terminal_size().columns - 1])
         if not found:
-            say("No session matches." if query else "No sessions yet. Start one with `hermes`.")
+            say("No session matches." if query else f"No sessions yet. Start one with `{profile.command}`.")
             if not query:
                 return
         more = len(found) > start + PAGE

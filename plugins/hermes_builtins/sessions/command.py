@@ -50,7 +50,7 @@ def list_sessions(profile: Profile, limit: int, source: str | None, as_json: boo
     if as_json:
         click.echo(json.dumps([session._asdict() for session in found], indent=2))
     elif not found:
-        click.echo("No sessions yet. Start one with `hermes`.")
+        click.echo(f"No sessions yet. Start one with `{profile.command}`.")
     else:
         rows = [(each.id, shown_time(profile, each.updated), each.messages, name_of(each)) for each in found]
         say(format_table([("ID", "LAST ACTIVE", "MESSAGES", "TITLE OR FIRST MESSAGE"), *rows], right=[2]))
@@ -100,7 +100,7 @@ def search(profile: Profile, words: tuple[str, ...], limit: int, source: str | N
         say(f"{session.id}  {shown_time(profile, session.updated)}  {name_of(session)}")
         say(f"    {' '.join(snippet.split())}")
     if not hits:
-        click.echo("No session matches. Try other words, or see `hermes sessions list`.")
+        click.echo(f"No session matches. Try other words, or see `{profile.command} sessions list`.")
 
 
 @sessions.command()

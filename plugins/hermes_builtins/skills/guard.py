@@ -110,7 +110,8 @@ async def judge_command(call: Call) -> Verdict | None:
 def _locks(call: Call, locked: list[str], paths: list[Path], name: str = "") -> Verdict | None:
     for skill in discover(call.session.profile, call.session.workspace) if locked else ():
         if skill.name in locked and (skill.name == name or any(_inside(path, skill.folder) for path in paths)):
-            return Verdict("deny", f"The user has locked the skill {skill.name} (`hermes skills unlock` lifts that).")
+            command = f"{call.session.profile.command} skills unlock"
+            return Verdict("deny", f"The user has locked the skill {skill.name} (`{command}` lifts that).")
     return None
 
 

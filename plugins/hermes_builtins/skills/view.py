@@ -124,7 +124,9 @@ async def view(session: Session, name: str, call: Call | None = None, typed: str
     if skill.problem:
         notes.append(f"This skill is broken, and was read as well as it could be. {skill.problem}")
     if missing:
-        notes.append(f"Not set: {', '.join(missing)}. The user sets each with `hermes config set NAME`.")
+        notes.append(
+            f"Not set: {', '.join(missing)}. The user sets each with `{session.profile.command} config set NAME`."
+        )
     if settings := _settings(session, document):
         notes.append(f"Its settings, from skills.config: {json.dumps(settings, ensure_ascii=False)}")
     if "~/.hermes" in document.body and profile.home != Path("~/.hermes").expanduser():

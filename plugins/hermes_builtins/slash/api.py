@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Any, NamedTuple, Protocol
 
 from hermes import HermesError, Session, SlashCommand, SlashResult, hookspec
+from hermes.cli import for_profile
 from hermes.convert import did_you_mean
 from hermes.hooks import describe, invoke
 
@@ -103,7 +104,7 @@ async def run_slash(session: Session, line: str) -> SlashResult | None:
     try:
         result = await invoke(known[name].run, session, arguments)
     except HermesError as error:
-        error.args = (mask(str(error)),)
+        error.args = (for_profile(session.profile, mask(str(error))),)
         raise
     except Exception as error:
         raise HermesError(mask(f"/{name} failed: {describe(error)}")) from error

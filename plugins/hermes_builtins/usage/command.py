@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hermes import Profile
-from hermes.cli import format_table, say, warn
+from hermes.cli import for_profile, format_table, say, warn
 from hermes_builtins.usage.api import Insights, uncounted_warning
 from hermes_builtins.usage.prices import dollars
 
@@ -32,7 +32,7 @@ def insights(profile: Profile, days: int, as_json: bool) -> None:
     period = "today" if days == 1 else f"in the last {days} days"
     models = profile.run(profile.get(Insights).uncounted_models())
     if models:
-        warn(uncounted_warning(models))
+        warn(for_profile(profile, uncounted_warning(models)))
     if as_json:
         click.echo(json.dumps(summary, indent=2))
         return

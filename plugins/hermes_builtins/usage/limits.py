@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 
 from hermes import HermesError, History, Profile, Reply, Request, Session, StateConflict, TurnEnded, UserMessage
+from hermes.cli import for_profile
 from hermes.hooks import invoke
 from hermes.store import read_state
 from hermes_builtins.lib.clock import local_time, start_of_day
@@ -47,7 +48,7 @@ async def within_limits(profile: Profile, request: Request, proceed: Callable[[R
     await record(profile, request, reply, usage)
     if is_limited and usage.cost is None and session and reply.model not in session.local(_LimitState).unpriced:
         session.local(_LimitState).unpriced.add(reply.model)
-        session.notify(uncounted_warning([reply.model]))
+        session.notify(for_profile(session.profile, uncounted_warning([reply.model])))
     return reply
 
 
@@ -62,7 +63,7 @@ async def standing(profile: Profile) -> str:
         parts.append(f"{amount} {SPANS[name].lower()}")
     text = ", ".join(parts)
     models = await uncounted.models(profile, None)
-    return f"{text}. {uncounted_warning(models)}" if models else text
+    return f"{text}. {for_profile(profile, uncounted_warning(models))}" if models else text
 
 
 async def _spent(profile: Profile, session: Session | None, limit: str) -> float | None:

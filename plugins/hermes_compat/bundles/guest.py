@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from hermes import Profile
-from hermes_builtins.admin.installer.api import hermes_in
 from hermes_compat.bundles.model import AGENT_PLUGIN, PROJECT, Bundle, Setting
 
 VARIABLE = re.compile(r"\$\{(user_config\.[\w-]+|/|[A-Za-z_]\w*)(?::-([^}]{0,1000}))?\}")
@@ -160,7 +159,7 @@ class Guest:
             return values or [found[2]]
         if setting and not setting.required:
             raise Unset("")
-        advice = f"Set it with: {hermes_in(self.profile)} config set"
+        advice = f"Set it with: {self.profile.command} config set"
         if setting and not setting.secret:
             raise Unset(f"{advice} {'.'.join(self.config_path(setting))} VALUE")
         raise Unset(f"{advice} {self.secret_name(setting) if setting else name}", is_setting=bool(setting))

@@ -60,9 +60,8 @@ class Project:
             hooks = sum(len(bundle.handlers) for bundle in waiting)
             servers = sum(len(bundle.servers) for bundle in waiting)
             parts = [counted(number, noun) for number, noun in ((hooks, "hook"), (servers, "MCP server")) if number]
-            session.notify(
-                f"Not run until you agree: this project's {' and '.join(parts)}. See /trust or `hermes trust`."
-            )
+            command = f"{session.profile.command} trust"
+            session.notify(f"Not run until you agree: this project's {' and '.join(parts)}. See /trust or `{command}`.")
 
     def turn_on_hooks(self, session: Session) -> None:
         """Make the session run the hooks that the user has agreed to, and no others."""

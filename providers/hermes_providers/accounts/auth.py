@@ -88,7 +88,7 @@ def login(profile: Profile, provider: str, flow: str | None, no_browser: bool, n
     provider = profile.run(known_provider(profile, provider))
     say(log_in(Tokens.of(profile, provider), flow, not no_browser, new_account))
     if main_provider(profile) != provider:
-        say(f"To use it in new sessions, run `hermes model {provider}`.")
+        say(f"To use it in new sessions, run `{profile.command} model {provider}`.")
 
 
 @auth.command("list")
@@ -103,7 +103,7 @@ def list_(profile: Profile, provider: str | None, as_json: bool) -> None:
     provider = provider and profile.run(known_provider(profile, provider))
     rows = [_login_row(tokens) for tokens in stored_logins(profile) if provider in (None, tokens.provider)]
     rows += [_row(profile, key) for key in (keys_for(profile, provider) if provider else all_keys(profile))]
-    _show(rows, as_json, "There is no key. Add one with `hermes auth add PROVIDER`.")
+    _show(rows, as_json, f"There is no key. Add one with `{profile.command} auth add PROVIDER`.")
     for name, command in logins(profile).items():
         warn(f"The original's OAuth login for {name} does not work here. Run `{command}`.")
 

@@ -59,7 +59,7 @@ async def standing(profile: Profile) -> dict[str, str]:
     logins = [f"{tokens.provider} (login)" for tokens in stored_logins(profile)]
     counted = [f"{name} ({keys.count(name)})" for name in dict.fromkeys(keys)]
     return {
-        "model": model or "none; run `hermes setup`",
+        "model": model or f"none; run `{profile.command} setup`",
         "fallbacks": ", ".join(label(each) for _, each in fallbacks(profile)) or "none",
         "keys": ", ".join([*logins, *counted]) or "none",
     }

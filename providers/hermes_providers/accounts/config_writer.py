@@ -52,7 +52,7 @@ def save(profile: Profile, choice: ModelChoice, same_place: bool, key: str) -> I
             if choice.settings.get(name) and not (same_place and choice.settings[name] == now.get(name)):
                 config.set(("model", name), choice.settings[name])
     if kept:
-        yield f"The earlier endpoint is kept. To go back: hermes model {kept}"
+        yield f"The earlier endpoint is kept. To go back: {profile.command} model {kept}"
     if key:
         yield _store_key(profile, choice, key)
     yield f"Saved in {config.path}."

@@ -42,7 +42,7 @@ def list_(profile: Profile, as_json: bool) -> None:
     lines = [
         f"{n}. {row['model']} at {row['provider']} {row['base_url'] or ''}".strip() for n, row in enumerate(rows, 1)
     ]
-    none = "There is no fallback. Add one with `hermes fallback add PROVIDER MODEL`."
+    none = f"There is no fallback. Add one with `{profile.command} fallback add PROVIDER MODEL`."
     say(json.dumps(rows, indent=2) if as_json else "\n".join(lines) or none)
 
 

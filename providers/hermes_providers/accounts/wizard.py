@@ -101,7 +101,7 @@ def choose(profile: Profile, place: str, model: str, test: bool = True, key: str
         if listed is None and own and keyless and not choice.settings.get("api_key"):
             choice, key = _ask_for_key(profile, choice, needed=False)
             listed = profile.run(models_at(profile, choice)) if key else None
-        model = _ask_for_unlisted(profile, choice) if listed is None and own else _ask_which(choice, listed)
+        model = _ask_for_unlisted(profile, choice) if listed is None and own else _ask_which(profile, choice, listed)
     if model and model != choice.model:
         kept = {name: v for name, v in choice.settings.items() if name not in OF_A_MODEL}
         choice = ModelChoice(choice.provider, model, kept)
@@ -224,7 +224,7 @@ def _ask_for_unlisted(profile: Profile, choice: ModelChoice) -> str:
     return model
 
 
-def _ask_which(choice: ModelChoice, listed: Sequence[str] | None) -> str:
+def _ask_which(profile: Profile, choice: ModelChoice, listed: Sequence[str] | None) -> str:
     if listed == []:
         pull = " Get one with `ollama pull NAME`." if choice.provider == "ollama" else " Load one there."
         raise HermesError(f"The server is up, but has no model.{pull}")
@@ -239,7 +239,7 @@ def _ask_which(choice: ModelChoice, listed: Sequence[str] | None) -> str:
     for number, name in enumerate(shown if listed else (), 1):
         say(f"{number:3}  {name}")
     if len(listed) > len(shown):
-        say(f"     Type any name; `hermes model {choice.provider} --list` shows all {len(listed):,}.")
+        say(f"     Type any name; `{profile.command} model {choice.provider} --list` shows all {len(listed):,}.")
     try:
         return _pick("Model", shown, shown[0] if shown else "")
     except Unanswered:

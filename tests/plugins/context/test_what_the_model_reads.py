@@ -279,7 +279,7 @@ async def test_an_answer_that_stands_is_shown_once_but_again_in_a_later_turn(mod
     session = await open_session()
     await session.send("Go.")
     await session.send("Again.")
-    transcript, updates = Transcript(), Updates()
+    transcript, updates = Transcript(session.profile), Updates()
     in_terminal = [shown for record in session.history.records for shown in transcript.read(record)]
     assert in_terminal.count(Replied(answer)) == 2
     in_editor = [update for record in session.history.records for update in updates.of(record.entry)]

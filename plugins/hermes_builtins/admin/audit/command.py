@@ -12,7 +12,7 @@ import click
 from packaging.utils import canonicalize_name
 
 from hermes import Profile
-from hermes.cli import say, warn
+from hermes.cli import for_profile, say, warn
 from hermes.plugins import DISTRIBUTION
 from hermes_builtins.admin.audit.osv import DEFAULT_URL, advisories
 from hermes_builtins.lib.wording import counted
@@ -51,7 +51,7 @@ def audit(profile: Profile, as_json: bool) -> None:
     else:
         for row in rows:
             say(f"{row['package']} {row['version']} ({row['of']}): {row['id']}, severity {row['severity']}")
-            say(f"  {row['summary']}\n  Fix: {_fix(row)}")
+            say(f"  {row['summary']}\n  Fix: {for_profile(profile, _fix(row))}")
         say(f"Checked {counted(len(owners), 'package')}. Known vulnerabilities: {len(rows) or 'none'}.")
         if skipped:
             say(f"Not from the package index, so not checked: {', '.join(skipped)}.")

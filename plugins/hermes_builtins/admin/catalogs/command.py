@@ -8,7 +8,7 @@ import click
 from hermes import HermesError, Profile
 from hermes.cli import format_table, say, warn
 from hermes_builtins.admin.catalogs.api import Catalogs, Marketplace
-from hermes_builtins.admin.installer.api import Listing, PluginInstaller, hermes_in
+from hermes_builtins.admin.installer.api import Listing, PluginInstaller
 from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.wording import counted
 
@@ -43,7 +43,7 @@ def search(profile: Profile, words: tuple[str, ...], limit: int | None, offline:
             say(f"    {textwrap.shorten(listing.description, _DESCRIPTION_WIDTH, placeholder='...')}")
         if listing.refusal:
             say(f"    It cannot be installed. {listing.refusal}")
-    hermes = hermes_in(profile)
+    hermes = profile.command
     if len(listings) > len(shown):
         say(f"These are {len(shown)} of {len(listings):,}. For more, add --limit N.")
     if shown:
@@ -76,7 +76,7 @@ def add(profile: Profile, source: str, name: str) -> None:
     for note in added.notes:
         warn(note)
     say(f"Added {added.name}, from {added.source}. It lists {counted(added.plugins, 'plugin')}.")
-    say(f"To find one: {hermes_in(profile)} plugins search WORDS")
+    say(f"To find one: {profile.command} plugins search WORDS")
 
 
 @marketplace.command("list")

@@ -30,7 +30,9 @@ class CatalogService(Catalogs):
         for catalog in catalogs:
             if catalog.problems:
                 skipped = counted(len(catalog.problems), "entry", "entries")
-                notes.append(f"{catalog.name}: {skipped} skipped. `hermes plugins marketplace list` says why.")
+                notes.append(
+                    f"{catalog.name}: {skipped} skipped. `{self._profile.command} plugins marketplace list` says why."
+                )
         listings = [listing for catalog in catalogs for listing in catalog.listings.values()]
         blocks = next((catalog for catalog in catalogs if catalog.name == original.NAME), None)
         return Matches([_unless_blocked(listing, blocks) for listing in _best(words, listings)], tuple(notes))

@@ -11,7 +11,7 @@ import click
 from ruamel.yaml import YAML
 
 from hermes import HermesError, Profile
-from hermes.cli import printable, warn
+from hermes.cli import for_profile, printable, warn
 from hermes.config import InvalidConfig
 from hermes.secrets import is_secret_name
 from hermes_builtins.admin.config.checks import doubts
@@ -115,7 +115,7 @@ def _warn_of_uncounted(profile: Profile) -> None:
         return
     with suppress(HermesError):  # the change is saved, whatever else is still wrong
         if models := profile.run(insights.uncounted_models()):
-            warn(uncounted_warning(models))
+            warn(for_profile(profile, uncounted_warning(models)))
 
 
 def _typed_value(key: str, value: str | None, is_secret: bool) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say, warn
+from hermes.cli import for_profile, format_table, say, warn
 from hermes_builtins.admin.from_openclaw.plan import Plan
 from hermes_builtins.admin.from_openclaw.settings import plan_settings
 from hermes_builtins.admin.from_openclaw.source import Source, usual_folder
@@ -61,7 +61,10 @@ def run_migration(
             f"A setting in {folder} has a shape that OpenClaw does not write ({error})."
             " Run `openclaw doctor`. Nothing was changed."
         ) from None
-    rows = [{"action": c.action, "what": c.what, "note": profile.secrets.mask(c.note)} for c in plan.changes]
+    rows = [
+        {"action": c.action, "what": c.what, "note": for_profile(profile, profile.secrets.mask(c.note))}
+        for c in plan.changes
+    ]
     table = format_table((row["action"], ": ".join(filter(None, [row["what"], row["note"]]))) for row in rows)
     say(json.dumps(rows, indent=2) if as_json else table)
     work = [change.apply for change in plan.changes if change.apply]
@@ -81,4 +84,7 @@ def run_migration(
             refused.append(str(error))
             warn(f"Skipped: {error}")
     copies = f" What was replaced is in {plan.kept}." if plan.kept.exists() else ""
-    click.echo(f"Made {counted(len(work) - len(refused), 'change')}.{copies} Check with `hermes doctor`.", err=as_json)
+    click.echo(
+        f"Made {counted(len(work) - len(refused), 'change')}.{copies} Check with `{profile.command} doctor`.",
+        err=as_json,
+    )

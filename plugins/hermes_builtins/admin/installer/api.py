@@ -15,7 +15,6 @@ __all__ = [
     "PluginInstaller",
     "PluginSetting",
     "Preview",
-    "hermes_in",
 ]
 
 MARKETPLACE_ENTRY = ".marketplace-entry.json"
@@ -121,11 +120,6 @@ class Preview(NamedTuple):
     settings: tuple[PluginSetting, ...]
     fingerprint: str
     """Changes when the source does. Give it to the install as `expected`."""
-
-
-def hermes_in(profile: Profile) -> str:
-    """Return how a command for this profile begins."""
-    return "hermes" if profile.name == "default" else f"hermes -p {profile.name}"
 
 
 class InstallerHooks:

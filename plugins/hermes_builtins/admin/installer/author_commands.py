@@ -69,7 +69,7 @@ def new(profile: Profile, name: str, kind: str) -> None:
         (folder / target).write_text(text, "utf-8")
     (folder / f"src/{module}/py.typed").touch()
     say(f"Wrote ./{name}. Edit src/{module}/__init__.py in it, then:")
-    say(f"  hermes plugins test ./{name}\n  hermes plugins install ./{name} --editable")
+    say(f"  {profile.command} plugins test ./{name}\n  {profile.command} plugins install ./{name} --editable")
 
 
 @click.command()

@@ -4,7 +4,6 @@ import time
 
 from hermes import HermesError, Profile
 from hermes.files import write_atomic
-from hermes_builtins.admin.installer.api import hermes_in
 from hermes_builtins.admin.installer.hook_calls import why_blocked
 from hermes_builtins.admin.installer.in_use import is_locked
 from hermes_builtins.admin.installer.lock import Entry, read_lock
@@ -26,7 +25,7 @@ def check_daily(profile: Profile) -> None:
 
 def turn_off_blocked(profile: Profile) -> None:
     """The config then holds the verdict, so that a start need not read any list."""
-    hermes = hermes_in(profile)
+    hermes = profile.command
     for name, entry in read_lock(profile.home)["plugins"].items():
         disabled = profile.config.section("plugins.disabled", list[str])
         is_on = any(plugin not in disabled for plugin in entry["plugins"])

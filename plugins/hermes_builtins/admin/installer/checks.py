@@ -1,7 +1,6 @@
 """The plugins' part of `hermes doctor`."""
 
 from hermes import HermesError, Profile
-from hermes_builtins.admin.installer.api import hermes_in
 from hermes_builtins.admin.installer.companions import missing_companions
 from hermes_builtins.admin.installer.hook_calls import why_blocked
 from hermes_builtins.admin.installer.lock import python_tag, read_lock
@@ -19,7 +18,7 @@ from hermes_builtins.doctor.api import Finding
 
 def examine(profile: Profile) -> list[Finding]:
     on = [info for info in profile.plugins.found.values() if info.on]
-    hermes = hermes_in(profile)
+    hermes = profile.command
     found = []
     for info in on:
         if info.error and info.builtin:

@@ -12,7 +12,7 @@ from hermes import HermesError, Profile
 from hermes.cli import format_table, say, warn
 from hermes.plugins import AT_START, ON_DEMAND
 from hermes_builtins.admin.installer import author_commands, folders, settings, updates
-from hermes_builtins.admin.installer.api import Preview, hermes_in
+from hermes_builtins.admin.installer.api import Preview
 from hermes_builtins.admin.installer.blocked import refuse_to_turn_on
 from hermes_builtins.admin.installer.examining import examined
 from hermes_builtins.admin.installer.hints import say_if_restart_is_needed
@@ -146,7 +146,7 @@ def list_plugins(profile: Profile, everything: bool, timing: bool, as_json: bool
             if text:
                 say(f"    {key}: {text}")
     if not reports:
-        say("No plugin is installed. Add one with `hermes plugins install`; --all lists the built-in ones.")
+        say(f"No plugin is installed. Add one with `{profile.command} plugins install`; --all lists the built-in ones.")
 
 
 @plugins.command()
@@ -237,7 +237,7 @@ def outdated(profile: Profile, as_json: bool) -> None:
         click.echo(json.dumps(rows, indent=2))
     elif rows:
         say(format_table([("plugin", "installed", "available"), *(tuple(row.values()) for row in rows)]))
-        say(f"To see what would change: {hermes_in(profile)} plugins update --dry-run")
+        say(f"To see what would change: {profile.command} plugins update --dry-run")
     elif not unknown:
         say("No plugin is out of date.")
     if unknown:
@@ -375,7 +375,7 @@ def _add_from_lock(profile: Profile, reports: list[Report]) -> None:
             if report["package"] == name or is_its_folder:
                 report["form"] = entry.get("form", "")
                 if reason:
-                    report["problems"].append(f"{reason} To remove it: {hermes_in(profile)} plugins remove {name}")
+                    report["problems"].append(f"{reason} To remove it: {profile.command} plugins remove {name}")
 
 
 def _fact(key: str, value: object) -> tuple[str, object]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hermes import Profile
-from hermes_builtins.admin.installer.api import hermes_in
 from hermes_builtins.admin.installer.lock import Entry, Lock
 
 
@@ -21,8 +20,8 @@ class Companion(NamedTuple):
 
     def advice(self, profile: Profile) -> str:
         if self.catalog:
-            return f"{hermes_in(profile)} plugins install {self.source}"
-        return f"{hermes_in(profile)} plugins search {self.name}"
+            return f"{profile.command} plugins install {self.source}"
+        return f"{profile.command} plugins search {self.name}"
 
 
 def missing_companions(entry: Entry, lock: Lock) -> Iterator[Companion]:

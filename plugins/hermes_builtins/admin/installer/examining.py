@@ -17,7 +17,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from hermes import HermesError, Profile
 from hermes.files import read_text
 from hermes_builtins.admin.installer import folders, foreign
-from hermes_builtins.admin.installer.api import Listing, Location, PluginSetting, hermes_in
+from hermes_builtins.admin.installer.api import Listing, Location, PluginSetting
 from hermes_builtins.admin.installer.candidates import Candidate, is_plugin_group, package_name, wheel_name
 from hermes_builtins.admin.installer.fetching import fetched, is_plugin_file, subfolder_of
 from hermes_builtins.admin.installer.hook_calls import answers, refuse_if_blocked
@@ -123,7 +123,7 @@ class _Examination:
             if self._old:  # the block list may say why it is no longer listed
                 refuse_if_blocked(self._profile, source, location_of(self._old))
             raise
-        hermes = hermes_in(self._profile)
+        hermes = self._profile.command
         if listing is None:
             raise HermesError(
                 f"No catalog has {source}. If its marketplace is not in `{hermes} plugins marketplace list`, "
@@ -264,7 +264,7 @@ class _Examination:
             return []
 
     def _offer(self, entry: Entry, listings: list[Listing]) -> str:
-        hermes = hermes_in(self._profile)
+        hermes = self._profile.command
         names = ", ".join(listing.name for listing in listings[:30]) + (", and more" if len(listings) > 30 else "")
         return (
             f"{entry['source']} is a marketplace of {counted(len(listings), 'plugin')}: {names}. "

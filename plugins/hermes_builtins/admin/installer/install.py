@@ -10,7 +10,7 @@ from hermes.cli import say, warn
 from hermes.files import locked, read_text
 from hermes.plugins import ON_DEMAND
 from hermes_builtins.admin.installer import folders, settings, updates
-from hermes_builtins.admin.installer.api import PluginSetting, Preview, hermes_in
+from hermes_builtins.admin.installer.api import PluginSetting, Preview
 from hermes_builtins.admin.installer.candidates import Candidate, digest, stage
 from hermes_builtins.admin.installer.companions import is_installed, missing_companions
 from hermes_builtins.admin.installer.examining import examined, examined_again
@@ -57,7 +57,7 @@ class Installer:
         given: Mapping[str, str] | None = None,
     ) -> None:
         self._profile = profile
-        self._hermes = hermes_in(profile)
+        self._hermes = profile.command
         self._packages = Packages(profile)
         self._set = PackageSet(profile, force)
         self._yes = yes

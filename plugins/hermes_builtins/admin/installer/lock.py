@@ -123,7 +123,7 @@ def site_to_load(profile: Profile) -> list[Path]:
     if not lock["site"]:
         return []
     site = profile.home / "plugins" / lock["site"]
-    sync = "hermes plugins sync" if profile.name == "default" else f"hermes -p {profile.name} plugins sync"
+    sync = f"{profile.command} plugins sync"
     if not site.is_dir():
         profile.notify(f"The packages of {', '.join(lock['plugins'])} are missing. Run `{sync}`.")
     elif lock["python"] != python_tag():

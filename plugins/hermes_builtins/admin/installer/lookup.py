@@ -7,7 +7,6 @@ from packaging.utils import canonicalize_name
 from hermes import HermesError, Profile
 from hermes.convert import did_you_mean
 from hermes.plugins import PluginInfo
-from hermes_builtins.admin.installer.api import hermes_in
 from hermes_builtins.admin.installer.lock import read_lock
 from hermes_builtins.admin.installer.reports import names_of
 
@@ -60,5 +59,5 @@ def unmanaged_folder(profile: Profile, name: str) -> Path:
     if info.folder and Path(info.folder).is_relative_to(profile.home / "plugins"):
         return Path(info.folder)
     where = "is built in" if info.builtin else f"is in {info.folder or 'the environment of Hermes itself'}"
-    advice = f"To turn it off: {hermes_in(profile)} plugins disable {info.name}"
+    advice = f"To turn it off: {profile.command} plugins disable {info.name}"
     raise HermesError(f"{info.name} {where}, not in this profile. {advice}")

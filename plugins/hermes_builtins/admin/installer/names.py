@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from hermes import HermesError, Profile
 from hermes.cli import warn
-from hermes_builtins.admin.installer.api import Listing, hermes_in
+from hermes_builtins.admin.installer.api import Listing
 from hermes_builtins.admin.installer.candidates import is_plugin_group
 from hermes_builtins.admin.installer.examining import INDEX_PREFIX, is_project
 from hermes_builtins.admin.installer.foreign import recognise
@@ -73,5 +73,5 @@ def _installed_as(profile: Profile, name: str) -> str:
 
 
 def _choice(profile: Profile, cause: str, sources: Sequence[str]) -> str:
-    commands = "".join(f"\n  {hermes_in(profile)} plugins install {source}" for source in sources)
+    commands = "".join(f"\n  {profile.command} plugins install {source}" for source in sources)
     return f"{cause} Nothing was changed. Say which you mean:{commands}"

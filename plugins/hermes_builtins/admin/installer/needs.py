@@ -13,7 +13,6 @@ from packaging.version import InvalidVersion, Version
 
 from hermes import HermesError, Profile
 from hermes.plugins import DISTRIBUTION, PluginInfo
-from hermes_builtins.admin.installer.api import hermes_in
 from hermes_builtins.admin.installer.manifest import (
     Manifest,
     items_of,
@@ -81,7 +80,7 @@ def needed_plugins(manifest: Manifest) -> dict[str, str]:
 def missing_plugins(profile: Profile, needed: Mapping[str, str]) -> Iterator[str]:
     """Name each plugin that is absent, off or of another version. A bare name is no source to trust."""
     found = {canonicalize_name(info.name): info for info in profile.plugins.found.values()}
-    hermes = hermes_in(profile)
+    hermes = profile.command
     for name, versions in needed.items():
         other = found.get(canonicalize_name(name))
         if other is None:

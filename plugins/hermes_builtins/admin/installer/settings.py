@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
-from hermes_builtins.admin.installer.api import PluginSetting, hermes_in
+from hermes_builtins.admin.installer.api import PluginSetting
 from hermes_builtins.asking.api import ask_for_variable
 
 
@@ -40,5 +40,5 @@ def save(profile: Profile, settings: Sequence[PluginSetting], values: Mapping[st
         elif value and (value != setting.default or is_set(profile, setting)):  # a default stays the plugin's to change
             profile.config.set(setting.path, value)
         elif not value and setting.required and not is_set(profile, setting):
-            command = f"{hermes_in(profile)} config set {setting.key}{'' if setting.variable else ' VALUE'}"
+            command = f"{profile.command} config set {setting.key}{'' if setting.variable else ' VALUE'}"
             warn(f"It needs {setting.title}. Set that with: {command}")

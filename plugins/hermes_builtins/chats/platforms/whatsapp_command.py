@@ -31,7 +31,9 @@ def whatsapp(profile: Profile, mode: str) -> None:
     profile.secrets.set("WHATSAPP_ENABLED", "true")
     if mode == "self-chat" and not profile.secrets.get("WHATSAPP_ALLOWED_USERS"):
         profile.secrets.set("WHATSAPP_ALLOWED_USERS", number)
-    say(f"Linked to +{number}. `hermes gateway setup whatsapp` asks who may write, and which of them is you.")
+    say(
+        f"Linked to +{number}. `{profile.command} gateway setup whatsapp` asks who may write, and which of them is you."
+    )
 
 
 async def _link(profile: Profile, mode: str) -> str:

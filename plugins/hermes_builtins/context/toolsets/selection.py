@@ -76,7 +76,7 @@ def _warn_of_unknown_names(session: Session, key: KeyPath, names: Sequence[str],
         hint = did_you_mean(name, _toolsets(tools), cutoff=0.8)
         if hint or leaves_none:
             where = session.profile.config.where(key)
-            session.notify(f"{where}: there is no toolset {name!r}.{hint} See `hermes tools list`.")
+            session.notify(f"{where}: there is no toolset {name!r}.{hint} See `{session.profile.command} tools list`.")
 
 
 def _check_names(session: Session, names: Iterable[str], tools: Sequence[Tool]) -> None:

@@ -23,6 +23,7 @@ from hermes import (
     UserMessage,
     hookimpl,
 )
+from hermes.cli import for_profile
 from hermes.hooks import invoke
 from hermes_builtins.approvals.api import describe_question, refusal
 from hermes_builtins.context.user_input.api import UserInput, is_shell_line, with_mentions
@@ -210,7 +211,7 @@ class Thread:
                 "The turn waits for an answer that the editor did not give. Send a message to be asked again."
             )
         if ending.status == "failed":
-            raise HermesError(ending.reason)
+            raise HermesError(for_profile(self.session.profile, ending.reason))
         if ending.answer not in ("", self._view.updates.last_reply):  # a plugin has replaced it
             self._view.tell([agent_message(f"\n\n{ending.answer}")])
         if ending.status == "completed":

@@ -40,11 +40,10 @@ async def run_interactive(first: Session, values: Mapping[str, Any], outcome: Ou
             left = {chat.status.session_id: chat.status}
         finally:
             await link.aclose()
-    named = "" if profile.name == "default" else f" -p {profile.name}"
     for id in dict.fromkeys(session.id for session in shown if session.id in left and session.history.messages):
         if any(item.active and item.kind == "subagent" for item in left[id].work):
             warn("Subagents were still at work. They wait until the session is resumed.")
-        warn(f"To go on: hermes{named} -r {id}")
+        warn(f"To go on: {profile.command} -r {id}")
     return code
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, ModelChoice, Profile, Session, SessionInfo, UserMessage
+from hermes.cli import for_profile
 from hermes_builtins.frontends.terminal_chat.outcome import Outcome
 from hermes_builtins.frontends.terminal_chat.prompt import read_message
 from hermes_builtins.sessions.api import Sessions
@@ -98,7 +99,7 @@ async def _chat(profile: Profile, values: Values, outcome: Outcome) -> int:
     notify = profile.notify
 
     def keep(text: str) -> None:
-        notices.append(text)
+        notices.append(for_profile(profile, text))
         notify(text)
 
     profile.notify = keep

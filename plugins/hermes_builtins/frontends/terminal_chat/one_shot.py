@@ -59,7 +59,7 @@ async def run_one_shot(
         heading = "Error" if outcome.status == "failed" else outcome.status.capitalize()
         warn(f"{heading}: {for_profile(session.profile, outcome.reason)}")
         if outcome.status != "refused":
-            warn(f"To go on: hermes -r {session.id}")
+            warn(f"To go on: {session.profile.command} -r {session.id}")
     if values["oneshot"] is None and not values["as_json"]:
         warn(f"session_id: {session.id}")
     if outcome.status == "interrupted":

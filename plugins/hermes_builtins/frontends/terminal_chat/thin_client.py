@@ -22,5 +22,5 @@ async def run_thin_client(profile: Profile, url: str, values: Mapping[str, Any])
     app = FullScreen(link, Drafts(profile.home, profile.secrets.mask), [])
     code = await app.run_to_the_end()
     for status in (page.status for page in app.pages if page.status.title):
-        warn(f"To go on: hermes --tui -r {status.session_id}")
+        warn(f"To go on: {profile.command} --tui -r {status.session_id}")
     return code

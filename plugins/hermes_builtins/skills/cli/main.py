@@ -10,7 +10,7 @@ from typing import TypeVar
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, warn
+from hermes.cli import for_profile, format_table, warn
 from hermes.files import read_text
 from hermes_builtins.lib.options import json_option, yes_option
 from hermes_builtins.lib.sources.api import read_folder, without_login
@@ -81,7 +81,7 @@ def list_skills(profile: Profile, as_json: bool) -> None:
     _table(rows, ("name", "category", "origin", "status", "description"), as_json)
     if not as_json:
         if not found:
-            say("No skills yet. Start one with `hermes skills new NAME`.")
+            say(f"No skills yet. Start one with `{profile.command} skills new NAME`.")
         for skill in found:
             if skill.problem:
                 say(f"Broken: {skill.problem}")
@@ -134,7 +134,7 @@ def search(profile: Profile, words: tuple[str, ...], limit: int, as_json: bool) 
     best = best[:limit]
     _table(best, ("name", "source", "description"), as_json)
     if not best and not as_json:
-        say(f"No skill matches. {'' if offers else NO_TAPS}".strip())
+        say(f"No skill matches. {'' if offers else for_profile(profile, NO_TAPS)}".strip())
 
 
 @skills.command()
@@ -147,7 +147,7 @@ def browse(profile: Profile, source: str | None, as_json: bool) -> None:
         with sources.offers(profile, source) as offers:
             rows = _rows(offers)
     elif not (rows := _rows(sources.tapped(profile))):
-        warn(NO_TAPS)
+        warn(for_profile(profile, NO_TAPS))
     _table(rows, ("name", "source", "description"), as_json)
 
 
@@ -276,7 +276,7 @@ def add_tap(profile: Profile, source: str) -> None:
         repo = _tap_name(source)
         if all(tap["repo"] != repo for tap in record["taps"]):
             sources.save_taps(profile, record | {"taps": [*record["taps"], {"repo": repo, "path": "skills/"}]})
-    say(f"Tapped {repo}, which has {counted(len(offers), 'skill')}. See them with `hermes skills browse`.")
+    say(f"Tapped {repo}, which has {counted(len(offers), 'skill')}. See them with `{profile.command} skills browse`.")
 
 
 @tap.command("remove")
@@ -299,7 +299,7 @@ def remove_tap(profile: Profile, source: str) -> None:
 def list_taps(profile: Profile, as_json: bool) -> None:
     """List the taps."""
     taps = [tap["repo"] for tap in sources.taps(profile)["taps"]]
-    say(json.dumps(taps) if as_json else "\n".join(taps) or NO_TAPS)
+    say(json.dumps(taps) if as_json else "\n".join(taps) or for_profile(profile, NO_TAPS))
 
 
 def _tap_name(source: str) -> str:

@@ -170,7 +170,8 @@ class Checkpointer:
             scope.whole = False
         self._session.notify(
             f"{scope.root} is over {scope.options.max_files:,} files or {scope.options.max_workspace_mb} MB, so "
-            f"checkpoints cover only {covered}. To change that, see `hermes config get checkpoints`."
+            f"checkpoints cover only {covered}. "
+            f"To change that, see `{self._session.profile.command} config get checkpoints`."
         )
         return narrower
 

@@ -81,7 +81,7 @@ def add(profile: Profile, /, name: str, force: bool, no_test: bool, **given: Any
     except HermesError as error:
         advice = f"It stays in the config: run `hermes mcp test {name}` again, or `hermes mcp remove {name}`."
         raise HermesError(f"{error}\n{advice}") from None
-    _say(profile, f"{_described(server)}\nA chat that is open gets it with /reload-mcp.")
+    _say(profile, f"{_described(profile, server)}\nA chat that is open gets it with /reload-mcp.")
 
 
 @mcp.command("list")
@@ -96,7 +96,7 @@ def list_servers(profile: Profile, as_json: bool) -> None:
     if as_json:
         return _say(profile, json.dumps(rows, indent=2))
     if not rows:
-        return click.echo("No MCP servers. Add one with `hermes mcp add`.")
+        return click.echo(f"No MCP servers. Add one with `{profile.command} mcp add`.")
     cells = [(row["name"], _state_of(row), row["file"], row["error"] or row["target"]) for row in rows]
     return _say(profile, format_table(cells))
 
@@ -125,13 +125,13 @@ def test(profile: Profile, name: str | None, as_json: bool) -> None:
             server = _connected(profile, entry)
             rows.append(_row(server))
             if not as_json:
-                _say(profile, _described(server))
+                _say(profile, _described(profile, server))
         except HermesError as error:
             rows.append(_row(Server(profile, entry)) | {"error": str(error), "tools": None})
     if as_json:
         _say(profile, json.dumps(rows[0] if name else rows, indent=2))
     elif not rows:
-        click.echo("No MCP server is on. Add one with `hermes mcp add`.")
+        click.echo(f"No MCP server is on. Add one with `{profile.command} mcp add`.")
     if errors := [row["error"] for row in rows if row["error"]]:
         raise HermesError("\n".join(errors))
 
@@ -175,7 +175,7 @@ def login(profile: Profile, name: str) -> None:
     entry = _find(profile, name)
     if entry.transport == "stdio":
         raise HermesError(f"{name} is a local program, and has no login. Give it a key under `env`.")
-    _say(profile, f"Logged in. {_described(_connected(profile, entry, log_in=True))}")
+    _say(profile, f"Logged in. {_described(profile, _connected(profile, entry, log_in=True))}")
 
 
 @mcp.command()
@@ -274,13 +274,15 @@ def _row(server: Server) -> dict[str, Any]:
     }
 
 
-def _described(server: Server) -> str:
+def _described(profile: Profile, server: Server) -> str:
     tools = [listed.tool for listed in tools_of([server]).values()]
     off = "" if server.entry.enabled else " It is turned off."
     lines = [f"{server.name} works, with {counted(len(tools), 'tool')}.{off}"]
     lines += [f"  {tool.name}  {' '.join(tool.description.split())[:70]}" for tool in tools]
     if unset := server.entry.unset_variables:
-        lines.append(f"Not set, so passed on as written: {', '.join(unset)}. Use `hermes config set NAME VALUE`.")
+        lines.append(
+            f"Not set, so passed on as written: {', '.join(unset)}. Use `{profile.command} config set NAME VALUE`."
+        )
     return "\n".join(lines + unmatched(server))
 
 

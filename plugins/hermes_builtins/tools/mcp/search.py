@@ -43,7 +43,7 @@ def search(profile: Profile, words: tuple[str, ...], limit: int, as_json: bool) 
     if as_json:
         click.echo(json.dumps(best, indent=2))
         return
-    hermes = "hermes" if profile.name == "default" else f"hermes -p {profile.name}"
+    hermes = profile.command
     for server in best:
         say(f"{server['name']}  {server['version']}{'  (deprecated)' if server['deprecated'] else ''}")
         say(f"    {server['description']}\n    {hermes} plugins install {server['source']}")

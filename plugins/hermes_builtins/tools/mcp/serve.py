@@ -95,7 +95,8 @@ class Host:
         ending = session.history.ending
         if session.history.in_turn or not ending:
             waiting = [f"{asked.text} (question {id})" for id, asked in session.history.open_questions.items()]
-            reason = f"It waits for Hermes's owner, who answers with `hermes approvals`. {' '.join(waiting)}"
+            command = f"{self.profile.command} approvals"
+            reason = f"It waits for Hermes's owner, who answers with `{command}`. {' '.join(waiting)}"
             outcome = {"status": "waiting", "reason": reason}
         else:
             outcome = {"status": ending.status, "answer": ending.answer, "reason": ending.reason}

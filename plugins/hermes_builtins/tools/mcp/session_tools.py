@@ -9,6 +9,7 @@ from typing import Any
 from attrs import evolve
 
 from hermes import Call, HermesError, Session, Tool
+from hermes.cli import for_profile
 from hermes_builtins.tools.mcp import McpOptions, OwnServers, Servers, servers_of
 from hermes_builtins.tools.mcp.entries import Entry, read_entries
 from hermes_builtins.tools.mcp.server import Server
@@ -39,7 +40,7 @@ async def gather(session: Session) -> list[Tool]:
         await asyncio.wait([server.connection.settled for server in unknown], timeout=max(0, left))
     for server in unknown:
         if server.listing is None:
-            _warn(session, _why_missing(server))
+            _warn(session, for_profile(session.profile, _why_missing(server)))
         for line in unmatched(server):
             _warn(session, line)
     tools = [listed.tool for listed in tools_of(servers.values()).values()]
@@ -99,7 +100,7 @@ async def reload(session: Session, _: str) -> str:
         f"{name}: " + ("not available" if server.listing is None else f"{toolsets.count(f'mcp-{name}')} tools")
         for name, server in servers.items()
     ]
-    return "\n".join(lines) or "No MCP server is on. Add one with `hermes mcp add`."
+    return "\n".join(lines) or f"No MCP server is on. Add one with `{session.profile.command} mcp add`."
 
 
 async def _current(session: Session) -> dict[str, Any]:

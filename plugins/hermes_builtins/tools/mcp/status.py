@@ -20,7 +20,7 @@ async def mcp(session: Session, name: str) -> str:
     entries = read_entries(session.profile, workspace=session.workspace)
     servers = servers_of(session)
     if not entries:
-        return "There is no MCP server. Add one with `hermes mcp add`."
+        return f"There is no MCP server. Add one with `{session.profile.command} mcp add`."
     tools: dict[str, list[Listed]] = {each: [] for each in entries}
     for listed in tools_of(servers.values()).values():
         tools.setdefault(listed.server, []).append(listed)

@@ -135,7 +135,7 @@ def list_jobs(profile: Profile, everything: bool, as_json: bool) -> None:
     if hidden := len(every) - len(listed):
         say(f"Paused or completed jobs: {hidden}. --all shows them.")
     elif not every:
-        say("There are no jobs. Add one with `hermes cron create`.")
+        say(f"There are no jobs. Add one with `{profile.command} cron create`.")
 
 
 @cron.command()
@@ -152,7 +152,7 @@ def run(profile: Profile, job: str) -> None:
 
     outcome = profile.run(run_now())
     if not outcome:
-        say("Another process is running the job. See `hermes cron history`.")
+        say(f"Another process is running the job. See `{profile.command} cron history`.")
         return
     if not outcome["error"]:
         say(outcome["text"])

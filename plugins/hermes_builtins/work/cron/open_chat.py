@@ -75,7 +75,9 @@ class OpenChat:
 
     def _show_result(self, text: str) -> None:
         if len(text) > SHOWN_CHARACTERS:
-            text = f"{text[:SHOWN_CHARACTERS]}…\n`hermes cron history` names the file that has the rest."
+            text = (
+                f"{text[:SHOWN_CHARACTERS]}…\n`{self._profile.command} cron history` names the file that has the rest."
+            )
         self._show(text)
         shown = self._profile.get(ShownResults)
         shown.texts = [*shown.texts, text][-MOST_FOR_THE_MODEL:]

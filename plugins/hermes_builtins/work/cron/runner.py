@@ -127,12 +127,11 @@ class Run:
         beat = await heartbeat.take_turn(self._profile, self.job, id, self.record["session"], message)
         self.record["shown_by"] = beat.shown_by  # it is saved with the status
         if not beat.ending:
-            return "ok", f"{self.job['name']} waits for you in its conversation: hermes -r {id}"
+            return "ok", f"{self.job['name']} waits for you in its conversation: {self._profile.command} -r {id}"
         return ("silent", beat.ending.reason) if beat.ending.status == "interrupted" else _result_of(beat.ending)
 
     def _what_it_waits_for(self, history: History) -> str:
-        name = self._profile.name
-        command = "hermes approvals" if name == "default" else f"hermes -p {name} approvals"
+        command = f"{self._profile.command} approvals"
         how = f"It waits for an approval. Answer in the dashboard's Inbox, or see `{command} list`."
         asked = map(describe_question, history.open_questions.values())
         return self._profile.secrets.mask("\n".join([how, *asked]))

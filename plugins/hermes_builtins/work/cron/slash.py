@@ -50,7 +50,7 @@ async def _own(session: Session) -> list[Job]:
 
 def _listing(profile: Profile, own: list[Job]) -> str:
     if not own:
-        return "There are no scheduled jobs. Ask the agent for one, or use `hermes cron create`."
+        return f"There are no scheduled jobs. Ask the agent for one, or use `{profile.command} cron create`."
     rows = []
     for job in own[:MOST_LISTED]:
         facts = shown(job)
@@ -59,7 +59,7 @@ def _listing(profile: Profile, own: list[Job]) -> str:
         rows.append([one_line(str(cell)) for cell in cells])
     lines = [format_table(rows)]
     if len(own) > MOST_LISTED:
-        lines.append(f"... and {len(own) - MOST_LISTED:,} more: see `hermes cron list --all`.")
+        lines.append(f"... and {len(own) - MOST_LISTED:,} more: see `{profile.command} cron list --all`.")
     if any(map(jobs.is_active, own)) and not is_scheduler_running(profile):
         lines.append(for_profile(profile, NO_SCHEDULER))
     return "\n".join([*lines, "/cron show, pause, resume, run and remove take a job's id or name."])

@@ -48,6 +48,6 @@ def _text_of(profile: Profile, path: Path) -> str:
         if time.time() - kept["time"] > FRESH_SECONDS:
             text += f"\n(from {shown_time(profile, kept['time'])})"
     except (HermesError, ValueError, KeyError, TypeError):
-        return f"A job's result in {path} cannot be read. `hermes cron history` lists every run."
+        return f"A job's result in {path} cannot be read. `{profile.command} cron history` lists every run."
     path.unlink()
     return text

@@ -139,7 +139,7 @@ def list_runs(profile: Profile, as_json: bool) -> None:
     if as_json:
         say(json.dumps({"runs": [asdict(run) for run in found], "tasks": saved}, indent=2))
         return
-    say(report.listing(found) if found else "There is no run yet. Try `hermes eval run everyday`.")
+    say(report.listing(found) if found else f"There is no run yet. Try `{profile.command} eval run everyday`.")
     if saved:
         say(f"\nSaved tasks, in {folder}: {', '.join(saved)}")
 
@@ -167,4 +167,4 @@ def save(profile: Profile, session: str, name: str, to: Path | None) -> None:
         say(f"Its check runs: {saved.task['check']}")
     else:
         say("No passing tests were found to check it with. Open it, and add a `check` command or what must be `said`.")
-    say(f"Run it with: hermes eval run {saved.path if to else saved.path.stem}")
+    say(f"Run it with: {profile.command} eval run {saved.path if to else saved.path.stem}")

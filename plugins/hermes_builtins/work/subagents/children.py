@@ -111,7 +111,9 @@ class Children:
         unfinished = [task for task in self._running.values() if task.cancel()]
         await asyncio.gather(*unfinished, return_exceptions=True)
         if unfinished and self._session.source == "cli":  # a service takes them up by itself
-            self._session.notify(f"Subagents were still at work. They go on with: hermes -r {self._session.id}")
+            self._session.notify(
+                f"Subagents were still at work. They go on with: {self._session.profile.command} -r {self._session.id}"
+            )
 
     def _id_for(self, call_id: str) -> str:
         return "sub_" + hashlib.sha256(f"{self._session.id}/{call_id}".encode()).hexdigest()[:12]

@@ -147,7 +147,7 @@ async def test_a_script_replaces_its_own_output_and_nothing_else(play, model, ho
 
 async def test_the_screen_shows_what_went(play, doc, session):
     await play(read(), write(content="one\n2\nthree\n"))
-    transcript = Transcript()
+    transcript = Transcript(session.profile)
     views = [view for record in session.history.records for view in transcript.read(record)]
     assert [view.diff for view in views if getattr(view, "diff", "")] == ["@@ -1,3 +1,3 @@\n one\n-two\n+2\n three"]
 

@@ -31,6 +31,6 @@ async def test_the_librarys_result_has_it(home, model, monkeypatch):
     assert (result.output, result.receipt.text) == ("Done.", LINE)
 
 
-def test_the_screens_show_it_under_the_answer():
+def test_the_screens_show_it_under_the_answer(home):
     ended = Record(9, 0, TurnEnded("completed", "Done.", receipt=Receipt(LINE)))
-    assert list(Transcript().read(ended)) == [Replied("Done."), Notice(LINE)]
+    assert list(Transcript(home.profile()).read(ended)) == [Replied("Done."), Notice(LINE)]

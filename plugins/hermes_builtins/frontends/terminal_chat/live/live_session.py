@@ -248,7 +248,7 @@ class LiveSession(Frontend):
 
     def _load(self, cause: Any) -> None:
         self._last_shown = len(self.session.history.records)
-        self.transcript = Transcript()
+        self.transcript = Transcript(self.session.profile)
         shown = (event for record in self.session.history.live for event in self.transcript.read(record))
         self._tell(Loaded(cause, tuple(event for event in shown if not isinstance(event, CallView) or event.done)))
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, cast
 
-from hermes import CallFinished, CallStarted, Compacted, Note, Question, Record, Reply, TurnEnded, UserMessage
-from hermes.cli import printable
+from hermes import CallFinished, CallStarted, Compacted, Note, Profile, Question, Record, Reply, TurnEnded, UserMessage
+from hermes.cli import for_profile, printable
 from hermes_builtins.context.user_input.api import SHARED_OUTPUT
 from hermes_builtins.frontends.terminal_chat.live.link import CallView, Notice, Replied, Said, Shown
 from hermes_builtins.lib.arguments import parsed_object
@@ -35,7 +35,8 @@ class Transcript:
     answer is shown.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
         self.open: dict[str, CallView] = {}
         self._arguments: dict[str, Mapping[str, Any]] = {}
         self._last_reply = ""
@@ -76,7 +77,8 @@ class Transcript:
                 self._last_reply = ""
                 if status != "completed":
                     again = "" if status == "refused" else " /continue goes on."
-                    yield Notice(f"{reason}{again}", "error" if status == "failed" else "warning")
+                    kind = "error" if status == "failed" else "warning"
+                    yield Notice(for_profile(self._profile, reason) + again, kind)
                 if receipt:
                     yield Notice(receipt.text)
 
