@@ -35,6 +35,11 @@ class ModelChoice:
     model: str = ""
     settings: Mapping[str, Any] = field(factory=dict, repr=False)
 
+    def is_same_model(self, other: "ModelChoice") -> bool:
+        """Return whether both name one model at one address. Their keys and other settings may differ."""
+        is_same_address = self.settings.get("base_url") == other.settings.get("base_url")
+        return is_same_address and (self.provider, self.model) == (other.provider, other.model)
+
 
 @frozen(eq=False, repr=False)
 class ModelInfo(Value):

@@ -213,7 +213,7 @@ class Session:
         if revision == self._revision:
             return
         chosen = await self.profile.choose_model(self._wanted)
-        if _identity(chosen) == _identity(self.model):
+        if chosen.is_same_model(self.model):
             self.model, self._revision = chosen, revision
         elif may_switch:
             await self.reconfigure()
@@ -447,7 +447,3 @@ class Session:
 
 def _names_a_model(model: ModelChoice | None) -> bool:
     return bool(model and (model.provider or model.model))
-
-
-def _identity(model: ModelChoice) -> tuple[object, ...]:
-    return model.provider, model.model, model.settings.get("base_url")

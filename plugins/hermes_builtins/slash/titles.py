@@ -67,11 +67,7 @@ async def _may_ask(session: Session) -> bool:
     model = await profile.choose_model(session.model, TITLE_TASK)
     if (await profile.model_info(model)).slow:
         return False
-    return enabled or _identity(model) != _identity(session.model) or _is_hosted(session, model)
-
-
-def _identity(model: ModelChoice) -> tuple[object, ...]:
-    return model.provider, model.model, model.settings.get("base_url")
+    return enabled or not model.is_same_model(session.model) or _is_hosted(session, model)
 
 
 def _is_hosted(session: Session, model: ModelChoice) -> bool:
