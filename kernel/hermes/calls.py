@@ -11,7 +11,7 @@ import attrs
 from attrs import evolve
 
 from hermes.convert import did_you_mean
-from hermes.entries import CallFinished, CallStarted, CallStatus, Note, Reply, ToolCall, Verdict
+from hermes.entries import DENIAL, CallFinished, CallStarted, CallStatus, Note, Reply, ToolCall, Verdict
 from hermes.errors import HermesError, ToolError, Waiting
 from hermes.history import History
 from hermes.hooks import describe, invoke
@@ -155,7 +155,7 @@ async def _judge_and_run(call: Call) -> ToolResult:
         return _failure(UNCERTAIN, "interrupted")
     verdicts = await _judge(call)
     if denials := [verdict.reason for verdict in verdicts if verdict.action == "deny"]:
-        return _failure(f"Not run: {' '.join(denials)} Do not try to reach the same end another way.", "denied")
+        return _failure(DENIAL.format(" ".join(denials)), "denied")
     if asks := tuple(verdict for verdict in verdicts if verdict.action == "ask"):
         from hermes.questions import APPROVING, ask
 

@@ -13,6 +13,8 @@ from hermes.convert import from_stored
 from hermes.errors import HermesError
 
 FORMAT_VERSION = 1
+# A denied call's error. `CallFinished.refusal` reads the reason back from logs, so these words must stay.
+DENIAL = "Not run: {} Do not try to reach the same end another way."
 
 CallStatus = Literal["ok", "error", "denied", "interrupted"]
 TurnStatus = Literal["completed", "unfinished", "failed", "interrupted", "refused"]
@@ -215,6 +217,18 @@ class CallFinished(Value):
     status: CallStatus = "ok"
     images: tuple[Image, ...] = ()
     parent: str = ""
+
+    @property
+    def refusal(self) -> str:
+        """The reason for which a rule or a hook denied the call, or "" if none did. A user's own refusal has none."""
+        if self.status != "denied":
+            return ""
+        try:
+            error = str(json.loads(self.content)["error"])
+        except (ValueError, LookupError, TypeError):  # a plugin has made this result, or rewritten it
+            return ""
+        before, after = DENIAL.split("{}")
+        return error.removeprefix(before).rpartition(after)[0] if error.startswith(before) else ""
 
 
 @frozen(eq=False, repr=False)

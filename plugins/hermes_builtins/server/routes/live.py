@@ -8,7 +8,7 @@ import attrs
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from hermes import Delta, HermesError, History, Mail, Record, Rewound, TurnEnded, UserMessage
+from hermes import CallFinished, Delta, HermesError, History, Mail, Record, Rewound, TurnEnded, UserMessage
 from hermes.entries import KINDS
 from hermes.history import opens_turn
 from hermes.hooks import invoke
@@ -269,6 +269,8 @@ async def _act_on_work(request: Request, id: str, work_id: str, action: str, *te
 
 def _entry(record: Record) -> dict[str, Any]:
     fields = attrs.asdict(record.entry, filter=attrs.filters.exclude("opaque", "issuer"))
+    if isinstance(record.entry, CallFinished) and record.entry.refusal:
+        fields["refusal"] = record.entry.refusal
     return {"type": KINDS[type(record.entry)], "seq": record.seq, "time": record.time, **fields}
 
 

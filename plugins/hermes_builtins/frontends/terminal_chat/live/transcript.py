@@ -14,8 +14,6 @@ from hermes_builtins.lib.heartbeats import is_silent, still_in_heartbeat
 T = TypeVar("T")
 SUBJECT_KEYS = ("command", "pattern", "path", "query", "url", "question", "goal", "name")
 _SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(\x07|\x1b\\))")
-# The kernel's words around a guard's reason. A refusal by the user starts with "Not run.", and needs no explanation.
-_REFUSAL = re.compile(r"Not run: (.*) Do not try to reach the same end", re.DOTALL)
 
 
 def clean(value: T) -> T:
@@ -112,7 +110,6 @@ class Transcript:
         elif view.name == "write_file" and not problem and not diff:
             diff = "\n".join(f"+{line}" for line in str(arguments.get("content", "")).splitlines())
         todos = _todos(fields) if view.name == "todo" else ()
-        refusal = _REFUSAL.match(error) if result.status == "denied" else None
         return view._replace(
             subject=_progress(todos) if todos else view.subject,
             by_user=result.parent == "session",
@@ -124,7 +121,7 @@ class Transcript:
             todos=todos,
             diagnostics=tuple(map(str, _list(fields, "diagnostics"))),
             is_detached=view.name == "terminal" and code is None and "session_id" in fields,
-            refusal=refusal[1] if refusal else "",
+            refusal=result.refusal,
         )
 
 

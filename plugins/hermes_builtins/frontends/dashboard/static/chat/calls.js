@@ -8,8 +8,6 @@ const LIVE_CHARACTERS = 20_000;
 const LAST_LINES = 4;
 const DIAGNOSTIC_LINES = 5;
 const COMMANDS = ["terminal", "execute_code"];
-// The kernel's words around a guard's reason. A refusal by the user starts with "Not run.", and needs no explanation.
-const REFUSAL = /^Not run: (.*) Do not try to reach the same end/s;
 const BOXES = { completed: "✓", in_progress: "▸", cancelled: "–" };
 
 export const pictures = (images) =>
@@ -98,12 +96,12 @@ export class Call {
 
   finish(entry) {
     this.#result = { values: parsed(entry.content), images: entry.images };
-    const { diff, exit_code: code, output, session_id: job, diagnostics, accepted, error } = this.#result.values;
+    const { diff, exit_code: code, output, session_id: job, diagnostics, accepted } = this.#result.values;
     const isDetached = this.name === "terminal" && job && code === null;
     if (this.#todos) fill(this.#preview, progress(this.#todos));
     const tail = COMMANDS.includes(this.name) && typeof output === "string" ? lastLines(output) : "";
     const found = Array.isArray(diagnostics) ? brief(diagnostics) : "";
-    const refusal = entry.status === "denied" && REFUSAL.exec(error)?.[1];
+    const refusal = entry.refusal;
     fill(this.#glimpse, tail && h("span.tail", tail), refusal && h("span.tail.refusal", lastLines(refusal)), found && h("span.diagnostics", found));
     const state = entry.status !== "ok" ? badge(entry.status) : code ? h("span.badge.bad", `exit ${code}`) : null;
     const verdict = this.#plan && badge(accepted ? "accepted" : "not accepted");
