@@ -148,15 +148,20 @@ def test_enter_completes_half_a_mention_and_sends_a_whole_one(tmux, endpoint):
     tmux.expect(r"Attached src/gate\.py[\s\S]*Read\.")
 
 
-def test_a_command_that_is_typed_straight_after_a_rewind_is_run(tmux, endpoint):
+@pytest.mark.parametrize("way", ["type", "paste"])
+def test_a_command_that_is_given_straight_after_a_rewind_is_run(tmux, endpoint, way):
     endpoint.script("Planted.")
     tmux.say("plant oaks")
     tmux.expect(r"Planted\.")
     tmux.expect("Esc stops", gone=True)
     tmux.say("/rewind")
     tmux.expect(r"\n> plant oaks *\nscripted ·")
-    tmux.say("/rewind undo")
+    getattr(tmux, way)("/rewind undo")
+    tmux.expect(r"\n> /rewind undo")
+    tmux.keys("Enter")
     tmux.expect("Brought back 1 turn")
     tmux.keys("C-s")
     tmux.expect(r"\n> plant oaks *\nscripted ·")
+    tmux.paste("/srv/beds")
+    tmux.expect(r"\n> plant oaks/srv/beds")
     assert len(endpoint.requests) == 1

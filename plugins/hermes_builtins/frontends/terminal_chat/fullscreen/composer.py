@@ -89,6 +89,8 @@ class Composer(TextArea):
     async def _on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
+        if self.cursor_at_end_of_text and self._drafts.gives_way(self.text, event.text):
+            self.put(self._drafts.stash(self.text))
         self.replace(self._drafts.paste(event.text), *self.selection, maintain_selection_offset=False)
 
     def _recall(self, steps: int) -> None:

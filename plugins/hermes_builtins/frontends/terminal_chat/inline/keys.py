@@ -127,6 +127,8 @@ def bindings(chat: "InlineChat") -> KeyBindingsBase:
 
     @keys.add(Keys.BracketedPaste)
     def paste(event: KeyPressEvent) -> None:
+        if buffer.document.is_cursor_at_the_end and drafts.gives_way(buffer.text, event.data):
+            buffer.document = Document(drafts.stash(buffer.text))
         buffer.insert_text(drafts.paste(event.data))
 
     @keys.add("escape", "v")

@@ -116,11 +116,13 @@ class Drafts:
         self._came_back = text
         return f"{text}\n{typed}" if typed else text
 
-    def gives_way(self, text: str) -> bool:
-        """Return whether a `/` that is typed after this input begins a command, so that the input is to be stashed.
+    def gives_way(self, text: str, added: str = "/") -> bool:
+        """Return whether what is typed or pasted after this input begins a command, so that the input is to be stashed.
 
         That is so for a message that came back and is untouched, unless it ends in a path or a mention.
         """
+        if not re.match(r"/[\w:-]*(\s|$)", added):
+            return False
         return bool(text) and text == self._came_back and not re.search(r"[@/]\S*$", text[-500:])
 
     def draft(self, text: str) -> Draft:
