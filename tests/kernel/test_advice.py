@@ -63,7 +63,7 @@ def test_errors_and_next_steps_name_the_profile(home, name, command, advice):
 @pytest.mark.usefixtures("in_process")
 def test_a_failed_run_goes_on_with_the_command_that_it_advises(home, endpoint):
     lay_out(home.path, {"profiles/work/config.yaml": json.dumps({"model": endpoint.config})})
-    endpoint.script(ProviderError("No."), "Hello.")
+    endpoint.script(ProviderError("No.", status=400), "Hello.")
     failed = home.run("-p", "work", "-z", "hello")
     advised = failed.stderr.partition("To go on: hermes ")[2].split()
     assert home.run(*advised, "-z", "again").stdout == "Hello.\n"
