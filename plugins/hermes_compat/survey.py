@@ -41,7 +41,7 @@ def _files(code: Path) -> Iterator[Path]:
     if code.is_file():
         yield code
     for folder, folders, names in os.walk(code):
-        folders[:] = [name for name in folders if name not in NOT_RUN and not name.startswith(".")]
+        folders[:] = [name for name in folders if name.lower() not in NOT_RUN and not name.startswith(".")]
         files = [Path(folder, name) for name in names if not name.startswith(("test_", "conftest"))]
         yield from (file for file in files if file.suffix == ".py" and os.access(file, os.R_OK))
 

@@ -58,7 +58,14 @@ def project_folders(profile: Profile, workspace: Path | None) -> list[Path]:
         return []
     # What lies in the user's home folder is Claude Code's own setup, and no project's.
     folders = [folder for folder in up_to_repository_root(workspace) if str(folder) != profile.environ.get("HOME")]
-    return [each for each in folders if os.path.exists(f"{each}/.claude") or os.path.exists(f"{each}/.mcp.json")]
+    return [each for each in folders if _has_files_for_claude_code(each)]
+
+
+def _has_files_for_claude_code(folder: Path) -> bool:
+    try:
+        return any(name.lower() in (".claude", ".mcp.json") for name in os.listdir(folder))
+    except OSError:  # it may be on another machine, or be one that can be entered but not listed
+        return os.path.exists(folder / ".claude") or os.path.exists(folder / ".mcp.json")
 
 
 def _project(profile: Profile, workspace: Path | None) -> "Project | None":

@@ -11,6 +11,7 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.files import read_text
 from hermes_builtins.lib.inspection import unstored_session
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.system.api import neutral_uv
 from hermes_builtins.terminal.api import Program, workplace
 from hermes_compat.bundles.reading import Folder, read_plugin
@@ -27,7 +28,10 @@ def fetch_dependencies(profile: Profile, folder: Path) -> None:
     if has_own_code and locks and _needs_packages(folder) and not (folder / "node_modules").exists():
         argv = ["npm", "ci", "--ignore-scripts", "--omit=dev", "--no-audit", "--no-fund", "--loglevel=error"]
         _make(profile, folder, "node_modules", argv, ["package.json", *locks])
-    if "uv" in commands and (folder / "pyproject.toml").is_file() and not (folder / "uv.lock").exists():
+    project = as_spelled(folder, "pyproject.toml")
+    if "uv" in commands and project != "pyproject.toml":
+        warn(f"Its server may fail, since uv does not read {project}. Its author must rename that to pyproject.toml.")
+    elif "uv" in commands and (folder / project).is_file() and not (folder / "uv.lock").exists():
         with neutral_uv(profile.environ) as (uv, _):
             _make(profile, folder, "uv.lock", [uv[0], "lock"], ["pyproject.toml"])
 

@@ -12,6 +12,7 @@ from attrs import evolve
 
 from hermes import Call, HermesError, Session, Verdict
 from hermes.files import read_text
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.skills.api import OfferedSkill
 from hermes_builtins.terminal.api import ProgramCall, command_of
 from hermes_builtins.tools.diagnostics.api import LanguageServer
@@ -91,7 +92,8 @@ class Offers:
         """Put its `bin` folder last on the PATH of the model's sandboxed commands."""
         if isinstance(call, ProgramCall) or any(verdict.detail.get("fresh_shell") for verdict in call.approved):
             return None
-        return ["/bin/sh", "-c", f'PATH="$PATH{os.pathsep}$0" exec "$@"', str(self._guest.root / "bin"), *argv]
+        programs = self._guest.root / as_spelled(self._guest.root, "bin")
+        return ["/bin/sh", "-c", f'PATH="$PATH{os.pathsep}$0" exec "$@"', str(programs), *argv]
 
     async def rewrite_call(self, call: Call) -> Call | None:
         """A model that follows the bundle's texts may call a tool by the other agent's name."""

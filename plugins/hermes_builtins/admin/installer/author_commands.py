@@ -19,7 +19,7 @@ from hermes import HermesError, Profile
 from hermes.cli import say
 from hermes.files import read_text
 from hermes.plugins import AT_START, DISTRIBUTION, ON_DEMAND
-from hermes_builtins.admin.installer.examining import examined
+from hermes_builtins.admin.installer.examining import examined, refuse_other_case
 from hermes_builtins.admin.installer.lock import Entry, read_lock
 from hermes_builtins.admin.installer.trial import try_out
 from hermes_builtins.lib.system.api import neutral_uv
@@ -140,6 +140,7 @@ def test(profile: Profile, path: Path, arguments: tuple[str, ...]) -> None:
     Example: hermes plugins test ./weather -x
     """
     command = [sys.executable, "-m", "pytest", *arguments]
+    refuse_other_case(path, "pyproject.toml")
     project = tomllib.loads(read_text(path / "pyproject.toml")).get("project", {})
     needed = [line for line in project.get("dependencies", ()) if not re.match("hermes.(kernel|agent)", line)]
     needed = needed + [name for name in ("pytest", "pytest_asyncio") if not importlib.util.find_spec(name)]

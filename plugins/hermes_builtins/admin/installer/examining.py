@@ -37,11 +37,19 @@ from hermes_builtins.lib.sources.api import (
 from hermes_builtins.lib.wording import counted
 
 INDEX_PREFIX = "pypi:"
+_BUILD_FILES = ("pyproject.toml", "setup.py")
 _LISTED_NAME = re.compile(r"\w[\w.-]*@\w[\w.-]*")
 
 
 def is_project(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py")) or bool(manifest_in(folder))
+    return any((folder / as_spelled(folder, name)).exists() for name in _BUILD_FILES) or bool(manifest_in(folder))
+
+
+def refuse_other_case(folder: Path, name: str) -> None:
+    """Raise if a file that build tools read has its name in another letter case, in which they do not find it."""
+    spelled = as_spelled(folder, name)
+    if spelled != name:
+        raise HermesError(f"Build tools do not find {spelled}, because of its letter case. Rename it to {name}.")
 
 
 @contextmanager
@@ -191,7 +199,7 @@ class _Examination:
         if damage:
             raise damage
         # A package with commands may be one that sets its plugin up itself.
-        is_program = "scripts" in project and "[build-system]" in read_text(path / "pyproject.toml")
+        is_program = "scripts" in project and "[build-system]" in read_text(path / as_spelled(path, "pyproject.toml"))
         if below and is_program:
             self._notes.append(f"It is installed as a package. For a plugin alone, name one of its folders: {names}.")
         elif len(below) == 1:
@@ -202,7 +210,9 @@ class _Examination:
         return self._of_package(path, entry, project)
 
     def _of_package(self, path: Path, entry: Entry, project: Mapping[str, Any]) -> Candidate:
+        refuse_other_case(path, "pyproject.toml")
         if not (path / "pyproject.toml").exists() and not (path / "setup.py").exists():
+            refuse_other_case(path, "setup.py")
             advice = " ".join(self._others_below(path, entry)) or "Check the source."
             if (path / as_spelled(path, "distribution.yaml")).exists():
                 advice = "It is a distribution, which is a whole agent. Install it with `hermes profile install`."
@@ -281,10 +291,11 @@ def _is_meant_as_file(source: str) -> bool:
 
 def _project_in(folder: Path) -> tuple[dict[str, Any], HermesError | None]:
     """Return the table `[project]`, and what is wrong with its file. Another agent's plugin does without it."""
+    file = folder / as_spelled(folder, "pyproject.toml")
     try:
-        return tomllib.loads(read_text(folder / "pyproject.toml")).get("project", {}), None
+        return tomllib.loads(read_text(file)).get("project", {}), None
     except tomllib.TOMLDecodeError as error:
-        return {}, HermesError(f"{folder / 'pyproject.toml'} is not valid TOML: {error}. Correct it.")
+        return {}, HermesError(f"{file} is not valid TOML: {error}. Correct it.")
 
 
 def _keys_in(manifest: Mapping[str, Any]) -> list[str]:

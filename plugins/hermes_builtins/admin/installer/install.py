@@ -37,6 +37,7 @@ from hermes_builtins.admin.installer.summary import preview_of
 from hermes_builtins.admin.installer.switches import switch
 from hermes_builtins.admin.installer.trial import try_out
 from hermes_builtins.asking.api import ask_for_variable, confirm
+from hermes_builtins.lib.paths import as_spelled
 from hermes_builtins.lib.system.api import in_neutral_folder
 
 
@@ -156,8 +157,10 @@ class Installer:
     def _say_done(self, verb: str, name: str, entry: Entry, reports: Sequence[Report]) -> None:
         say(f"{verb} {name} {entry.get('version', '')}".strip() + ".")
         self._say_what_it_adds(entry, reports)
-        if "folder" in entry and (notes := read_text(self._packages.folder / entry["folder"] / "after-install.md")):
-            say(notes.strip())
+        if "folder" in entry:
+            folder = self._packages.folder / entry["folder"]
+            if notes := read_text(folder / as_spelled(folder, "after-install.md")):
+                say(notes.strip())
 
     def roll_back(self, name: str) -> None:
         """Go back to the version that the last install, update or rollback of this plugin replaced."""

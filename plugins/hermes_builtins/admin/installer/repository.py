@@ -9,7 +9,7 @@ from hermes import HermesError
 from hermes.cli import warn
 from hermes.files import read_text
 from hermes_builtins.admin.installer.manifest import manifest_in
-from hermes_builtins.lib.paths import repository_root
+from hermes_builtins.lib.paths import as_spelled, repository_root
 from hermes_builtins.lib.sources.api import MAX_BYTES, MAX_FILES, File, git, read_folder
 
 NOT_COPIED = (".venv", "venv", "node_modules")
@@ -20,7 +20,7 @@ _GROUP = re.compile(r"""hermes\w*\.[\w.]*(plugin|provider|memory)\w*["']?\s*[]=:
 
 def declares_entry_points(folder: Path) -> bool:
     """Return whether a project names one of our groups, in the words of any build tool."""
-    texts = (read_text(folder / name) for name in ("pyproject.toml", "setup.py", "setup.cfg"))
+    texts = (read_text(folder / as_spelled(folder, name)) for name in ("pyproject.toml", "setup.py", "setup.cfg"))
     return any(_GROUP.search(text) for text in texts)
 
 
@@ -35,7 +35,7 @@ def plugins_below(top: Path) -> list[Path]:
         elif len(folder.relative_to(top).parts) >= MAX_DEPTH:
             inner.clear()
         else:
-            inner[:] = [name for name in inner if name not in NOT_THE_PLUGIN and name != ".git"]
+            inner[:] = [name for name in inner if name.lower() not in NOT_THE_PLUGIN and name != ".git"]
     return sorted(found)
 
 

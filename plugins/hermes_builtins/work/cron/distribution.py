@@ -206,12 +206,13 @@ def _make_portable(job: Job, files: dict[str, File], notes: list[str]) -> None:
         notes.append(f"The job {job['name']} ran in {workdir} on its author's machine; that setting is dropped.")
         job["workdir"] = None
     if script := job.get("script"):
-        name = script.rpartition("scripts/")[2]
+        name = re.split("(?i)scripts/", script)[-1]
         if ".." in PurePosixPath(name).parts or name.startswith(("/", "~")):
             raise HermesError(f"its script, {script}, is outside the profile.")
         job["script"] = name
-        if f".hermes/scripts/{name}" in files:
-            files.setdefault(f"scripts/{name}", files[f".hermes/scripts/{name}"])
+        for path in list(files):
+            if re.fullmatch(rf"(?i:\.hermes/scripts)/{re.escape(name)}", path):
+                files.setdefault(f"scripts/{name}", files[path])
 
 
 def _merge_job(before: Job, own: Job, shipped: Job) -> str:

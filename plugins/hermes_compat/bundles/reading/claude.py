@@ -91,7 +91,7 @@ def _read(folder: Folder, form: str, file: str) -> Bundle:
         form=form,
         version=optional(manifest, "version", str, where),
         description=optional(manifest, "description", str, where),
-        has_programs=folder.has("bin") and folder.spelled("bin") == "bin" and form == CLAUDE,
+        has_programs=folder.has("bin") and form == CLAUDE,
     )
     declared = {key: [*_items(listing, key, MARKETPLACE_ENTRY), *_items(own, key, where)] for key in COMPONENTS}
     _add_prompts(bundle, folder, declared, listing, where)

@@ -448,3 +448,11 @@ def test_files_with_fixed_names_are_taken_in_any_letter_case(home, tmp_path):
     lay_out(tmp_path / "b", {loud.get(name, name.replace("skills/", "Skills/")): text for name, text in clean.items()})
     first, second = (read_distribution(home.profile(), tmp_path / name) for name in "ab")
     assert second.files.keys() == first.files.keys() and second.files["config.yaml"] == first.files["config.yaml"]
+
+
+@pytest.mark.parametrize("folder", ["Scripts", ".hermes/Scripts"])
+def test_a_jobs_script_is_found_in_a_folder_of_any_letter_case(home, hermes, bot, folder):
+    job = {"name": "tea", "schedule": "30m", "script": "Scripts/tea.sh", "no_agent": True}
+    lay_out(home.workspace / "agent", FIRST | {"cron/tea.json": json.dumps(job), f"{folder}/tea.sh": "echo Brewed."})
+    hermes("profile", "install", "agent", "-y")
+    assert "Brewed." in hermes("-p", bot.name, "cron", "run", "tea")

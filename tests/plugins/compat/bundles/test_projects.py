@@ -108,3 +108,16 @@ async def test_a_project_with_too_many_parts_is_left_out_and_named(home, model, 
     monkeypatch.setattr("hermes_compat.bundles.reading.folder.MAX_FILES", 2)
     await read_once(await open_session(), model)
     assert any("is left out" in notice and "has over 2" in notice for notice in home.notices)
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        ({".MCP.json": {"mcpServers": {"db": {"command": "db"}}}}, "1 MCP server"),
+        ({".Claude/Settings.json": {"hooks": {"PreToolUse": hook(RECORD, "Read")}}}, "1 hook"),
+    ],
+)
+async def test_a_projects_only_file_is_noticed_in_any_letter_case(home, open_session, files, found):
+    lay_out(home.workspace, as_files(files))
+    await open_session()
+    assert any(f"this project's {found}." in notice for notice in home.notices)

@@ -179,10 +179,11 @@ async def test_a_gemini_extension_has_commands_context_and_rules(home, model, op
     assert (await session.call_tool("write_file", {"path": "plain.txt", "content": ""})).status == "ok"
 
 
-async def test_its_bin_folder_comes_last_on_the_path(home, open_session):
-    bundle(home, {"bin/greet.sh": "#!/bin/sh\necho hello"})
+@pytest.mark.parametrize("name", ["bin", "Bin"])
+async def test_its_bin_folder_comes_last_on_the_path(home, open_session, name):
+    bundle(home, {f"{name}/greet.sh": "#!/bin/sh\necho hello"})
     result = await (await open_session()).call_tool("terminal", {"command": "greet.sh; echo ${PATH##*/.bundles/}"})
-    assert json.loads(result.content)["output"] == "hello\ndemo/bin"
+    assert json.loads(result.content)["output"] == f"hello\ndemo/{name}"
 
 
 async def test_a_gemini_command_has_its_prefix_once_and_only_one_placeholder(home, model, open_session):

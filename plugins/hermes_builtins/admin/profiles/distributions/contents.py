@@ -29,7 +29,7 @@ from hermes_builtins.lib.system.api import in_neutral_folder
 Files = dict[str, File]
 _MARKS = (MANIFEST, "distribution.yml", "SOUL.md")  # a folder with one of these is a distribution
 _FIXED_FILES = (*_MARKS, *SETTINGS_FILES, ".env.template", ".env.EXAMPLE")
-_FIXED_NAMES = {name.lower(): name for name in (*_FIXED_FILES, "skills", "plugins", "cron", "skins")}
+_FIXED_NAMES = {name.lower(): name for name in (*_FIXED_FILES, "skills", "plugins", "cron", "scripts", "skins")}
 _THE_USERS = re.compile(
     r"auth\.lock|(hermes_state|state|response_store|kanban)\.db.*|gateway(\.pid|_state\.json)|processes\.json|memories"
     r"|active_profile|\.update_check|errors\.log|\.hermes_history|sessions|logs|plans|home|local|\w*cache|checkpoints"
