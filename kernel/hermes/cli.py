@@ -107,7 +107,9 @@ class _Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx) and not ctx.resilient_parsing:
-            ctx.fail(f"There is no command {cmd_name!r}.{did_you_mean(cmd_name, self.list_commands(ctx))}")
+            answers = self._profile.hooks.declared("explain_command", name=cmd_name)
+            advice = f" {answers[0][1]}" if answers else did_you_mean(cmd_name, self.list_commands(ctx))
+            ctx.fail(f"There is no command {cmd_name!r}.{advice}")
         try:
             return self._load(cmd_name) if cmd_name in self._offered else None
         except HermesError as error:

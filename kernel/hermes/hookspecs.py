@@ -147,6 +147,11 @@ def commands(profile: Profile) -> Mapping[str, click.Command | str]:
 
 
 @hookspec
+def explain_command(name: str) -> str:
+    """Say what to use in place of `hermes NAME`, which no plugin offers. The first answer replaces "Did you mean"."""
+
+
+@hookspec
 def slash_commands(session: Session) -> Iterable[SlashCommand]:
     """Add slash commands. They work in every frontend; the first of a name wins."""
 

@@ -28,6 +28,13 @@ def provides() -> Mapping[str, str]:
 
 
 @hookimpl
+def explain_command(name: str) -> str | None:
+    from hermes_builtins.admin.from_original.missing_commands import explain
+
+    return explain(name)
+
+
+@hookimpl
 async def wrap_store(profile: Profile, store: Store) -> Store | None:
     if _is_the_originals(profile) and not (profile.home / WELCOMED).exists():
         from hermes_builtins.admin.from_original.leftovers import welcome
