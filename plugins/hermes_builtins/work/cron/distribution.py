@@ -206,7 +206,7 @@ def _make_portable(job: Job, files: dict[str, File], notes: list[str]) -> None:
         notes.append(f"The job {job['name']} ran in {workdir} on its author's machine; that setting is dropped.")
         job["workdir"] = None
     if script := job.get("script"):
-        name = re.split("(?i)scripts/", script)[-1]
+        name = re.split("(?i)(?:^|/)scripts/", script)[-1]
         if ".." in PurePosixPath(name).parts or name.startswith(("/", "~")):
             raise HermesError(f"its script, {script}, is outside the profile.")
         job["script"] = name

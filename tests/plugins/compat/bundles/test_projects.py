@@ -117,7 +117,7 @@ async def test_a_project_with_too_many_parts_is_left_out_and_named(home, model, 
         ({".Claude/Settings.json": {"hooks": {"PreToolUse": hook(RECORD, "Read")}}}, "1 hook"),
     ],
 )
-async def test_a_projects_only_file_is_noticed_in_any_letter_case(home, open_session, files, found):
+async def test_a_projects_only_file_is_noticed_in_any_letter_case(home, model, open_session, files, found):
     lay_out(home.workspace, as_files(files))
-    await open_session()
+    await read_once(await open_session(), model)
     assert any(f"this project's {found}." in notice for notice in home.notices)

@@ -103,6 +103,12 @@ def test_diff_copy_and_rewind(app):
     app.sees("gate.txt")
     box(app).press_sequentially("/rewind undo")
     expect(box(app)).to_have_value("/rewind undo")
+    box(app).fill("/help")
+    box(app).press("ControlOrMeta+a")
+    box(app).press("ControlOrMeta+c")
+    box(app).fill("Change the gate")
+    box(app).press("ControlOrMeta+v")
+    expect(box(app)).to_have_value("/help")
 
 
 def test_a_message_interrupts_where_the_setting_says_so(app):

@@ -90,7 +90,14 @@ export function composer(id, { send, stop, setPlan, takeBack, detach, ...sources
     fill(planSwitch, toggle("Plan mode", mode === "plan", change), h("span", "Plan mode", meaning));
   }
 
+  /** A command takes the place of an untouched message that came back, unless that ends in a path or a mention. */
+  function giveWayTo(added) {
+    const givesWay = text.value === cameBack && text.selectionStart === text.value.length && !/[@/]\S*$/.test(cameBack.slice(-500));
+    if (givesWay && /^\/[\w:-]*(\s|$)/.test(added)) text.select();
+  }
+
   function notePaste(pasted) {
+    giveWayTo(pasted);
     const isLong = pasted.length > LONG_PASTE_CHARACTERS || pasted.trimEnd().split("\n").length > LONG_PASTE_LINES;
     if (isLong) pastes.add(pasted.replace(/\r\n?/g, "\n").trim());
   }
@@ -99,9 +106,7 @@ export function composer(id, { send, stop, setPlan, takeBack, detach, ...sources
   function press(event) {
     if (event.isComposing) return false;
     if (suggested.press(event)) return true;
-    // A command takes the place of an untouched message that came back, unless that ends in a path or a mention.
-    const givesWay = text.value === cameBack && text.selectionStart === text.value.length && !/[@/]\S*$/.test(cameBack.slice(-500));
-    if (event.key === "/" && givesWay) text.select();
+    giveWayTo(event.key);
     const hasKeys = matchMedia("not (pointer: coarse)").matches; // a phone's Enter makes a new line
     if (event.key === "Enter" && !event.shiftKey && hasKeys) node.requestSubmit();
     else if (event.key === "Escape" && !stopButton.hidden) stopButton.click();
