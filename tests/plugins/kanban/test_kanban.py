@@ -26,9 +26,9 @@ async def do(board, id):
     return await board.get(id)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it finds workers through /proc")
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs SIGKILL and flock")
 def test_three_profiles_finish_a_board_while_workers_are_killed(tmp_path):
-    assert soak.run(tmp_path, size=4, kills=3).total() > 0
+    assert soak.run(tmp_path, size=3, kills=3).landed == dict.fromkeys(list(soak.STAGES)[:3], 1)
 
 
 @pytest.mark.usefixtures("in_process")
