@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -176,7 +176,7 @@ def check_board(tasks, requests):
     for task in tasks:
         assert [event["kind"] for event in task.events] == ["created", "claimed", "completed"], task
         sent = [body["messages"] for body in requests if id_in(body) == task.id]
-        for earlier, later in zip(sent, sent[1:], strict=False):
+        for earlier, later in pairwise(sent):
             assert later[: len(earlier)] == earlier, task
         assert [message["role"] for message in sent[-1]].count("user") == 1, sent[-1]
         for parent in task.parents:

@@ -75,8 +75,8 @@ class Transcript:
                 self._last_reply = ""
                 if status != "completed":
                     again = "" if status == "refused" else " /continue goes on."
-                    kind = "error" if status == "failed" else "warning"
-                    yield Notice(for_profile(self._profile, reason) + again, kind)
+                    told = for_profile(self._profile, reason)
+                    yield Notice(f"{told}{again}", "error" if status == "failed" else "warning")
                 if receipt:
                     yield Notice(receipt.text)
 
