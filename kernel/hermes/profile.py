@@ -108,8 +108,11 @@ class Profile:
         """
         if self.name != "default" or Path(self._inherited_home).parent.name == "profiles":
             return f"hermes -p {self.name}"
-        active = read_text(self.root / "active_profile").strip().lower()
-        return "hermes" if active in ("", "default") else "hermes -p default"
+        try:
+            is_active = read_text(self.root / "active_profile").strip().lower() in ("", "default")
+        except (HermesError, OSError):  # a plain `hermes` would stop at that file
+            is_active = False
+        return "hermes" if is_active else "hermes -p default"
 
     @property
     def notify(self) -> Callable[[str], None]:

@@ -84,6 +84,8 @@ def test_the_default_profile_is_named_only_while_another_is_active(home):
     assert Profile(home.path, environ={"HERMES_HOME": str(home.path / "profiles/work")}).command == "hermes -p default"
     lay_out(home.path, {"active_profile": "Default\r\n"})
     assert home.profile().command == "hermes"
+    (home.path / "active_profile").write_bytes(b"\xff\xfe\xff")
+    assert home.profile().command == "hermes -p default"
 
 
 def test_no_advice_is_printed_as_it_stands():
