@@ -101,5 +101,4 @@ def test_no_advice_is_printed_as_it_stands():
         if isinstance(node, ast.Call) and printing.fullmatch(ast.unparse(node.func))
         if bare.search(ast.unparse(node)) and "for_profile" not in ast.unparse(node)
     }
-    # `hermes recover` still advises a plain `hermes doctor` for Postgres.
-    assert found <= {"hermes_builtins.stores.sqlite.recover"}
+    assert not found

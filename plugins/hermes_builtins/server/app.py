@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from hermes import HermesError, Profile
+from hermes.cli import for_profile
 from hermes_builtins.server.api import ApiError, Routes
 from hermes_builtins.server.conversations import conversations_of
 from hermes_builtins.server.guard import Admits, Guard
@@ -34,7 +35,8 @@ def make_app(profile: Profile, admits: Admits, more: Sequence[Routes] = ()) -> F
 
     async def refuse(request: Request, error: Exception) -> Json:
         known = _to_api_error(request, error)
-        return error_reply(ApiError(known.status, known.code, profile.secrets.mask(str(known)), known.headers))
+        message = for_profile(profile, profile.secrets.mask(str(known)))
+        return error_reply(ApiError(known.status, known.code, message, known.headers))
 
     for kind in (HermesError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)

@@ -46,11 +46,13 @@ async def wrap_request(profile: Profile, request: Request, proceed: Callable[[Re
 
 @hookimpl(optionalhook=True)
 async def session_status(session: Session, status: "SessionStatus") -> "SessionStatus":
+    from hermes.cli import for_profile
     from hermes_builtins.usage.tally import Tally
 
     used = await session.local(Tally).total()
     models = await session.profile.get(Insights).uncounted_models(session.model)
-    return status._replace(used=used, uncounted_models=models, warning=uncounted_warning(models) if models else "")
+    warning = for_profile(session.profile, uncounted_warning(models)) if models else ""
+    return status._replace(used=used, uncounted_models=models, warning=warning)
 
 
 @hookimpl(optionalhook=True)

@@ -9,11 +9,11 @@ import httpx2
 import pytest
 from fastapi import APIRouter
 
-from hermes import HermesError
+from hermes import HermesError, ProviderError
 from hermes.testing import call
 from hermes_builtins.server.api import Routes
 from hermes_builtins.server.options import is_enabled, options_of
-from tests.helpers import invoke, plugin
+from tests.helpers import invoke, lay_out, plugin
 from tests.plugins.server.serving import KEY, Held, serving
 
 NO_KEY = {"Authorization": "Bearer wrong"}
@@ -237,3 +237,19 @@ def test_the_gateway_hosts_it_and_a_stream_learns_of_its_stop(home, endpoint):
             assert process.wait(60) == 0 and "Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+async def test_advice_in_an_error_or_a_failed_turn_names_the_profile(server, home, model):
+    lay_out(home.path, {"profiles/work/config.yaml": "", "active_profile": "work"})
+    model.script(ProviderError("Run `hermes doctor`.", status=400))
+    path = await new_session(server)
+    await server.json("POST", f"{path}/messages", {"message": "Hello"}, 202)
+    await until_turns(server, path, 1)
+    assert "`hermes -p default doctor`" in (await server.json("GET", f"{path}/entries"))["data"][-1]["reason"]
+
+    async def no_key():
+        raise HermesError("Run `hermes setup`.")
+
+    model.info = no_key
+    refused = await server.json("POST", "/api/sessions", {}, 503)
+    assert "`hermes -p default setup`" in refused["error"]["message"]

@@ -8,7 +8,8 @@ import attrs
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from hermes import CallFinished, Delta, HermesError, History, Mail, Record, Rewound, TurnEnded, UserMessage
+from hermes import CallFinished, Delta, HermesError, History, Mail, Profile, Record, Rewound, TurnEnded, UserMessage
+from hermes.cli import for_profile
 from hermes.entries import KINDS
 from hermes.history import opens_turn
 from hermes.hooks import invoke
@@ -57,7 +58,8 @@ async def list_entries(
     """The newest entries, or those `before` a sequence number, less what was rewound. Follow on from `last_seq`."""
     live, last_seq, in_turn = await _end_of_log(request, id, limit if before is None else 0)
     earlier = [record for record in live if before is None or record.seq < before]
-    page = {"data": [*map(_entry, earlier[-limit:])], "has_more": len(earlier) > limit}
+    profile = conversations_for(request).profile
+    page = {"data": [_entry(profile, record) for record in earlier[-limit:]], "has_more": len(earlier) > limit}
     return Json({"object": "list", **page, "last_seq": last_seq, "in_turn": in_turn})
 
 
@@ -65,7 +67,8 @@ async def list_entries(
 async def session_events(request: Request, id: str, after: str = "") -> Response:
     """Each entry past `Last-Event-ID` or `after`, and live deltas, without end."""
     seq, _ = parse_event_id(request.headers.get("Last-Event-ID", after))
-    if not await (await conversations_for(request).profile.store()).sessions(1, {"id": id}):
+    profile = conversations_for(request).profile
+    if not await (await profile.store()).sessions(1, {"id": id}):
         await log_of(request, id)
 
     async def lines() -> AsyncGenerator[str, None]:
@@ -76,7 +79,7 @@ async def session_events(request: Request, id: str, after: str = "") -> Response
                 yield (
                     sse({"type": "delta", **item._asdict()})
                     if isinstance(item, Delta)
-                    else sse(_entry(item), id=str(item.seq))
+                    else sse(_entry(profile, item), id=str(item.seq))
                 )
 
     return EventStream(lines())
@@ -267,10 +270,12 @@ async def _act_on_work(request: Request, id: str, work_id: str, action: str, *te
     return Json({"session_id": id, "work_id": work_id, "ok": True})
 
 
-def _entry(record: Record) -> dict[str, Any]:
+def _entry(profile: Profile, record: Record) -> dict[str, Any]:
     fields = attrs.asdict(record.entry, filter=attrs.filters.exclude("opaque", "issuer"))
     if isinstance(record.entry, CallFinished) and record.entry.refusal:
         fields["refusal"] = record.entry.refusal
+    if isinstance(record.entry, TurnEnded):
+        fields["reason"] = for_profile(profile, record.entry.reason)
     return {"type": KINDS[type(record.entry)], "seq": record.seq, "time": record.time, **fields}
 
 

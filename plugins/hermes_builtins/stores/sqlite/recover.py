@@ -35,7 +35,7 @@ def recover(profile: Profile) -> None:
     """
     path = profile.home / "sessions" / "state.db"
     if profile.config.get("database.url", raw=True):
-        warn("database.url is set, and Postgres is not examined here: `hermes doctor` checks it.")
+        warn(f"database.url is set, and Postgres is not examined here: `{profile.command} doctor` checks it.")
     if _is_sound(path):
         click.echo(f"{path} is not damaged. Nothing was changed.")
         return

@@ -135,5 +135,6 @@ class Connection:
         if entry.sandbox and child:
             cause += f" If it cannot work in the sandbox, set mcp_servers.{entry.name}.sandbox to false."
         if entry.unset_variables:
-            cause += f" Not set: {', '.join(entry.unset_variables)}. Use `hermes config set NAME VALUE`."
+            command = f"{self.server.profile.command} config set NAME VALUE"
+            cause += f" Not set: {', '.join(entry.unset_variables)}. Use `{command}`."
         return visible(cause)

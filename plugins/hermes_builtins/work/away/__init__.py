@@ -26,7 +26,7 @@ async def _run_slash(session: Session, since: str) -> str:
 
     if session.user:
         raise HermesError("/away shows private work, so it is only for an owner in a private chat.")
-    return as_text(await report(session.profile, since))
+    return as_text(session.profile, await report(session.profile, since))
 
 
 @hookimpl

@@ -23,4 +23,4 @@ def away(profile: Profile, since: tuple[str, ...], as_json: bool) -> None:
     """
     profile.check()
     found = profile.run(report(profile, " ".join(since)))
-    say(json.dumps(found, indent=2) if as_json else as_text(found))
+    say(json.dumps(found, indent=2) if as_json else as_text(profile, found))

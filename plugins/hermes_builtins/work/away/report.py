@@ -28,7 +28,7 @@ async def report(profile: Profile, since_text: str) -> dict[str, Any]:
     return {"version": VERSION, "since": since, "since_shown": shown_time(profile, since), "sections": listed}
 
 
-def as_text(found: dict[str, Any]) -> str:
+def as_text(profile: Profile, found: dict[str, Any]) -> str:
     if not found["sections"]:
         return f"Nothing has happened since {found['since_shown']}."
     blocks = [f"Since {found['since_shown']}:"]
@@ -36,7 +36,9 @@ def as_text(found: dict[str, Any]) -> str:
         items = section["items"]
         lines = [f"- {item['shown']}  {item['text']}" if item["time"] else f"- {item['text']}" for item in items]
         if len(lines) > MOST_LINES:
-            lines[:-MOST_LINES] = [f"- {len(lines) - MOST_LINES:,} earlier ones are in `hermes away --json`."]
+            lines[:-MOST_LINES] = [
+                f"- {len(lines) - MOST_LINES:,} earlier ones are in `{profile.command} away --json`."
+            ]
         blocks.append("\n".join([section["name"], *lines]))
     return "\n\n".join(blocks)
 
