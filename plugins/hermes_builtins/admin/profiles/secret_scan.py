@@ -72,7 +72,7 @@ def with_folders_as_variables(name: str, data: bytes, patterns: dict[str, str]) 
         new = value
         if isinstance(new, str) and len(value) < LONGEST_PATH:
             for variable, pattern in patterns.items():
-                new = re.sub(rf"(?<![\w./}}]){pattern}(?=/|$)", f"${{{variable}}}", new)
+                new = re.sub(rf"(?:(?<![\w./}}])|(?<=file://)){pattern}(?=/|$)", f"${{{variable}}}", new)
             text = text if new == value else _with_value(name, text, path, value, new)
     return data if text == before else text.encode()
 

@@ -171,14 +171,15 @@ def diff(current: Profile, name: str, upstream: bool) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Undo the repository's commits that the profile lacks.")
 @click.pass_obj
-def publish(current: Profile, folder: Path) -> None:
+def publish(current: Profile, folder: Path, force: bool) -> None:
     """Turn this profile into a git repository that others can install. It refuses to leak a secret.
 
     Example: hermes -p research-bot profile publish ~/src/research-bot
     """
     current.check()
-    installer.show(f"{folder} holds:", publisher.publish(current, folder))
+    installer.show(f"{folder} holds:", publisher.publish(current, folder, force))
     say(f"Check its {MANIFEST}, then push it. Others run: hermes profile install github.com/OWNER/REPO")
 
 

@@ -1,19 +1,19 @@
 """From a live profile to a repository that holds no secret."""
 
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
 from hermes import HermesError, Profile
 from hermes.cli import warn
-from hermes.files import write_atomic
 from hermes.yamledit import REMOVE, edit_yaml
 from hermes_builtins.admin.profiles.distributions.contents import Files
-from hermes_builtins.admin.profiles.distributions.first_run import MODEL_KEYS, installed_sources
+from hermes_builtins.admin.profiles.distributions.first_run import installed_sources
 from hermes_builtins.admin.profiles.distributions.manifest import MANIFEST, read_manifest
 from hermes_builtins.admin.profiles.distributions.merge import BESIDE, read_file
 from hermes_builtins.admin.profiles.distributions.parts import parts_of
+from hermes_builtins.admin.profiles.distributions.personal import impersonal, local_marketplaces
+from hermes_builtins.admin.profiles.distributions.repository import Repository
 from hermes_builtins.admin.profiles.secret_scan import (
     SETTINGS_FILES,
     Scrubber,
@@ -22,11 +22,9 @@ from hermes_builtins.admin.profiles.secret_scan import (
     variables_in,
     with_folders_as_variables,
 )
-from hermes_builtins.lib.sources.api import File, git, read_folder
+from hermes_builtins.lib.sources.api import File, read_folder
 
 PUBLISHED = ("SOUL.md", *SETTINGS_FILES, "skills", "scripts", "tools", "lib", "config", "skins", "plugins", "cron")
-CHAT_APPS = ("telegram", "discord", "slack", "signal", "whatsapp")
-PERSONAL_SETTINGS = ("command_allowlist", "database", "cluster", "timezone", "_config_version", *CHAT_APPS)
 IGNORED = ".env\nauth.json\nkeyring.json\nlogins/\n*.db\nmemories/\nsessions/\nlogs/\n__pycache__/\n"
 _STATE = re.compile(
     rf"skills/\.(?!curated|system).*|plugins/(\..*|lock\.json.*)|cron/.*|.*({BESIDE}|\.(md|json)\.lock)"
@@ -40,14 +38,14 @@ def leaks(files: Files, scrubber: Scrubber) -> list[str]:
     return [f"{name}, line {line}" for name, line in dict.fromkeys(lines)]
 
 
-def publish(profile: Profile, target: Path) -> list[str]:
-    """Write or refresh the repository, and commit. Returns the paths in it."""
+def publish(profile: Profile, target: Path, force: bool = False) -> list[str]:
+    """Write or refresh the repository, and commit. Returns the paths in it. `force` undoes commits made there."""
     if target.resolve().is_relative_to(profile.root.resolve()) or target.resolve() in profile.root.resolve().parents:
         raise HermesError(f"{target} overlaps Hermes's home. Choose a folder of its own.")
     if any(path.name != ".git" for path in target.glob("*")) and not (target / MANIFEST).exists():
         raise HermesError(f"{target} holds other files. Choose an empty folder, or one that you published to before.")
-    is_repository = (target / ".git").exists()
-    if is_repository and git(target, profile.environ, "status", "--porcelain", "--", *PUBLISHED).strip():
+    repository = Repository(target, profile.environ, PUBLISHED)
+    if repository.has_uncommitted_changes():
         raise HermesError(f"{target} has changes that this would overwrite. Commit or undo them first.")
     scrubber = Scrubber(profile)
     files = _gather(profile, scrubber)
@@ -58,20 +56,11 @@ def publish(profile: Profile, target: Path) -> list[str]:
         files[path] = read_file(target, path) or File(text.encode())
     if places := leaks(files, scrubber):
         raise HermesError("\n  ".join(["Nothing was written. Take the secret out of each of these:", *places]))
-    target.mkdir(parents=True, exist_ok=True)
-    git(target, profile.environ, "init", "--quiet", "--initial-branch=main")
-    for tracked in git(target, profile.environ, "ls-files", "-z", "--", *PUBLISHED).split("\0"):
-        if tracked and tracked not in files:
-            git(target, profile.environ, "rm", "--quiet", "--", tracked)
-    for path, file in files.items():
-        write_atomic(target / path, file.data, 0o755 if file.executable else 0o644)
-    git(target, profile.environ, "add", "--force", "--", *sorted({path.split("/")[0] for path in files}))
-    if git(target, profile.environ, "diff", "--cached", "--name-only").strip():
-        try:
-            git(target, profile.environ, "commit", "--quiet", "--message", f"Publish {name}")
-        except HermesError as error:
-            warn(f"The files are staged, but not committed: {error}")
-            warn(f"Once that is settled: git -C {shlex.quote(str(target))} commit -m 'Publish {name}'")
+    if not force and (undone := repository.work_undone_by(files)):
+        problem = f"Nothing was written. Commits in {target} changed these, and the profile lacks those changes:"
+        advice = f"Make the same changes in {profile.home}, or add --force to undo them."
+        raise HermesError("\n".join([problem, *(f"  {path}" for path in undone), advice]))
+    repository.commit(files, name)
     return sorted(files)
 
 
@@ -93,7 +82,7 @@ def _gather(profile: Profile, scrubber: Scrubber) -> Files:
         warn(f"Left out {name}, which is a file of keys.")
         del files[name]
     if "config.yaml" in files:
-        files["config.yaml"] = _impersonal(files["config.yaml"])
+        files["config.yaml"] = File(impersonal(profile, files["config.yaml"].data))
     for handler in parts_of(profile):
         files.update(handler.publish(profile.home))
     folders = {"HERMES_HOME": str(profile.home), "HOME": profile.environ.get("HOME", "").rstrip("/")}
@@ -103,17 +92,6 @@ def _gather(profile: Profile, scrubber: Scrubber) -> Files:
     return files
 
 
-def _impersonal(file: File) -> File:
-    text = file.data.decode("utf-8-sig")
-    settings = parsed("config.yaml", file.data)
-    is_local = re.search(r"//(localhost|127\.|\[::1\])", str([settings.get("model"), settings.get("base_url")]))
-    personal = [*PERSONAL_SETTINGS, *MODEL_KEYS] if is_local else PERSONAL_SETTINGS
-    for key in (key for key in personal if key in settings):
-        warn(f"Left out the setting {key}, which is about you or this machine.")
-        text = edit_yaml(text, [key], REMOVE, "config.yaml")
-    return File(text.encode())
-
-
 def _manifest(profile: Profile, written: File | None, files: Files) -> File:
     name = "my-agent" if profile.name == "default" else profile.name
     text = written.data.decode("utf-8-sig") if written else f'name: {name}\nversion: 0.1.0\ndescription: ""\n'
@@ -121,11 +99,14 @@ def _manifest(profile: Profile, written: File | None, files: Files) -> File:
     fields = parsed(MANIFEST, text.encode())
     used = variables_in([parsed(name, files[name].data) for name in SETTINGS_FILES if name in files])
     sources = [source for source in installed_sources(profile) if not source.startswith(str(profile.home))]
-    for source in (source for source in sources if source.startswith(("/", "file:"))):
+    marketplaces = local_marketplaces(profile)
+    endings = tuple(f"@{name}" for name in marketplaces)
+    local = [source for source in sources if source.startswith(("/", "file:")) or source.endswith(endings)]
+    for source in local:
         warn(f"The plugin from {source} is only on this machine. Publish it, and add it to `plugins` in {MANIFEST}.")
     added: dict[str, list[Any]] = {
         "env_requires": [{"name": name} for name in used if name not in [each.name for each in manifest.variables]],
-        "plugins": [each for each in sources if each not in manifest.plugins and not each.startswith(("/", "file:"))],
+        "plugins": [each for each in sources if each not in manifest.plugins and each not in local],
     }
     for key, items in added.items():
         present = fields.get(key) or []

@@ -1,0 +1,136 @@
+"""Publishing shares nothing of the author's own, and undoes no work in the repository."""
+
+import json
+import subprocess
+
+import pytest
+
+from hermes_builtins.admin.profiles.secret_scan import parsed
+from tests.helpers import lay_out
+
+pytestmark = pytest.mark.usefixtures("in_process")
+SKILL = "---\nname: dig\ndescription: How to dig.\n---\nOne.\n\nTwo.\n\nThree.\n"
+
+
+@pytest.fixture
+def out(home, tmp_path):
+    lay_out(home.path, {"SOUL.md": "You dig.\n", "skills/dig/SKILL.md": SKILL, "scripts/run.sh": "true\n"})
+    for setting in (("user.name", "t"), ("user.email", "t@example.com")):
+        subprocess.run(["git", "config", "--global", *setting], env=home.environ, check=True)
+    return tmp_path / "my bøt"
+
+
+@pytest.fixture
+def git(home, out):
+    return lambda *words: subprocess.check_output(["git", *words], cwd=out, env=home.environ, text=True)
+
+
+@pytest.fixture
+def commit(git, out):
+    def commit(files):
+        lay_out(out, files)
+        git("add", "--all")
+        git("commit", "--message", "A contribution\n\nPublish this soon.")
+
+    return commit
+
+
+def test_the_authors_people_and_chats_are_left_out(home, hermes, out):
+    route = {"secret": "${PULLS_SECRET}", "prompt": "Sum up."}
+    chat = {"allowed_users": ["555001"], "home_channel": {"chat_id": "555002"}}
+    routes = {"a": route | {"deliver": "telegram:555003"}, "b": route | {"deliver_extra": {"chat_id": "555004"}}}
+    home.environ["PULLS_SECRET"] = "a-secret-for-pulls"
+    home.configure(
+        gateway={
+            "owners": ["telegram:555005"],
+            "profile_routes": [{"profile": "work", "chat_id": "555006"}],
+            "user_commands": ["model"],
+        },
+        platforms={
+            "telegram": {"extra": {"allowed_chats": ["555007"]}},
+            "irc": chat,
+            "webhook": {"extra": {"routes": routes}},
+        },
+        matrix={"allowed_rooms": ["!555008:example.com"]},
+        dashboard={"allowed_hosts": ["555009.example.com"]},
+    )
+    assert "Left out the setting gateway.owners" in hermes("profile", "publish", out)
+    published = (out / "config.yaml").read_bytes()
+    assert b"5550" not in published
+    settings = parsed("config.yaml", published)
+    assert settings["gateway"] == {"user_commands": ["model"]}
+    assert settings["platforms"]["webhook"]["extra"]["routes"] == {"a": route, "b": route}
+
+
+def test_a_section_that_publishing_empties_installs(home, hermes, out):
+    home.configure(gateway={"owners": ["telegram:7"]}, platforms={"telegram": {"enabled": True}})
+    hermes("profile", "publish", out)
+    hermes("profile", "lint", out)
+    said = hermes("profile", "install", out, "--name", "copy", "-y")
+    assert "Lets others in" not in said and "Skipped" not in said
+
+
+def test_a_marketplace_on_this_machine_is_left_out_and_its_plugin_is_named(home, hermes, out, tmp_path):
+    listing = {"name": "team", "plugins": [{"name": "dig", "source": "./dig"}]}
+    files = {".claude-plugin/marketplace.json": json.dumps(listing), "dig/skills/dig/SKILL.md": SKILL}
+    lay_out(tmp_path / "market", files | {"dig/.claude-plugin/plugin.json": '{"name": "dig"}'})
+    hermes("plugins", "marketplace", "add", tmp_path / "market")
+    hermes("plugins", "install", "dig@team", "-y")
+    assert "dig@team is only on this machine" in hermes("profile", "publish", out)
+    assert "team" not in (out / "config.yaml").read_text() + (out / "distribution.yaml").read_text()
+
+
+def test_the_authors_folder_is_taken_out_of_a_file_url(home, hermes, out):
+    home.configure(mcp_servers={"s": {"command": "x", "args": [f"file://{home.environ['HOME']}/notes"]}})
+    hermes("profile", "publish", out)
+    assert "file://${HOME}/notes" in (out / "config.yaml").read_text()
+
+
+def test_ignored_and_staged_files_are_not_committed(home, hermes, out, git):
+    lay_out(home.path, {"scripts/[ab].sh": "true\n", "scripts/a.sh": "true\n"})
+    hermes("profile", "publish", out)
+    lay_out(out, {"scripts/.env": "KEY=for-trying-it", "skills/dig/trial.db": "rows", "notes.txt": "mine"})
+    git("add", "notes.txt")
+    lay_out(home.path, {"SOUL.md": "You dig deep.\n", "scripts/[ab].sh": None})
+    hermes("profile", "publish", out)
+    assert git("show", "--name-only", "--format=").split() == ["SOUL.md", "scripts/[ab].sh"]
+    assert git("status", "--short") == "A  notes.txt\n"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"skills/dig/SKILL.md": SKILL.replace("One", "First")},
+        {"skills/contributed/SKILL.md": SKILL},
+        {"scripts/run.sh": None},
+    ],
+    ids=["edited", "added", "deleted"],
+)
+def test_a_commit_in_the_repository_is_not_undone(home, hermes, out, git, commit, change):
+    hermes("profile", "publish", out)
+    commit(change | {"LICENSE": "MIT"})
+    lay_out(home.path, {"SOUL.md": "You dig deep.\n"})
+    said = hermes("profile", "publish", out, fails=True)
+    assert [line.strip() for line in said.splitlines() if line.startswith("  ")] == list(change)
+    assert git("status", "--short") == "" and (out / "SOUL.md").read_text() == "You dig.\n"
+
+    lay_out(home.path, change)
+    hermes("profile", "publish", out)
+    assert git("show", "--name-only", "--format=") == "SOUL.md\n"
+
+
+def test_a_profile_that_has_the_commits_change_and_more_is_published(home, hermes, out, commit):
+    hermes("profile", "publish", out)
+    commit({"skills/dig/SKILL.md": SKILL.replace("One", "First")})
+    lay_out(home.path, {"skills/dig/SKILL.md": (both := SKILL.replace("One", "First").replace("Three", "Last"))})
+    hermes("profile", "publish", out)
+    assert (out / "skills/dig/SKILL.md").read_text() == both
+
+
+def test_a_distribution_written_by_hand_is_replaced_only_by_force(hermes, out, git, commit):
+    out.mkdir()
+    git("init")
+    commit({"distribution.yaml": "name: bot\n", "SOUL.md": "You write.\n"})
+    assert "--force" in hermes("profile", "publish", out, fails=True)
+    hermes("profile", "publish", out, "--force")
+    assert git("show", "HEAD:SOUL.md") == "You dig.\n"
