@@ -43,7 +43,8 @@ async def rollback(session: Session, line: str) -> str:
     only_diff = word.lower() == "diff"
     if only_diff:
         word, _, rest = (rest.strip() or "1").partition(" ")
-    within = workplace(session).resolve(rest.strip()) if rest.strip() else "/"
+    typed = rest.strip().strip("\"'")
+    within = workplace(session).resolve(typed) if typed else "/"
     if not only_diff and session.history.open_calls:
         raise HermesError("A turn is still at work. Stop it or let it end, then roll back.")
     outcome: tuple[str, list[Change]] = await invoke(_roll_back, scopes, word.lower(), within, only_diff)
@@ -98,6 +99,9 @@ def _roll_back(scopes: Scopes, word: str, within: str, only_diff: bool) -> tuple
     with scope.archive() as archive:
         difference = Difference(scope, archive, checkpoint)
         changes = [change for change in difference.changes if f"{change.path}/".startswith(f"{within.rstrip('/')}/")]
+        if difference.changes and not changes:  # the path may be misspelt, or meant from another folder
+            others = f"Changed since then, in {scopes.project.root}: {_names(scopes, difference.changes)}"
+            return "\n".join([f"Nothing differs at {within}.", others, *difference.problems]), []
         if not changes:
             return "\n".join(["Nothing differs from that checkpoint.", *difference.problems]), []
         every_line = (line for change in changes for line in compare(scopes, scope, archive, change).shown)

@@ -122,11 +122,14 @@ async def test_nothing_is_restored_through_a_link(home, model, open_session, tmp
     assert [path.read_text() for path in (tmp_path / "a", home.workspace / "d/a")] == ["theirs", "1"]
 
 
-async def test_one_path_can_be_restored(home, model, open_session):
+@pytest.mark.parametrize("typed", ["d/my a", '"d/my a"', "'d/my a'"])
+async def test_one_path_can_be_restored(home, model, open_session, typed):
     lay_out(home.workspace, {"d/my a": "1", "b": "1"})
     session = await open_session()
     await turn(session, model, call("terminal", command="rm -r d b"))
-    await slash(session, "/rollback 1 d/my a")
+    said = await slash(session, "/rollback 1 my a")
+    assert f"{home.workspace}/my a" in said and "b, d/, d/my a" in said and not state(home.workspace)
+    await slash(session, f"/rollback 1 {typed}")
     assert sorted(state(home.workspace)) == ["d", "d/my a"]
 
 
