@@ -8,7 +8,7 @@ import click
 import pytest
 
 from hermes import Session
-from hermes.cli import _Root
+from hermes.cli import UserPath, _Root
 from hermes.hooks import Limits
 from hermes.testing import ScriptedModel, call
 from hermes_builtins.slash.api import run_slash
@@ -43,6 +43,17 @@ def test_every_command_explains_itself(home):
         lacking += [(*words, "example")] * (len(words) <= 2 and "hermes" not in f"{command.help}{command.epilog}")
         lacking += [(*words, "--json")] * (words[-1] == "list" and all("--json" not in o.opts for o in options))
     assert lacking == []
+
+
+def test_every_path_argument_expands_a_tilde_that_the_shell_left(home):
+    params = [(words, param) for words, command in walk(_Root(home.profile())) for param in command.params]
+    paths = [(words, param.type) for words, param in params if isinstance(param.type, click.Path | click.File)]
+    assert paths and [words for words, kind in paths if not isinstance(kind, UserPath)] == []
+    home.configure(timezone="UTC")
+    assert home.run("backup", "--output=~/my home.zip").returncode == 0
+    assert Path(home.environ["HOME"], "my home.zip").is_file()
+    assert home.run("skills", "new", "dig", "--dir=~/my skills").returncode == 0
+    assert "1 skill" in home.run("skills", "lint", "~/my skills/dig").stdout
 
 
 async def test_built_ins_pass_the_checks_that_strangers_get(home, monkeypatch):

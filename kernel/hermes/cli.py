@@ -73,6 +73,14 @@ def format_table(rows: Iterable[Sequence[object]], right: Collection[int] = ()) 
     return "\n".join(lines)
 
 
+class UserPath(click.Path):
+    """A `click.Path` that expands a leading `~`, which a shell leaves alone within quotes and after `--option=`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Expand the path, and then check it."""
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
 class _Root(click.Group):
     """A group whose own options and action are those of the plugins' default command."""
 

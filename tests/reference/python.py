@@ -16,7 +16,7 @@ EXPORTED = ""  # all that the module's `__all__` lists
 PUBLIC = {
     "hermes": EXPORTED,
     "hermes.calls": "abandoned",
-    "hermes.cli": "for_profile format_table main printable say warn",
+    "hermes.cli": "UserPath for_profile format_table main printable say warn",
     "hermes.config": "Config Draft InvalidConfig Problem expand",
     "hermes.convert": "BOOLEANS Invalid KeyPath Spelled bare did_you_mean dotted from_stored from_typed plain",
     "hermes.effects": "Effect GUARD_SECTION LETS_IN LOOSENS RESTRICTS RESTRICTS_TO RUNS_PROGRAM SENDS_DATA",

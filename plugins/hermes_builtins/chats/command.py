@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say, warn
+from hermes.cli import UserPath, format_table, say, warn
 from hermes.convert import did_you_mean
 from hermes.files import MAX_TEXT_BYTES, read_text
 from hermes_builtins.chats.access import CODE_SECONDS, Access
@@ -121,7 +121,7 @@ def clear_pending(profile: Profile) -> None:
 @click.command()
 @click.argument("message", required=False)
 @click.option("-t", "--to", metavar="TARGET", help="platform (its home channel), or platform:chat[:thread].")
-@click.option("-f", "--file", type=click.Path(exists=True, dir_okay=False, allow_dash=True), help="Read the text here.")
+@click.option("-f", "--file", type=UserPath(exists=True, dir_okay=False, allow_dash=True), help="Read the text here.")
 @click.option("-s", "--subject", metavar="LINE", help="A line to put first.")
 @click.option("-l", "--list", "lists", is_flag=True, help="List the targets.")
 @click.option("-q", "--quiet", is_flag=True, help="Print nothing on success.")

@@ -13,7 +13,7 @@ import click
 from attrs import asdict
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say, warn
+from hermes.cli import UserPath, format_table, say, warn
 from hermes.files import read_text
 from hermes.store import read_states
 from hermes_builtins.asking.api import confirm
@@ -190,7 +190,7 @@ async def comment(board: Board, id: str, text: tuple[str, ...]) -> None:
 
 @kanban.command()
 @click.argument("id")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=UserPath(exists=True, dir_okay=False, path_type=Path))
 @on_the_board
 async def attach(board: Board, id: str, file: Path) -> None:
     """Attach a file, of which the worker gets a copy. Example: hermes kanban attach t_1a2b3c4d data.csv"""

@@ -3,12 +3,11 @@
 import json
 import sys
 from pathlib import Path
-from typing import IO
 
 import click
 
 from hermes import HermesError, Profile, SessionInfo
-from hermes.cli import format_table, printable, say
+from hermes.cli import UserPath, format_table, printable, say
 from hermes_builtins.lib.clock import shown_time
 from hermes_builtins.lib.jsonl import open_output
 from hermes_builtins.lib.options import yes_option
@@ -104,7 +103,7 @@ def search(profile: Profile, words: tuple[str, ...], limit: int, source: str | N
 
 
 @sessions.command()
-@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+@click.argument("file", type=UserPath(dir_okay=False, allow_dash=True, path_type=Path))
 @click.option("--session-id", metavar="SESSION", help="Only this one, by id or title.")
 @click.option("--source", help="Only those from this frontend, such as cli.")
 @click.option(
@@ -147,9 +146,9 @@ def export(profile: Profile, file: Path, session_id: str | None, source: str | N
 
 
 @sessions.command("import")
-@click.argument("file", type=click.File("rb"))
+@click.argument("file", type=UserPath(exists=True, dir_okay=False, allow_dash=True))
 @click.pass_obj
-def import_(profile: Profile, file: IO[bytes]) -> None:
+def import_(profile: Profile, file: str) -> None:
     """Add the sessions of a JSONL export. Those whose id is here already stay as they are.
 
     Example: hermes sessions import backup.jsonl
@@ -159,7 +158,8 @@ def import_(profile: Profile, file: IO[bytes]) -> None:
 
     async def read() -> None:
         model = meaning(profile)
-        added, known = await import_sessions(profile, file, file.name)
+        with click.open_file(file, "rb") as lines:
+            added, known = await import_sessions(profile, lines, lines.name)
         click.echo(f"Imported {count(added)}." + (f" Left {count(known)} that Hermes already had." if known else ""))
         if model:
             await Vectors(profile, model).update_all()

@@ -18,7 +18,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say, warn
+from hermes.cli import UserPath, say, warn
 from hermes.files import write_atomic
 from hermes_builtins.admin.backup.files import (
     LEFT_OUT,
@@ -40,7 +40,7 @@ MARKS = (MANIFEST, "config.yaml", ".env", "state.db", "sessions/state.db", *PLAC
 
 
 @click.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=UserPath(exists=True, dir_okay=False, path_type=Path))
 @click.option("-f", "--force", "-y", "--yes", "force", is_flag=True, help="Replace files that differ, without asking.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @click.pass_obj

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import printable, say, warn
+from hermes.cli import UserPath, printable, say, warn
 from hermes.files import open_atomic
 from hermes_builtins.admin.backup.files import (
     LEFT_OUT,
@@ -31,7 +31,7 @@ from hermes_builtins.terminal.sandbox.api import Sandbox
 
 
 @click.command()
-@click.option("-o", "--output", type=click.Path(path_type=Path), default=".", help="A new file, or a folder for it.")
+@click.option("-o", "--output", type=UserPath(path_type=Path), default=".", help="A new file, or a folder for it.")
 @click.pass_obj
 def backup(profile: Profile, output: Path) -> None:
     """Save this home, with its keys and profiles, in a zip file. Hermes can keep running.

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import for_profile, format_table, say, warn
+from hermes.cli import UserPath, for_profile, format_table, say, warn
 from hermes_builtins.admin.from_openclaw.plan import Plan
 from hermes_builtins.admin.from_openclaw.settings import plan_settings
 from hermes_builtins.admin.from_openclaw.source import Source, usual_folder
@@ -25,7 +25,7 @@ def claw() -> None:
 
 
 @claw.command()
-@click.option("--source", type=click.Path(file_okay=False, path_type=Path), help="Its folder; ~/.openclaw by default.")
+@click.option("--source", type=UserPath(file_okay=False, path_type=Path), help="Its folder; ~/.openclaw by default.")
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @click.option("--overwrite", is_flag=True, help="Replace what differs here, and keep a copy of it.")
 @click.option("--no-secrets", is_flag=True, help="Leave keys and other variables out.")

@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import UserPath, say
 from hermes.files import read_text
 from hermes.plugins import AT_START, DISTRIBUTION, ON_DEMAND
 from hermes_builtins.admin.installer.examining import examined, refuse_other_case
@@ -27,7 +27,7 @@ from hermes_builtins.lib.system.api import neutral_uv
 TEMPLATES = Path(__file__).with_name("templates")
 KINDS = ("tool", "provider", "memory", "approval", "frontend", "platform")
 GROUPS = {"provider": "hermes.providers", "memory": "hermes.memory_providers"}
-folder_argument = click.argument("path", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+folder_argument = click.argument("path", default=".", type=UserPath(exists=True, file_okay=False, path_type=Path))
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say
+from hermes.cli import UserPath, format_table, say
 from hermes_builtins.admin.profiles import homes
 from hermes_builtins.admin.profiles.aliases import add_alias, aliases_of
 from hermes_builtins.admin.profiles.archives import export_profile, import_profile
@@ -153,7 +153,7 @@ def alias(current: Profile, name: str, alias_name: str | None, remove: bool) -> 
 
 @profile.command("export")
 @click.argument("name")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="By default NAME.tar.gz.")
+@click.option("-o", "--output", type=UserPath(dir_okay=False, path_type=Path), help="By default NAME.tar.gz.")
 @click.pass_obj
 def export_command(current: Profile, name: str, output: Path | None) -> None:
     """Pack a profile, with its memories and sessions but no secrets.
@@ -167,7 +167,7 @@ def export_command(current: Profile, name: str, output: Path | None) -> None:
 
 
 @profile.command("import")
-@click.argument("archive", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("archive", type=UserPath(exists=True, dir_okay=False, path_type=Path))
 @click.option("--name", help="By default the name that it was exported with.")
 @click.option("-y", "--yes", is_flag=True, help="Agree to what it brings.")
 @click.pass_obj

@@ -8,6 +8,7 @@ import click
 from click.core import ParameterSource
 
 from hermes import Profile
+from hermes.cli import UserPath
 from hermes_builtins.lib.options import RemoteOption
 
 HELP = """Chat with the agent, or give it one task.
@@ -31,19 +32,19 @@ def added_options(profile: Profile) -> list[click.Option]:
 
 
 def build_command(profile: Profile) -> click.Command:
-    file = click.Path(dir_okay=False, path_type=Path)
+    file = UserPath(dir_okay=False, path_type=Path)
     options = [
         click.Option(["-z", "--oneshot"], metavar="PROMPT", help="Do one task and print only the answer."),
         click.Option(["-q", "--query"], metavar="PROMPT", help="Do one task, showing tool calls on stderr."),
         click.Option(
             ["--query-file"],
-            type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+            type=UserPath(exists=True, dir_okay=False, allow_dash=True),
             help="Like -q, from a file; - is stdin.",
         ),
         click.Option(["-Q", "--quiet"], is_flag=True, help="With -q: only the answer, and the session's id on stderr."),
         click.Option(
             ["--image", "images"],
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            type=UserPath(exists=True, dir_okay=False, path_type=Path),
             multiple=True,
             help="Attach an image to the prompt.",
         ),
@@ -60,13 +61,13 @@ def build_command(profile: Profile) -> click.Command:
         ),
         click.Option(
             ["--in", "folder"],
-            type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+            type=UserPath(exists=True, file_okay=False, resolve_path=True, path_type=Path),
             metavar="DIR",
             help="Work in this folder. With -c or `-r latest`, go on with its last session.",
         ),
         click.Option(
             ["--add-dir", "added_folders"],
-            type=click.Path(exists=True, file_okay=False, resolve_path=True),
+            type=UserPath(exists=True, file_okay=False, resolve_path=True),
             multiple=True,
             metavar="DIR",
             help="Let the session change this folder too.",

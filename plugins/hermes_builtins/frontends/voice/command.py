@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import printable
+from hermes.cli import UserPath, printable
 from hermes.files import write_atomic
 from hermes_builtins.frontends.voice import speech_to_text, text_to_speech
 
@@ -26,7 +26,7 @@ def voice() -> None:
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False, path_type=Path),
     help="A .wav, .mp3, .ogg or .flac file.",
 )
 @click.pass_obj
@@ -41,7 +41,7 @@ def say(profile: Profile, text: str, output: Path) -> None:
 
 
 @voice.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=UserPath(exists=True, dir_okay=False, path_type=Path))
 @click.pass_obj
 def transcribe(profile: Profile, file: Path) -> None:
     """Print what is said in an audio file.

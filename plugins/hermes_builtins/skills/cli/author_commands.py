@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from hermes import HermesError, Profile
+from hermes.cli import UserPath
 from hermes.convert import did_you_mean
 from hermes_builtins.lib.options import yes_option
 from hermes_builtins.lib.sources.api import File, git, parse_source, read_folder, write_folder
@@ -54,7 +55,7 @@ def skill_files(profile: Profile, targets: tuple[str, ...]) -> list[Path]:
     if not targets:
         return [Path(skill.path) for skill in discover(profile, Path.cwd()) if skill.origin != "bundled"]
     paths: list[Path] = []
-    for target in targets:
+    for target in map(os.path.expanduser, targets):
         found = [target] if os.path.isfile(target) else [path for path, _ in walk(target, set())]
         paths += map(Path, map(os.path.abspath, found or [named(profile, target).path]))
     return paths
@@ -62,7 +63,7 @@ def skill_files(profile: Profile, targets: tuple[str, ...]) -> list[Path]:
 
 def one_skill(profile: Profile, target: str) -> Path:
     paths = skill_files(profile, (target,))
-    if len(paths) > 1 and paths[0].parent != Path(os.path.abspath(target)):
+    if len(paths) > 1 and paths[0].parent != Path(os.path.abspath(os.path.expanduser(target))):
         raise HermesError(f"{target} holds {len(paths)} skills. Name one.")
     return paths[0]
 
@@ -70,9 +71,7 @@ def one_skill(profile: Profile, target: str) -> Path:
 @click.command()
 @click.argument("name")
 @click.option("--category", default="", help="A folder to group it in.")
-@click.option(
-    "--dir", "parent", type=click.Path(file_okay=False, path_type=Path), help="Make it here, not in the home."
-)
+@click.option("--dir", "parent", type=UserPath(file_okay=False, path_type=Path), help="Make it here, not in the home.")
 @click.pass_obj
 def new(profile: Profile, name: str, category: str, parent: Path | None) -> None:
     """Start a skill, with a scenario to test it."""

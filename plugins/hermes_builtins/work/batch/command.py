@@ -8,7 +8,7 @@ import click
 from attrs import fields_dict
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say
+from hermes.cli import UserPath, format_table, say
 from hermes.files import read_text
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.batch.api import DISTRIBUTIONS, Batch, ModelOptions, effort_of, routing
@@ -16,7 +16,7 @@ from hermes_builtins.work.batch.display import showing, spending
 from hermes_builtins.work.batch.runner import run_batch
 
 COUNT = click.IntRange(1)
-FILE = click.Path(dir_okay=False, path_type=Path)
+FILE = UserPath(dir_okay=False, path_type=Path)
 # A switch that also takes a value, as in --resume=True.
 SWITCH: dict[str, Any] = {"type": bool, "is_flag": False, "flag_value": True, "default": False, "metavar": ""}
 

@@ -10,7 +10,7 @@ import click
 from attrs import asdict
 
 from hermes import HermesError, ModelChoice, Profile
-from hermes.cli import say, warn
+from hermes.cli import UserPath, say, warn
 from hermes.convert import did_you_mean
 from hermes_builtins.lib.wording import counted
 from hermes_builtins.work.evals import report, runs, saving, tasks
@@ -147,7 +147,7 @@ def list_runs(profile: Profile, as_json: bool) -> None:
 @evals.command()
 @click.argument("session")
 @click.argument("name", default="")
-@click.option("--to", type=click.Path(file_okay=False, path_type=Path), help="A folder of your own for the task.")
+@click.option("--to", type=UserPath(file_okay=False, path_type=Path), help="A folder of your own for the task.")
 @click.pass_obj
 def save(profile: Profile, session: str, name: str, to: Path | None) -> None:
     """Turn a past session into a task. SESSION is an id, a title or `latest`."""

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import say
+from hermes.cli import UserPath, say
 from hermes_builtins.lib.trajectories.compressor import Compressor
 from hermes_builtins.lib.trajectories.settings import CompressionConfig
 from hermes_builtins.lib.wording import counted
@@ -18,10 +18,10 @@ def trajectories() -> None:
 
 
 @trajectories.command()
-@click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
-@click.option("--input", "named", type=click.Path(exists=True, path_type=Path), hidden=True)
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="By default PATH's name with _compressed.")
-@click.option("--config", type=click.Path(path_type=Path), help="A YAML file of settings.")
+@click.argument("path", required=False, type=UserPath(exists=True, path_type=Path))
+@click.option("--input", "named", type=UserPath(exists=True, path_type=Path), hidden=True)
+@click.option("-o", "--output", type=UserPath(path_type=Path), help="By default PATH's name with _compressed.")
+@click.option("--config", type=UserPath(path_type=Path), help="A YAML file of settings.")
 @click.option("--target-max-tokens", "--target_max_tokens", type=click.IntRange(1), help="The budget. [default: 15250]")
 @click.option("--tokenizer", help="A tokenizer.json or a Hugging Face repository. By default, tokens are estimated.")
 @click.option("--model", help="Writes the summaries. By default, the model for compression.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from hermes import HermesError, Profile
-from hermes.cli import format_table, say, warn
+from hermes.cli import UserPath, format_table, say, warn
 from hermes.files import bundled
 from hermes_builtins.admin.profiles import homes
 from hermes_builtins.admin.profiles.aliases import add_alias
@@ -170,7 +170,7 @@ def diff(current: Profile, name: str, upstream: bool) -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=UserPath(file_okay=False, path_type=Path))
 @click.option("--force", is_flag=True, help="Undo the repository's commits that the profile lacks.")
 @click.pass_obj
 def publish(current: Profile, folder: Path, force: bool) -> None:
@@ -184,7 +184,7 @@ def publish(current: Profile, folder: Path, force: bool) -> None:
 
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="[DIR]", default=".", type=UserPath(exists=True, file_okay=False, path_type=Path))
 @click.pass_obj
 def lint(current: Profile, folder: Path) -> None:
     """Find what would trouble those who install a distribution.
@@ -228,7 +228,7 @@ def lint(current: Profile, folder: Path) -> None:
 
 
 @click.command()
-@click.argument("target", metavar="[NAME|DIR]", required=False)
+@click.argument("target", metavar="[NAME|DIR]", type=UserPath(), required=False)
 @click.pass_obj
 def test(current: Profile, target: str | None) -> None:
     """Run the scenarios of a profile's skills, or of a distribution's in a throwaway profile with your model.
