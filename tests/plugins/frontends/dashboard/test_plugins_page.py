@@ -164,6 +164,8 @@ def test_a_catalog_is_added_and_removed(app):
     app.open("plugins/catalogs")
     app.press("Add a catalog")
     app.submit("Add", Source=str(market))
+    expect(app.row("pier")).to_be_visible()
+    assert "Offline" not in app.row("pier").inner_text()
     assert "gulls" in app.hermes("plugins", "search", "gulls")
     app.press("Remove", app.row("pier"))
     app.submit("Remove")

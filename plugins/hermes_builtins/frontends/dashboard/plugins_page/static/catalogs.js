@@ -3,10 +3,20 @@ import { ask, button, confirm, empty, field, fill, h, table, titled, toast, url,
 
 export async function show(view, { server, signal }) {
   let offline = false; // the catalogs are fetched once a visit, and not whenever the window gets the focus
+  let notes = new Map(); // from the last fetch, since a read of the cache only says that it is offline
   const list = h("div");
+
+  async function load() {
+    const isFetch = !offline;
+    const catalogs = await server.get(url`catalogs?offline=${offline}`);
+    if (isFetch) notes = new Map(catalogs.map((catalog) => [catalog.name, catalog.notes]));
+    offline = true;
+    return catalogs.map((catalog) => ({ ...catalog, notes: notes.get(catalog.name) ?? [] }));
+  }
 
   async function change(action, body) {
     toast(await server.post(`catalogs/${action}`, body));
+    offline = false;
     await refresh();
   }
 
@@ -29,8 +39,7 @@ export async function show(view, { server, signal }) {
     fill(list, table(catalogs, columns, empty("No catalog", "Add one, and its plugins are under Browse.")));
   }
 
-  const refresh = await watch(signal, () => server.get(url`catalogs?offline=${offline}`), draw);
-  offline = true;
+  const refresh = await watch(signal, load, draw);
   fill(view, list, h(".row.end", button("Add a catalog", add, ".primary")));
   return refresh;
 }
