@@ -1,9 +1,7 @@
-"""Making an installed agent's first run work: its settings, keys, time zone, model and plugins."""
+"""Making an installed agent's first run work: its settings, keys, time zone and plugins."""
 
 import copy
-import re
 from collections.abc import Iterable
-from typing import Any
 
 from hermes import HermesError, Profile
 from hermes.cli import say, warn
@@ -11,13 +9,9 @@ from hermes.config import Config, Draft, InvalidConfig
 from hermes_builtins.admin.installer.api import PluginInstaller
 from hermes_builtins.admin.profiles.distributions.manifest import Variable
 from hermes_builtins.admin.profiles.homes import opened
-from hermes_builtins.admin.profiles.secret_scan import variables_in
-from hermes_builtins.asking.api import agreed, ask_for_variable
+from hermes_builtins.asking.api import ask_for_variable
 from hermes_builtins.lib.clock import chosen_zone
 from hermes_builtins.lib.system.api import in_neutral_folder
-
-MODEL_KEYS = ("model", "provider", "base_url", "context_length")
-ENDPOINT_KEYS = ("providers", "custom_providers")
 
 
 def drop_unusable_settings(profile: Profile, config: Config) -> None:
@@ -63,54 +57,6 @@ def settle_zone(current: Profile, profile: Profile) -> None:
     if zone and not chosen_zone(profile):
         profile.config.set("timezone", zone)
         say(f"It uses your time zone, {zone}.")
-
-
-def settle_model(current: Profile, profile: Profile, name: str, yes: bool) -> None:
-    has_model = any(profile.config.get(key) for key in MODEL_KEYS)
-    problem = _trouble(profile)[0] if has_model else "It names no model."
-    if not problem:
-        return
-    trouble, model, keys = _trouble(current)
-    warn(f"Its model cannot be used: {problem}" if has_model else problem)
-    with_key = ", with its key" if keys else ""
-    if trouble or not agreed(f"Use your current one, {model}{with_key}?", yes, default=True):
-        warn(f"Choose one with `hermes -p {name} config set model.provider NAME`, and set its key.")
-        return
-    settings = {key: current.config.get(key, raw=True) for key in MODEL_KEYS}
-    for key in ENDPOINT_KEYS:
-        ours = current.config.get(key, raw=True)
-        theirs = profile.config.get(key, raw=True)
-        if ours and re.search(re.escape(model.split(" at ")[-1].removeprefix("custom:")), _slug(ours)):
-            settings[key] = theirs | ours if isinstance(theirs, dict) and isinstance(ours, dict) else ours
-    for key in (*keys, *variables_in(settings["model"])):
-        if key in (*current.secrets.file_values, *current.secrets.keyring_names) and not profile.secrets.get(key):
-            profile.secrets.set(key, current.secrets.get(key) or "")
-    with profile.config.editing() as draft:
-        for key, value in settings.items():
-            draft.set(key, value)
-    say(f"It uses your model, {model}.")
-
-
-def _slug(value: Any) -> str:
-    return str(value).lower().replace(" ", "-")
-
-
-def _trouble(of: Profile) -> tuple[str, str, list[str]]:
-    """Return why its model cannot be used, the model's name, and the variables that it reads. No request is made."""
-    profile = Profile(of.home, safe_mode=of.safe_mode, environ=of.environ, notify=lambda _: None)
-
-    async def connect() -> str:
-        choice = await profile.choose_model()
-        if choice.settings.get("unasked"):
-            raise HermesError("No model is set up.")
-        await profile.provider(choice)
-        return f"{choice.model or 'the default'} at {choice.provider}"
-
-    try:
-        model = profile.run(connect())
-    except HermesError as error:
-        return str(error), "", []
-    return "", model, sorted(name for name in profile.secrets.asked_for if profile.secrets.get(name))
 
 
 def install_plugins(

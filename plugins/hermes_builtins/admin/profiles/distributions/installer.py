@@ -16,6 +16,7 @@ from hermes_builtins.admin.profiles.distributions.capabilities import (
     settings_in,
 )
 from hermes_builtins.admin.profiles.distributions.contents import Distribution, Files, fetch_again
+from hermes_builtins.admin.profiles.distributions.lent_model import settle_model
 from hermes_builtins.admin.profiles.distributions.manifest import MANIFEST, Manifest, read_manifest
 from hermes_builtins.admin.profiles.distributions.merge import Merge, conflicts, merge, read_file
 from hermes_builtins.admin.profiles.distributions.parts import Parts, parts_of
@@ -49,7 +50,7 @@ def install(current: Profile, distribution: Distribution, home: Path, yes: bool,
         first_run.ask_for_keys(profile, home.name, manifest.variables, yes)
     first_run.install_plugins(current, homes.opened(current, home), folders, sources)
     with_its_plugins = Profile(home, safe_mode=not (folders or sources), environ=current.environ, notify=warn)
-    first_run.settle_model(current, with_its_plugins, home.name, yes)
+    settle_model(current, with_its_plugins, home.name, yes)
 
 
 def say_next_steps(current: Profile, home: Path, files: Files) -> None:
@@ -124,7 +125,7 @@ def update(
     first_run.ask_for_keys(profile, home.name, [each for each in manifest.variables if each.name not in known], yes)
     first_run.install_plugins(current, profile, folders, sources)
     if "config.yaml" in changed or forced:
-        first_run.settle_model(current, Profile(home, environ=current.environ, notify=warn), home.name, yes)
+        settle_model(current, Profile(home, environ=current.environ, notify=warn), home.name, yes)
     show("Conflicts:", conflicts(home, new))
     say(f"Updated to {manifest.version}. To go back: hermes profile rollback {home.name}")
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from hermes import Profile
 from hermes.cli import warn
 from hermes.yamledit import REMOVE, edit_yaml
-from hermes_builtins.admin.profiles.distributions.first_run import MODEL_KEYS
+from hermes_builtins.admin.profiles.distributions.lent_model import MODEL_KEYS
 from hermes_builtins.admin.profiles.secret_scan import parsed
 
 Key = tuple[str, ...]
@@ -32,7 +34,7 @@ def impersonal(profile: Profile, data: bytes) -> bytes:
         names.update(MODEL_KEYS)
     for key in _personal_keys(settings, names, ()):
         warn(f"Left out the setting {'.'.join(map(str, key))}, which is about you or this machine.")
-        text = edit_yaml(text, key, REMOVE, "config.yaml")
+        text = _without(text, key)
     return text.encode()
 
 
@@ -44,6 +46,14 @@ def local_marketplaces(profile: Profile) -> list[str]:
         for name, source in sources.items()
         if str(source).startswith(("/", "~", "file:")) and not Path(source).is_relative_to(profile.home)
     ]
+
+
+def _without(text: str, key: Key) -> str:
+    """Remove a setting, with the sections that hold nothing else."""
+    settings = parsed("config.yaml", text.encode())
+    while key[:-1] and len(reduce(getitem, key[:-1], settings)) == 1:
+        key = key[:-1]
+    return edit_yaml(text, key, REMOVE, "config.yaml")
 
 
 def _personal_keys(section: dict[str, Any], names: set[str], parents: Key) -> Iterator[Key]:
