@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import UTC
 from pathlib import Path, PurePosixPath
+from textwrap import shorten
 from typing import Any
 
 from hermes import HermesError, Profile
@@ -102,6 +103,9 @@ class JobsPart(DistributionPart):
             if reason := _why_personal(job):
                 warn(f"Left out the job {job.get('name') or id}, which {reason}.")
                 continue
+            # Its file is named by its id, so the list of files would not show a reminder that is private.
+            text = shorten(str(job.get("prompt") or job.get("script") or ""), 80)
+            warn(f"Included the job {job.get('name') or id}: {text}")
             public = {key: job[key] for key in PUBLISHED_FIELDS if job.get(key)}
             if times := jobs.repeat_of(job)["times"]:
                 public["repeat"] = times

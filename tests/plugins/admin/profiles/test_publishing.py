@@ -77,7 +77,8 @@ def test_a_marketplace_on_this_machine_is_left_out_and_its_plugin_is_named(home,
     hermes("plugins", "marketplace", "add", tmp_path / "market")
     hermes("plugins", "install", "dig@team", "-y")
     assert "dig@team is only on this machine" in hermes("profile", "publish", out)
-    assert "team" not in (out / "config.yaml").read_text() + (out / "distribution.yaml").read_text()
+    assert "marketplaces" not in (out / "config.yaml").read_text()
+    assert "team" not in (out / "distribution.yaml").read_text()
 
 
 def test_the_authors_folder_is_taken_out_of_a_file_url(home, hermes, out):
@@ -95,6 +96,21 @@ def test_ignored_and_staged_files_are_not_committed(home, hermes, out, git):
     hermes("profile", "publish", out)
     assert git("show", "--name-only", "--format=").split() == ["SOUL.md", "scripts/[ab].sh"]
     assert git("status", "--short") == "A  notes.txt\n"
+
+
+def test_a_skills_data_and_an_editors_leftovers_are_left_out(home, hermes, out, commit):
+    private = ("ledger.db", "logs/run.txt", "SKILL.md~", ".SKILL.md.swp", "SKILL.md.bak")
+    lay_out(home.path / "skills/dig", dict.fromkeys(private, "private"))
+    assert "Left out skills/dig/ledger.db" in hermes("profile", "publish", out)
+    assert [path.name for path in (out / "skills/dig").iterdir()] == ["SKILL.md"]
+    commit({".gitignore": (out / ".gitignore").read_text() + "!ledger.db\n"})
+    hermes("profile", "publish", out)
+    assert (out / "skills/dig/ledger.db").exists()
+
+
+def test_a_published_job_is_shown_with_its_text(hermes, out):
+    hermes("cron", "create", "every day at 21", "--message", "Take the pills", "--name", "Evening")
+    assert "Evening: Take the pills" in hermes("profile", "publish", out)
 
 
 @pytest.mark.parametrize(

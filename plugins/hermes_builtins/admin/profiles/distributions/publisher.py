@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pathspec import GitIgnoreSpec
+
 from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.yamledit import REMOVE, edit_yaml
@@ -25,9 +27,9 @@ from hermes_builtins.admin.profiles.secret_scan import (
 from hermes_builtins.lib.sources.api import File, read_folder
 
 PUBLISHED = ("SOUL.md", *SETTINGS_FILES, "skills", "scripts", "tools", "lib", "config", "skins", "plugins", "cron")
-IGNORED = ".env\nauth.json\nkeyring.json\nlogins/\n*.db\nmemories/\nsessions/\nlogs/\n__pycache__/\n"
+IGNORED = ".env\nauth.json\nkeyring.json\nlogins/\n*.db\nmemories/\nsessions/\nlogs/\n*.log\n*.bak\n__pycache__/\n"
 _STATE = re.compile(
-    rf"skills/\.(?!curated|system).*|plugins/(\..*|lock\.json.*)|cron/.*|.*({BESIDE}|\.(md|json)\.lock)"
+    rf"skills/\.(?!curated|system).*|plugins/(\..*|lock\.json.*)|cron/.*|.*({BESIDE}|\.(md|json)\.lock|~|\.sw[op])"
 )
 
 
@@ -54,6 +56,7 @@ def publish(profile: Profile, target: Path, force: bool = False) -> list[str]:
     readme = f"# {name}\n\nAn agent for Hermes. To install it:\n\n    hermes profile install github.com/OWNER/{name}\n"
     for path, text in (("README.md", readme), (".gitignore", IGNORED)):
         files[path] = read_file(target, path) or File(text.encode())
+    _drop_ignored(files)
     if places := leaks(files, scrubber):
         raise HermesError("\n  ".join(["Nothing was written. Take the secret out of each of these:", *places]))
     if not force and (undone := repository.work_undone_by(files)):
@@ -90,6 +93,14 @@ def _gather(profile: Profile, scrubber: Scrubber) -> Files:
     for name in filter(files.__contains__, SETTINGS_FILES):
         files[name] = File(with_folders_as_variables(name, files[name].data, patterns))
     return files
+
+
+def _drop_ignored(files: Files) -> None:
+    """Leave out what the repository's .gitignore names, such as the data that a skill keeps beside itself."""
+    ignored = GitIgnoreSpec.from_lines(files[".gitignore"].data.decode("utf-8-sig", errors="replace").splitlines())
+    for name in [name for name in files if name.partition("/")[0] in PUBLISHED and ignored.match_file(name)]:
+        warn(f"Left out {name}, which the repository's .gitignore names.")
+        del files[name]
 
 
 def _manifest(profile: Profile, written: File | None, files: Files) -> File:
