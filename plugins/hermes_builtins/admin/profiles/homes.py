@@ -31,7 +31,7 @@ def home_of(root: Path, name: str) -> Path:
 def free_home(root: Path, name: str, advice: str = "Choose another name.") -> Path:
     name = name.strip().lower()
     if not NAME.fullmatch(name):
-        raise HermesError(f"{name!r} cannot name a profile. Use up to 64 letters, digits, - and _.")
+        raise HermesError(f"{name!r} cannot name a profile. Use up to 64 letters from a to z, digits, - and _.")
     if name in RESERVED:
         raise HermesError(f"The name {name} is reserved. {advice}")
     home = root / "profiles" / name
