@@ -13,10 +13,10 @@ from hermes.convert import BOOLEANS, did_you_mean
 from hermes.files import locked, read_text, write_atomic
 from hermes.hooks import invoke
 from hermes.store import readable
-from hermes_builtins.lib.clock import zone_of
+from hermes_builtins.lib.clock import chosen_zone, zone_of
 from hermes_builtins.lib.sharing.api import together
 from hermes_builtins.work.cron.schedule_parser import parse_schedule
-from hermes_builtins.work.cron.times import Schedule, fires_at, next_time, read_time
+from hermes_builtins.work.cron.times import Schedule, fires_at, next_time, on_the_clock, read_time, written
 
 VERSION = 1
 MAX_BYTES = 20_000_000
@@ -135,7 +135,12 @@ def _count(value: Any) -> int:
 def schedule_of(profile: Profile, job: Job) -> Schedule:
     schedule = job.get("schedule")
     if isinstance(schedule, dict):
-        return schedule | {"kind": str(schedule.get("kind")).lower()}
+        schedule = schedule | {"kind": str(schedule.get("kind")).lower()}
+        # The computer's zone does not count, since a shell's TZ may differ from the gateway's.
+        if schedule.get("by_the_clock") and (job.get("timezone") or chosen_zone(profile)):
+            zone = zone_of(profile, job.get("timezone"))
+            schedule["run_at"] = written(on_the_clock(schedule.get("run_at"), zone), zone)
+        return schedule
     return parse_schedule(str(schedule or ""), now(), zone_of(profile, job.get("timezone")))
 
 
@@ -161,9 +166,9 @@ def due_at(profile: Profile, job: Job) -> datetime | None:
 def _planned_time(text: Any, schedule: Schedule, zone: tzinfo) -> datetime:
     """Read a job's next time. One that was planned in another zone keeps its time of day: 8:00 stays 8:00."""
     at = read_time(text, zone)
-    if schedule["kind"] != "cron" or fires_at(schedule, at, zone):
+    if not (schedule["kind"] == "cron" or schedule.get("by_the_clock")) or fires_at(schedule, at, zone):
         return at
-    on_this_clock = datetime.fromisoformat(str(text).strip().upper()).replace(tzinfo=zone).astimezone(UTC)
+    on_this_clock = on_the_clock(text, zone)
     return on_this_clock if fires_at(schedule, on_this_clock, zone) else at
 
 

@@ -70,7 +70,7 @@ def _parse(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
         raise HermesError(f"The schedule is over {MAX_LENGTH} characters. {EXAMPLES}")
     try:
         if moment := _one_time(words, now, zone):
-            return {"kind": "once", "run_at": written(moment, zone), "display": f"once at {written(moment, zone)}"}
+            return _once(words, written(moment, zone))
         if rhythm := _rhythm(words, now, zone):
             return rhythm | {"display": display}
         span = _span(re.sub(r"^every (other )?", lambda found: "2 " if found[1] else "", words))
@@ -129,6 +129,15 @@ def _rhythm(words: str, now: datetime, zone: tzinfo) -> dict[str, Any] | None:
     if unit == "week":
         first -= timedelta(days=first.weekday())
     return {"kind": "cron", "expr": expression, "every": count, "unit": unit, "counted_from": first.isoformat()}
+
+
+def _once(words: str, run_at: str) -> dict[str, Any]:
+    """Return a schedule for one time. Unless it is a delay or names an offset, it follows the user to another zone."""
+    words = words.removeprefix("once ")
+    if _span(words.removeprefix("in ")) is not None or re.search(r"-\d\d[t ].*(z|[+-]\d[\d:]*)$", words):
+        return {"kind": "once", "run_at": run_at, "display": f"once at {run_at}"}
+    face = datetime.fromisoformat(run_at).replace(tzinfo=None)
+    return {"kind": "once", "run_at": run_at, "display": f"once at {face.isoformat()}", "by_the_clock": True}
 
 
 def _one_time(words: str, now: datetime, zone: tzinfo) -> datetime | None:
@@ -203,7 +212,7 @@ def _day_fields(words: str) -> str:
 def _cron_fields(words: str) -> str:
     fields = words.split()
     if len(fields) not in (5, 6) or not re.match(r"[\d*]", words):
-        raise ValueError("it is not in a form that Hermes knows")
+        raise ValueError("it is not in a known form")
     if fields[5:] and not fields[5].isdecimal():  # most often written for a scheduler that has the seconds first
         raise ValueError("of six fields the last is the second, and a job can run once a minute at most")
     fields[4] = re.sub(r"[a-z]{3,}", lambda name: str(_day_number(name[0])), fields[4])

@@ -26,6 +26,15 @@ def written(moment: datetime, zone: tzinfo) -> str:
     return moment.astimezone(zone).isoformat(timespec="seconds")
 
 
+def on_the_clock(text: Any, zone: tzinfo) -> datetime:
+    """Parse a time that may have been written in another zone, and return that date and time of day in `zone`."""
+    moment = read_time(text, zone)
+    face = datetime.fromisoformat(str(text).strip().upper()).replace(tzinfo=None)
+    if moment.astimezone(zone).replace(tzinfo=None) == face:  # its offset tells which of a repeated hour is meant
+        return moment
+    return face.replace(tzinfo=zone).astimezone(UTC)
+
+
 def cron_times(expression: str, after: datetime) -> CronSim:
     fields = expression.split()
     # A sixth field is the seconds. The original has it last, and cronsim first.

@@ -3,6 +3,8 @@
 import asyncio
 import sys
 from contextlib import aclosing, asynccontextmanager
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -15,6 +17,7 @@ from hermes_builtins.gateway.host import sole_gateway
 from hermes_builtins.slash.api import run_slash
 from hermes_builtins.work.cron import edits, heartbeat, jobs, open_chat, unseen
 from hermes_builtins.work.cron.locks import is_chat_open
+from hermes_builtins.work.cron.scheduler import Scheduler
 from tests.helpers import eventually, invoke
 from tests.plugins.frontends.terminal_chat.test_link import Seen
 from tests.plugins.work.cron.files import ago, put, run_now, stored
@@ -148,6 +151,39 @@ async def test_the_owners_zone_is_known_to_the_model_to_jobs_and_to_listings(ope
     assert model.requests[2].messages[-1].context.endswith("America/New_York.)")
     assert model.requests[2].prompt == model.requests[0].prompt
     assert " EST" in (status := (await run_slash(session, "/status")).text) or " EDT" in status
+
+
+@pytest.mark.parametrize(
+    ("schedule", "follows"),
+    [
+        ("next friday at 9", True),
+        ("2099-03-01T09:00", True),
+        ("once at 2099-03-01 09:00", True),
+        ("2099-03-01", True),
+        ("2099-03-01T09:00Z", False),
+        ("2099-03-01 09:00-05:00", False),
+        ("in 48h", False),
+        ("once in 48h", False),
+    ],
+)
+async def test_a_reminder_for_one_day_keeps_its_time_of_day_in_a_new_zone(open_session, model, home, schedule, follows):
+    session = await open_session()
+    model.script(call("cronjob", action="create", schedule=schedule, message="Dentist"), "Set.")
+    await session.send("remind me")
+    [job] = jobs.read_jobs(session.profile)
+    first = datetime.fromisoformat(job["next_run_at"])
+    for zone in map(ZoneInfo, ("America/New_York", "Europe/Berlin")):
+        await run_slash(session, f"/timezone {zone}")
+        wanted = first.replace(tzinfo=zone) if follows else first
+        assert Scheduler(session.profile, print).plan_next_run(job) == wanted
+        assert job["state"] == "scheduled" and datetime.fromisoformat(job["next_run_at"]) == wanted
+
+
+def test_a_reminder_does_not_move_because_the_gateway_has_another_tz_than_the_shell(home):
+    home.environ["TZ"] = "Asia/Tokyo"
+    assert "2099-03-01T09:00:00+09:00" in home.run("cron", "create", "2099-03-01T09:00", "--message", "Tea").stdout
+    home.environ["TZ"] = "UTC"
+    assert "next: 2099-03-01T00:00:00+00:00" in home.run("cron", "list").stdout
 
 
 @pytest.mark.parametrize(
