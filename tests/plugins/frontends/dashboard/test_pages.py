@@ -332,7 +332,8 @@ def test_keyboard_and_themes(app):
 
 
 def test_the_browser_is_opened_with_a_ticket(app, served):
-    wait_until((given := app.home.path / "opener.url").exists)
+    given = app.home.path / "opener.url"
+    wait_until(lambda: given.exists() and given.read_text().endswith("\n"))
     assert served.link.partition("=")[2] not in given.read_text()
     for label in ("Message", "Token"):
         app.page.evaluate("() => localStorage.clear()")

@@ -138,9 +138,9 @@ def test_an_image_is_attached(home, endpoint):
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_a_stopped_turn_goes_on_without_a_new_message(home, endpoint, stop, code):
     marks = home.workspace / "marks"
-    endpoint.script(call("terminal", command="echo x >> marks; sleep 20"), "Went on.")
+    endpoint.script(call("terminal", command="echo x >> marks; touch marked; sleep 20"), "Went on.")
     with home.start("-z", "go") as process:
-        wait_until(marks.exists)
+        wait_until((home.workspace / "marked").exists)
         process.send_signal(stop)
         assert process.wait(10) == code
     assert home.run("-c").stdout == "Went on.\n"
