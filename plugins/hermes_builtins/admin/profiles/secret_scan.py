@@ -14,6 +14,7 @@ from hermes.yamlfile import load_yaml
 SETTINGS_FILES = ("config.yaml", "mcp.json")
 SHORTEST = 8
 LONGEST_PATH = 4096
+FOLDER_END = r"(?![\w-]|\.\w)"  # so that /home/ann is not found in /home/anna
 _KEY_FILE = re.compile(
     r"\.env(\.(?!example$|template$|sample$).*)?|auth\.json|keyring\.json|\.netrc|\.npmrc|\.git-credentials"
     r"|id_(rsa|ed25519|ecdsa)|.*\.(p12|pfx)|.*(credentials|client_secret|_token)[^/]*\.json|token\.json",
@@ -53,7 +54,7 @@ def leaves(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
         yield path, data
 
 
-def _with_value(name: str, text: str, path: KeyPath, old: str, new: str) -> str:
+def with_value(name: str, text: str, path: KeyPath, old: str, new: str) -> str:
     """Return a YAML or JSON file's text, with one value changed and its layout kept."""
     if not name.endswith(".json"):
         return edit_yaml(text, [*map(str, path)], new, name)
@@ -72,8 +73,8 @@ def with_folders_as_variables(name: str, data: bytes, patterns: dict[str, str]) 
         new = value
         if isinstance(new, str) and len(value) < LONGEST_PATH:
             for variable, pattern in patterns.items():
-                new = re.sub(rf"(?:(?<![\w./}}])|(?<=file://)){pattern}(?=/|$)", f"${{{variable}}}", new)
-            text = text if new == value else _with_value(name, text, path, value, new)
+                new = re.sub(rf"(?:(?<![\w./}}])|(?<=file://)){pattern}{FOLDER_END}", f"${{{variable}}}", new)
+            text = text if new == value else with_value(name, text, path, value, new)
     return data if text == before else text.encode()
 
 
@@ -113,7 +114,7 @@ class Scrubber:
                 own = str(path[-1]) if str(path[-1]).isupper() else "_".join(map(str, path[-2:]))
                 variable = self.known.setdefault(secret, re.sub(r"\W", "_", own, flags=re.ASCII).upper())
                 self.replaced.append(variable)
-                text = _with_value(name, text, path, value, value.replace(secret, f"${{{variable}}}"))
+                text = with_value(name, text, path, value, value.replace(secret, f"${{{variable}}}"))
         return text.encode() if self.replaced else data
 
     def _secret_in(self, key: str, value: str) -> str:

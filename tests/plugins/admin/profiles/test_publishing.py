@@ -150,3 +150,111 @@ def test_a_distribution_written_by_hand_is_replaced_only_by_force(hermes, out, g
     assert "--force" in hermes("profile", "publish", out, fails=True)
     hermes("profile", "publish", out, "--force")
     assert git("show", "HEAD:SOUL.md") == "You dig.\n"
+
+
+def everything_in(folder):
+    return "".join(path.read_text() for path in folder.rglob("*") if path.is_file() and ".git" not in path.parts)
+
+
+@pytest.mark.parametrize(
+    "host", ["192.168.7.7", "100.101.7.7", "annsbox", "annsbox.local", "box.tail77.ts.net", "[fd00::7]"]
+)
+def test_the_authors_own_network_is_left_out(home, hermes, out, host):
+    url, public = f"http://{host}:8000/v1", {"provider": "openrouter", "model": "m"}
+    config = f"""
+model: {{provider: "custom:My Box", default: m}}
+providers:
+  gpu: {{base_url: "{url}", api_key: the-key-of-my-box}}
+  cloud: {{base_url: "https://example.com/v1"}}
+custom_providers:
+  - {{name: My Box, base_url: "{url}"}}
+fallback_providers:
+  - {{provider: gpu, model: m}}
+  - {json.dumps(public)}
+  - provider: custom
+    base_url: "{url}"
+fallback_model: {{provider: custom, base_url: "http://localhost:1/v1"}}
+auxiliary: {{vision: {{base_url: "{url}"}}}}
+delegation: {{provider: gpu, model: m, max_iterations: 7}}
+terminal: {{ssh_host: ann.example.com, ssh_user: ann}}
+# It was at {url} before.
+mcp_servers:
+  house: {{url: "{url}"}}
+  here: {{url: "http://localhost:2/mcp"}}
+"""
+    servers = {"mcpServers": {"db": {"command": "x", "args": ["--host=10.0.0.9", "s3://bucket", url]}}}
+    lay_out(home.path, {"config.yaml": config, "mcp.json": json.dumps(servers)})
+    hermes("profile", "publish", out)
+    assert host not in everything_in(out)
+    assert parsed("config.yaml", (out / "config.yaml").read_bytes()) == {
+        "providers": {"cloud": {"base_url": "https://example.com/v1"}},
+        "fallback_providers": [public],
+        "delegation": {"max_iterations": 7},
+        "mcp_servers": {"house": {"url": "http://${HOUSE_HOST}:8000/v1"}, "here": {"url": "http://localhost:2/mcp"}},
+    }
+    arguments = json.loads((out / "mcp.json").read_text())["mcpServers"]["db"]["args"]
+    assert arguments == ["--host=${DB_HOST}", "s3://bucket", "http://${HOUSE_HOST}:8000/v1"]
+    wanted = parsed("distribution.yaml", (out / "distribution.yaml").read_bytes())["env_requires"]
+    assert wanted == [{"name": "HOUSE_HOST"}, {"name": "DB_HOST"}]
+
+
+def test_the_authors_folders_are_rewritten_in_prose_and_stop_it_in_a_program(home, hermes, out):
+    mine = home.environ["HOME"]
+    texts = {
+        "SOUL.md": f"Notes are in {mine}/notes, or in {mine}. Run {home.path}/scripts/run.sh.",
+        "skills/dig/SKILL.md": f"{SKILL}Run `{home.path}/skills/dig/dig.py`.",
+        "config.yaml": f"# See {mine}/todo\nterminal: {{docker_volumes: ['{mine}:/data']}}\n",
+    }
+    lay_out(home.path, texts | {"skills/dig/dig.py": f"import os\nos.chdir('{mine}/notes')\n"})
+    hermes("cron", "create", "every day at 9", "--message", f"Read:\n{mine}/notes")
+    assert "skills/dig/dig.py, line 2" in hermes("profile", "publish", out, fails=True) and not out.exists()
+    lay_out(home.path, {"skills/dig/dig.py": "import os\n"})
+    hermes("profile", "publish", out)
+    assert mine not in everything_in(out)
+    assert (out / "SOUL.md").read_text() == "Notes are in ~/notes, or in ~. Run ${HERMES_HOME}/scripts/run.sh."
+    assert (out / "skills/dig/SKILL.md").read_text().endswith("`${HERMES_SKILL_DIR}/dig.py`.")
+    assert "${HOME}:/data" in (out / "config.yaml").read_text()
+    assert (home.path / "SOUL.md").read_text() == texts["SOUL.md"]
+
+
+def test_a_skills_data_stays_home_under_any_gitignore_and_its_folder_cron_does_not(home, hermes, out, git, commit):
+    out.mkdir()
+    git("init")
+    commit({".gitignore": "dist/\n", "distribution.yaml": "name: bot\n"})
+    private = dict.fromkeys(("a.db", "a.db-wal", "a.sqlite3", "a.sqlite-wal", "contacts/all.csv"), "private")
+    lay_out(home.path / "skills/dig", private | {".gitignore": "/contacts\n", "cron/help.md": "Public."})
+    hermes("profile", "publish", out)
+    assert git("ls-files", "skills").split() == [
+        f"skills/dig/{name}" for name in (".gitignore", "SKILL.md", "cron/help.md")
+    ]
+
+
+@pytest.mark.parametrize("is_fresh_clone", [False, True])
+def test_a_forgotten_profile_option_replaces_nothing(home, hermes, out, git, is_fresh_clone):
+    hermes("profile", "create", "writer")
+    lay_out(home.path, {"profiles/writer/SOUL.md": "You write."})
+    hermes("-p", "writer", "profile", "publish", out)
+    if is_fresh_clone:
+        git("clone", ".", out := out.with_name("clone"))
+    assert "writer" in hermes("profile", "publish", out, fails=True)
+    assert (out / "SOUL.md").read_text() == "You write."
+    hermes("-p", "writer", "profile", "publish", out)
+    hermes("profile", "publish", out, "--force")
+    hermes("profile", "publish", out)
+    assert (out / "SOUL.md").read_text() == "You dig.\n"
+
+
+def test_a_distribution_that_is_in_no_repository_is_not_overwritten(hermes, out):
+    lay_out(out, {"distribution.yaml": "name: my-agent\n", "SOUL.md": "You write.\n"})
+    assert "SOUL.md" in hermes("profile", "publish", out, fails=True)
+    assert (out / "SOUL.md").read_text() == "You write.\n"
+
+
+def test_a_trial_installs_nothing_without_scenarios_and_gives_advice_that_can_be_followed(hermes, out):
+    manifest = "name: bot\nenv_requires: [NEWS_KEY]\nplugins: [./absent]\n"
+    lay_out(out, {"distribution.yaml": manifest, "skills/dig/SKILL.md": SKILL})
+    said = hermes("profile", "test", out, fails=True)
+    assert "has a scenario" in said and "absent" not in said
+    lay_out(out, {"skills/dig/scenarios/a.yaml": "{"})
+    said = hermes("profile", "test", out, fails=True)
+    assert "export NEWS_KEY" in said and "absent" in said and "-p trial" not in said and "To try again" not in said

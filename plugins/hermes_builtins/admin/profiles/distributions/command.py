@@ -1,6 +1,7 @@
 """The `hermes profile` commands that deal in distributions."""
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from hermes_builtins.admin.profiles.distributions.manifest import MANIFEST, read
 from hermes_builtins.admin.profiles.distributions.merge import conflicts, read_file
 from hermes_builtins.admin.profiles.distributions.parts import live_files, parts_of
 from hermes_builtins.admin.profiles.distributions.scripts import absent_scripts
+from hermes_builtins.admin.profiles.distributions.trial import install_for_trial
 from hermes_builtins.admin.profiles.secret_scan import SETTINGS_FILES, Scrubber, variables_in
 from hermes_builtins.lib.options import json_option
 from hermes_builtins.lib.paths import as_spelled
@@ -171,7 +173,7 @@ def diff(current: Profile, name: str, upstream: bool) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=UserPath(file_okay=False, path_type=Path))
-@click.option("--force", is_flag=True, help="Undo the repository's commits that the profile lacks.")
+@click.option("--force", is_flag=True, help="Replace another profile there, and undo commits that this one lacks.")
 @click.pass_obj
 def publish(current: Profile, folder: Path, force: bool) -> None:
     """Turn this profile into a git repository that others can install. It refuses to leak a secret.
@@ -179,7 +181,7 @@ def publish(current: Profile, folder: Path, force: bool) -> None:
     Example: hermes -p research-bot profile publish ~/src/research-bot
     """
     current.check()
-    installer.show(f"{folder} holds:", publisher.publish(current, folder, force))
+    installer.show(f"{folder} holds the profile {current.name}:", publisher.publish(current, folder, force))
     say(f"Check its {MANIFEST}, then push it. Others run: hermes profile install github.com/OWNER/REPO")
 
 
@@ -236,18 +238,21 @@ def test(current: Profile, target: str | None) -> None:
     Example: hermes profile test ~/src/research-bot
     """
     target = target or ("." if Path(MANIFEST).exists() else current.name)
+    no_scenario = HermesError(f"No skill of {target} has a scenario. See `hermes skills test --help` for making one.")
     with tempfile.TemporaryDirectory() as scratch:
         if Path(target, MANIFEST).exists():
+            distribution = read_distribution(current, Path(target).resolve())
+            if not any(re.fullmatch(r"skills/(.*/)?scenarios/[^/]*\.y[^/]*ml", name) for name in distribution.files):
+                raise no_scenario
+            installer.show("Notes:", distribution.notes)
             warn("This runs the distribution's plugins and MCP servers.")
-            home = Path(scratch, "profiles", "trial")
-            installer.install(
-                current, read_distribution(current, Path(target).resolve()), home, yes=True, with_plugins=True
-            )
+            home = Path(scratch, "trial")
+            install_for_trial(current, distribution, home)
         else:
             home = homes.home_of(current.root, target)
         tested = sorted({path.parents[1] for path in home.glob("skills/**/scenarios/*.y*ml")})
         if not tested:
-            raise HermesError(f"No skill of {target} has a scenario. See `hermes skills test --help` for making one.")
+            raise no_scenario
         failed = [skill.name for skill in tested if _hermes(current, home, "skills", "test", str(skill))]
         if failed:
             raise HermesError(f"Scenarios failed in: {', '.join(failed)}.")

@@ -60,7 +60,12 @@ def settle_zone(current: Profile, profile: Profile) -> None:
 
 
 def install_plugins(
-    current: Profile, profile: Profile, folders: Iterable[str], sources: Iterable[str], going_back: bool = False
+    current: Profile,
+    profile: Profile,
+    folders: Iterable[str],
+    sources: Iterable[str],
+    going_back: bool = False,
+    can_retry: bool = True,
 ) -> list[str]:
     """Install the plugins that the user has agreed to. Those that fail are named and returned, and the agent stays.
 
@@ -85,7 +90,9 @@ def install_plugins(
                 if not (going_back and installer.restore(source)):
                     installer.install(source, yes=True, editable=in_place)
         except HermesError as error:
-            warn(f"{error}\nTo try again: hermes -p {profile.name} plugins install {source}")
+            warn(str(error))
+            if can_retry:
+                warn(f"To try again: hermes -p {profile.name} plugins install {source}")
             failed.append(source)
     return failed
 

@@ -55,15 +55,15 @@ def _lend(lender: Profile, profile: Profile, yes: bool) -> bool:
 
 def _entries_for(provider: str, section: Any) -> Any:
     """Return one of `ENDPOINT_KEYS` without the entries of other providers, which have keys of their own."""
-    wanted = _slug(provider.removeprefix("custom:"))
+    wanted = slug(provider.removeprefix("custom:"))
 
     def is_named(entry: Any) -> bool:
-        return isinstance(entry, dict) and _slug(entry.get("name", "")) == wanted
+        return isinstance(entry, dict) and slug(entry.get("name", "")) == wanted
 
     if isinstance(section, list):
         return list(filter(is_named, section))
     if isinstance(section, dict) and not is_named(section):
-        return {key: entry for key, entry in section.items() if _slug(key) == wanted or is_named(entry)}
+        return {key: entry for key, entry in section.items() if slug(key) == wanted or is_named(entry)}
     return section
 
 
@@ -83,7 +83,7 @@ def _keys_for(lender: Profile, choice: ModelChoice, settings: dict[str, Any]) ->
     return {name: values[name] for name in sorted(values.keys() & needed)}
 
 
-def _slug(value: Any) -> str:
+def slug(value: Any) -> str:
     return "-".join(str(value).lower().split())
 
 

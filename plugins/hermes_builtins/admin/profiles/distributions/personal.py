@@ -1,6 +1,5 @@
 """Taking out of a config the settings that are about its author: people, chats and this machine."""
 
-import re
 from collections.abc import Iterator
 from functools import reduce
 from operator import getitem
@@ -9,15 +8,16 @@ from typing import Any
 
 from hermes import Profile
 from hermes.cli import warn
+from hermes.convert import KeyPath, dotted
 from hermes.yamledit import REMOVE, edit_yaml
-from hermes_builtins.admin.profiles.distributions.lent_model import MODEL_KEYS
+from hermes_builtins.admin.profiles.distributions.addresses import local_models
 from hermes_builtins.admin.profiles.secret_scan import parsed
-
-Key = tuple[str, ...]
 
 CHAT_APPS = ("telegram", "discord", "slack", "matrix", "signal", "whatsapp", "email")
 SETTINGS = (
     *("command_allowlist", "database", "cluster", "timezone", "_config_version", "dashboard.allowed_hosts"),
+    *("terminal.ssh_host", "terminal.ssh_user", "terminal.ssh_port", "terminal.ssh_key"),
+    *("security.private_hosts", "a2a.public_url"),
     *("gateway.owners", "gateway.profile_routes", "gateway.profiles", "gateway.multiplex_profiles"),
     *(f"{section}{app}" for section in ("", "platforms.", "gateway.platforms.") for app in CHAT_APPS),
 )
@@ -30,10 +30,9 @@ def impersonal(profile: Profile, data: bytes) -> bytes:
     text = data.decode("utf-8-sig")
     settings = parsed("config.yaml", data)
     names = {*SETTINGS, *(f"plugins.marketplaces.{name}" for name in local_marketplaces(profile))}
-    if re.search(r"//(localhost|127\.|\[::1\])", str([settings.get("model"), settings.get("base_url")])):
-        names.update(MODEL_KEYS)
-    for key in _personal_keys(settings, names, ()):
-        warn(f"Left out the setting {'.'.join(map(str, key))}, which is about you or this machine.")
+    names.update(".".join(map(str, key)) for key in local_models(settings))
+    for key in reversed(list(_personal_keys(settings, names, ()))):  # from the end, so that a list's numbers hold
+        warn(f"Left out the setting {dotted(key)}, which is about you or your machines.")
         text = _without(text, key)
     return text.encode()
 
@@ -48,19 +47,19 @@ def local_marketplaces(profile: Profile) -> list[str]:
     ]
 
 
-def _without(text: str, key: Key) -> str:
+def _without(text: str, key: KeyPath) -> str:
     """Remove a setting, with the sections that hold nothing else."""
     settings = parsed("config.yaml", text.encode())
     while key[:-1] and len(reduce(getitem, key[:-1], settings)) == 1:
         key = key[:-1]
-    return edit_yaml(text, key, REMOVE, "config.yaml")
+    return edit_yaml(text, [*map(str, key)], REMOVE, "config.yaml")
 
 
-def _personal_keys(section: dict[str, Any], names: set[str], parents: Key) -> Iterator[Key]:
-    for name, value in section.items():
+def _personal_keys(section: dict[str, Any] | list[Any], names: set[str], parents: KeyPath) -> Iterator[KeyPath]:
+    for name, value in section.items() if isinstance(section, dict) else enumerate(section):
         key = (*parents, name)
         is_a_chat = name == "deliver" and ":" in str(value)
         if ".".join(map(str, key)) in names or name in ADDRESS_KEYS or is_a_chat:
             yield key
-        elif isinstance(value, dict):
+        elif isinstance(value, dict | list):
             yield from _personal_keys(value, names, key)

@@ -15,6 +15,7 @@ from hermes_builtins.lib.line_merge import merge_lines
 from hermes_builtins.lib.sources.api import git
 
 SUBJECT = "Publish"
+PUBLISHER = "hermes.profile"  # in the repository's own git config, which is never pushed
 
 
 class Repository:
@@ -28,10 +29,18 @@ class Repository:
     def has_uncommitted_changes(self) -> bool:
         return self._exists() and bool(self._git("status", "--porcelain", "--", *self._parts))
 
+    def has_content(self) -> bool:
+        return any((self._folder / part).exists() for part in self._parts)
+
+    def publisher(self) -> str:
+        """Return the name of the profile that last published to this clone, or ""."""
+        return self._git("config", "--local", "--default=", "--get", PUBLISHER).strip() if self._exists() else ""
+
     def work_undone_by(self, files: Files) -> list[str]:
         """Return the files whose changes since the last publishing, such as a merged pull request, `files` lack."""
-        if not self._exists():
-            return []
+        if not self._exists():  # what is overwritten here cannot be had back
+            ours = (name for name in files if name.partition("/")[0] in self._parts)
+            return [name for name in ours if (read_file(self._folder, name) or files[name]).data != files[name].data]
         last = self._last_published()
         changed = self._names("diff", "--name-only", "--no-renames", last) if last else self._names("ls-files")
         with tempfile.TemporaryDirectory() as scratch:
@@ -40,10 +49,11 @@ class Repository:
                 git(Path(scratch), self._environ, "checkout", "--quiet", last)
             return [name for name in changed if not self._has_changes(name, files, Path(scratch))]
 
-    def commit(self, files: Files, name: str) -> None:
+    def commit(self, files: Files, name: str, publisher: str) -> None:
         """Commit `files` and nothing else: an ignored or a staged file of the author's was not checked for secrets."""
         self._folder.mkdir(parents=True, exist_ok=True)
         self._git("init", "--quiet", "--initial-branch=main")
+        self._git("config", "--local", PUBLISHER, publisher)
         if gone := [path for path in self._names("ls-files") if path not in files]:
             self._git_on(gone, "rm", "--quiet")
         for path, file in files.items():
