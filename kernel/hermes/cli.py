@@ -14,7 +14,6 @@ from typing import Any
 
 import click
 
-from hermes.convert import did_you_mean
 from hermes.errors import HermesError
 from hermes.hooks import merged
 from hermes.plugins import DISTRIBUTION
@@ -22,6 +21,8 @@ from hermes.profile import Profile, find_home
 
 EXIT_SECONDS = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_REMOVING = ("remove", "delete", "revoke", "unset", "uninstall", "rm", "del")
+_OPPOSITES = ({"login", "logout"}, {"login", "logoff"}, {"enable", "disable"}, {"import", "export"})
 _DISK_ADVICE = {
     "No space left on device": "Free some space, then try again.",
     "Disk quota exceeded": "Free some space, then try again.",
@@ -81,6 +82,21 @@ class UserPath(click.Path):
         return super().convert(os.path.expanduser(value), param, ctx)
 
 
+def _guess_command(word: str, known: Collection[str], synonyms: Sequence[str] = ()) -> str:
+    """Suggest a command, but never the opposite of `word`. Any of `synonyms` leads to the one that is known."""
+    import difflib
+
+    def is_opposite(name: str) -> bool:
+        shorter, longer = sorted((word, name), key=len)
+        return longer in (f"un{shorter}", f"dis{shorter}") or {word, name} in _OPPOSITES
+
+    alike = [name for name in known if not is_opposite(name)]
+    close = difflib.get_close_matches(word, [*alike, *synonyms], n=1)
+    if close and close[0] in synonyms and close[0] not in known:
+        close = [name for name in synonyms if name in known]
+    return f" Did you mean {close[0]}?" if close else ""
+
+
 class _Root(click.Group):
     """A group whose own options and action are those of the plugins' default command."""
 
@@ -116,7 +132,7 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx) and not ctx.resilient_parsing:
             answers = self._profile.hooks.declared("explain_command", name=cmd_name)
-            advice = f" {answers[0][1]}" if answers else did_you_mean(cmd_name, self.list_commands(ctx))
+            advice = f" {answers[0][1]}" if answers else _guess_command(cmd_name, self.list_commands(ctx))
             ctx.fail(f"There is no command {cmd_name!r}.{advice}")
         try:
             return self._load(cmd_name) if cmd_name in self._offered else None
@@ -133,6 +149,10 @@ class _Root(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.NoSuchCommand as error:  # click guesses by the letters alone, such as install for uninstall
+            inner = error.ctx or ctx
+            known = inner.command.list_commands(inner) if isinstance(inner.command, click.Group) else []
+            inner.fail(f"{error.message}{_guess_command(error.command_name, known, _REMOVING)}")
         except click.ClickException as error:  # click prints these itself
             vars(error)["message"] = for_profile(self._profile, self._profile.secrets.mask_output(error.message))
             raise

@@ -10,7 +10,7 @@ from hermes import HermesError, Profile, ProviderError, Record, TurnEnded
 from hermes.cli import for_profile
 from hermes_builtins.frontends.terminal_chat.live.transcript import Transcript
 from hermes_builtins.slash.api import run_slash
-from tests.helpers import lay_out
+from tests.helpers import invoke, lay_out
 from tests.test_layout import sources
 
 
@@ -102,3 +102,26 @@ def test_no_advice_is_printed_as_it_stands():
         if bare.search(ast.unparse(node)) and "for_profile" not in ast.unparse(node)
     }
     assert not found
+
+
+@pytest.mark.parametrize(
+    ("typed", "guess"),
+    [
+        ("plugins uninstall", "remove"),
+        ("plugins unistall", "remove"),
+        ("plugins instal", "install"),
+        ("profile uninstall", "delete"),
+        ("profile remove", "delete"),
+        ("sessions rm", "delete"),
+        ("cron delete", "remove"),
+        ("skills tap delete", "remove"),
+        ("kanban delete", None),
+        ("extras uninstall", None),
+        ("mcp logout", None),
+        ("install", None),
+        ("untrust", None),
+    ],
+)
+def test_a_guessed_command_never_does_the_opposite(home, typed, guess):
+    result = invoke(home, *typed.split())
+    assert result.exit_code == 2 and re.findall(r"Did you mean (.*)\?", result.output) == ([guess] if guess else [])
