@@ -24,6 +24,10 @@ NICKNAMES = {
     "annually": "0 0 1 1 *",
 }
 DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 USUAL_TIMES = {"morning": "09:00", "evening": "18:00", "night": "21:00"}
 _NAMES_A_TIME = re.compile(r"\bat\b|\d[:.]\d|\d ?[ap]\.?m|noon", re.IGNORECASE)
 _CLOCK = r"(?:noon|midnight|\d{1,2}(?:[:.]\d\d)? ?(?:[ap]\.?m\.?)?)"
@@ -69,6 +73,7 @@ def _parse(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]:
     if len(words) > MAX_LENGTH:
         raise HermesError(f"The schedule is over {MAX_LENGTH} characters. {EXAMPLES}")
     try:
+        _refuse_named_date(words)
         if moment := _one_time(words, now, zone):
             return _once(words, written(moment, zone))
         if rhythm := _rhythm(words, now, zone):
@@ -94,6 +99,15 @@ def parse_new_schedule(text: str, now: datetime, zone: tzinfo) -> dict[str, Any]
     if problem := misleading_step(schedule):
         raise HermesError(problem)
     return schedule
+
+
+def _refuse_named_date(words: str) -> None:
+    """Say how to write a date such as `31 feb`, whose day would otherwise be read as an hour."""
+    if re.match(r"[\d*][^ a-z]* [\d*?]\S* [\d*?l]", words):  # cron has months' names too
+        return
+    for word in re.findall(r"[a-z]{3,}", words):
+        if any(month.startswith(word) for month in MONTHS):
+            raise ValueError("write its date in numbers, with the year first, or in cron syntax to repeat it")
 
 
 def _span(words: str) -> timedelta | None:
@@ -237,4 +251,6 @@ def _clock(words: str) -> time:
         hour %= 12
         if half[0] == "p":
             hour += 12
+    if hour > 23 or minute > 59:
+        raise ValueError(f"`{words.strip()}` is no time of day: the last hour is 23, and the last minute 59")
     return time(hour, minute)
