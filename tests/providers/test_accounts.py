@@ -151,6 +151,8 @@ def test_a_chat_with_no_usable_model_starts_with_setup(home, server, model, reas
     with Terminal(home) as terminal:
         terminal.expect(f"{reason}(.|\n)*name or address: ")
         terminal.type(f"{server.url}\n")
-        terminal.expect("Saved in(.|\n)*scripted")
+        terminal.expect("Saved in(.|\n)*Your time zone")
+        terminal.type("berlin\n")
+        terminal.expect("Europe/Berlin(.|\n)*scripted")
         terminal.type("What to plant?\r")
         terminal.expect("Kohlrabi")

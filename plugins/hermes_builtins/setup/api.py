@@ -13,7 +13,7 @@ class Step(NamedTuple):
     """A step of setup. `hermes setup NAME` calls `run`, which may ask questions and raise `HermesError`.
 
     Plain `hermes setup` runs the step `model`, whose first screen also lists the steps that are `offered`.
-    After that, a terminal also gets each step whose `is_needed` returns True.
+    After that, and after a first chat's setup, a terminal gets each step whose `is_needed` returns True.
     """
 
     name: str

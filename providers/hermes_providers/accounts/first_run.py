@@ -23,8 +23,12 @@ def lead_to_setup(profile: Profile) -> None:
     finally:
         profile.notify = notify
     if problem:
+        from hermes_builtins.setup.api import steps
         from hermes_providers.accounts.wizard import ask_for_model
 
         say(f"{problem}\n")
         ask_for_model(profile)
+        for step in steps(profile).values():  # such as the time zone, without which "at 9" means 9 UTC
+            if step.is_needed and step.is_needed():
+                step.run()
         say("")

@@ -269,5 +269,7 @@ def _tell(profile: Profile, done: str, job: Job, typed_schedule: str | None = No
     assumption = assumption_in(typed_schedule or "")
     if assumption:
         say(assumption)
+    if typed_schedule and jobs.may_be_in_the_wrong_zone(profile, job):
+        warn(for_profile(profile, "No time zone is set, so this is in UTC. To set yours: `hermes setup timezone`."))
     if active and not is_scheduler_running(profile):
         warn(for_profile(profile, NO_SCHEDULER))

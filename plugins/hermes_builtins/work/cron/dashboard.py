@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from hermes import HermesError, Profile
 from hermes.files import read_text
 from hermes.store import read_states
-from hermes_builtins.lib.clock import zone_of
+from hermes_builtins.lib.clock import chosen_zone, zone_of
 from hermes_builtins.server.api import ApiError
 from hermes_builtins.work.cron import jobs, outputs
 from hermes_builtins.work.cron.jobs import LATE, Job
@@ -36,6 +36,7 @@ def make_router(profile: Profile) -> APIRouter:
             "scheduler_running": is_scheduler_running(profile),
             "runs_here": may_run_jobs(profile),
             "timezone": str(zone_of(profile)),
+            "is_timezone_chosen": bool(chosen_zone(profile)),
             "jobs": every_job,
             "last_runs": {run["job_id"]: run for run in reversed(runs)},
             "runs": chosen[:limit],

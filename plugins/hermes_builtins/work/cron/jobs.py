@@ -13,7 +13,7 @@ from hermes.convert import BOOLEANS, did_you_mean
 from hermes.files import locked, read_text, write_atomic
 from hermes.hooks import invoke
 from hermes.store import readable
-from hermes_builtins.lib.clock import chosen_zone, zone_of
+from hermes_builtins.lib.clock import chosen_zone, is_zone_in_doubt, zone_of
 from hermes_builtins.lib.sharing.api import together
 from hermes_builtins.work.cron.schedule_parser import parse_schedule
 from hermes_builtins.work.cron.times import Schedule, fires_at, next_time, on_the_clock, read_time, written
@@ -142,6 +142,11 @@ def schedule_of(profile: Profile, job: Job) -> Schedule:
             schedule["run_at"] = written(on_the_clock(schedule.get("run_at"), zone), zone)
         return schedule
     return parse_schedule(str(schedule or ""), now(), zone_of(profile, job.get("timezone")))
+
+
+def may_be_in_the_wrong_zone(profile: Profile, job: Job) -> bool:
+    is_by_the_clock = schedule_of(profile, job)["kind"] != "interval"
+    return is_by_the_clock and not job.get("timezone") and is_zone_in_doubt(profile)
 
 
 def due_at(profile: Profile, job: Job) -> datetime | None:

@@ -8,7 +8,6 @@ from hermes import Call, HermesError, Session, Verdict
 from hermes.cli import for_profile
 from hermes.hooks import invoke
 from hermes_builtins.context.toolsets.api import matching
-from hermes_builtins.lib.clock import is_zone_in_doubt
 from hermes_builtins.lib.heartbeats import is_in_heartbeat
 from hermes_builtins.terminal.sandbox.api import Sandbox
 from hermes_builtins.work.cron import SOURCE, InheritedOptions, edits, jobs
@@ -106,7 +105,7 @@ async def _act(call: Call, session: Session, action: str) -> dict[str, Any]:
     if action in ("create", "update"):
         notes.append(await who_is_told(profile, job))
         notes.append(assumption_in(str(call.arguments.get("schedule") or "")))
-        if _may_be_in_the_wrong_zone(session, job):
+        if jobs.may_be_in_the_wrong_zone(profile, job):
             notes.append(NO_ZONE)
     if action not in ("pause", "remove") and not is_scheduler_running(profile):
         notes.append(for_profile(profile, NO_SCHEDULER))
@@ -131,11 +130,6 @@ def _inherited(session: Session) -> dict[str, Any]:
     if session.user and origin and session.workspace.is_relative_to(session.profile.home):
         fields["workspace"] = session.workspace.relative_to(session.profile.home).as_posix()
     return fields
-
-
-def _may_be_in_the_wrong_zone(session: Session, job: Job) -> bool:
-    is_by_the_clock = jobs.schedule_of(session.profile, job)["kind"] != "interval"
-    return is_by_the_clock and not job.get("timezone") and is_zone_in_doubt(session.profile)
 
 
 def _fields(call: Call, own: list[Job]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pytest
 
 from hermes.testing import call
 from tests.helpers import lay_out, wait_until
-from tests.plugins.frontends.dashboard.visiting import IN_CHROMIUM, expect
+from tests.plugins.frontends.dashboard.visiting import IN_CHROMIUM, expect, visiting
 from tests.plugins.work.cron.files import ago, put, stored
 
 pytestmark = IN_CHROMIUM
@@ -95,6 +95,33 @@ def test_it_reads_well_in_a_small_window_and_names_the_time_zone(app):
     assert app.page.get_by_text(name, exact=True).first.bounding_box()["height"] < 30
     assert app.page.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth")
     app.sees("9:00 AM (Asia/Tokyo)")
+
+
+@pytest.mark.parametrize(("chosen", "offset"), [("", "+09:00"), ("Asia/Kathmandu", "+05:45")])
+def test_a_new_job_follows_the_browsers_clock_unless_a_zone_is_set(served, chosen, offset):
+    put(served.home, {"name": "Older"})
+    served.home.configure(timezone=chosen)
+    try:
+        with visiting(served, timezone_id="Asia/Tokyo") as app:
+            app.open("jobs")
+            app.press("New job")
+            app.submit("Save", Schedule="every day at 9", Prompt="Tea?")
+        assert stored(served.home)["jobs"][1]["next_run_at"].endswith(f"T09:00:00{offset}")
+    finally:
+        served.home.configure(timezone="")
+
+
+def test_it_says_when_the_jobs_have_no_model(app):
+    put(app.home, {"name": "Needy"})
+    config = app.home.path / "config.yaml"
+    before = config.read_text()
+    app.open("jobs")
+    try:
+        config.write_text("cron: {run_in_chat: false}")
+        app.sees("No model is set up, so a job")
+    finally:
+        config.write_text(before)
+    expect(app.page.locator("main")).not_to_contain_text("No model")
 
 
 def test_a_broken_file_is_shown_in_place_of_the_last_state(app):

@@ -100,10 +100,10 @@ def serving(browser, home, endpoint, *options):
 
 
 @contextmanager
-def visiting(served):
+def visiting(served, **options):
     """Fails the test if the page throws, breaks its policy, or asks another address for anything."""
     faults = []
-    with served.browser.new_context(reduced_motion="reduce") as context:
+    with served.browser.new_context(reduced_motion="reduce", **options) as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))

@@ -179,6 +179,13 @@ async def test_a_reminder_for_one_day_keeps_its_time_of_day_in_a_new_zone(open_s
         assert job["state"] == "scheduled" and datetime.fromisoformat(job["next_run_at"]) == wanted
 
 
+def test_the_command_says_when_a_time_is_in_utc_for_want_of_a_zone(home):
+    home.environ["TZ"] = "UTC"
+    assert "this is in UTC" in home.run("cron", "create", "every day at 9", "--message", "Tea").stderr
+    home.configure(timezone="UTC")
+    assert "this is in UTC" not in home.run("cron", "create", "every day at 9", "--message", "Tea").stderr
+
+
 def test_a_reminder_does_not_move_because_the_gateway_has_another_tz_than_the_shell(home):
     home.environ["TZ"] = "Asia/Tokyo"
     assert "2099-03-01T09:00:00+09:00" in home.run("cron", "create", "2099-03-01T09:00", "--message", "Tea").stdout

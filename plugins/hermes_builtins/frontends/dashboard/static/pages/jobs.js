@@ -7,6 +7,7 @@ const POLL_SECONDS = 2;
 const RUNS_A_PAGE = 20;
 const ONLY_WHILE_OPEN = "No scheduler is running, so jobs fire only while the dashboard or a terminal chat is open. Start one with `hermes gateway run`.";
 const NO_SCHEDULER = "No scheduler is running, so no job fires. Start one with `hermes gateway run`.";
+const NO_MODEL = "No model is set up, so a job that needs one will fail.";
 const TONES = { undelivered: "bad", "cut off": "bad", overdue: "warn", parked: "warn", queued: "busy", answered: "busy" };
 const UNDER_WAY = ["queued", "running", "cut off"];
 
@@ -43,12 +44,17 @@ export async function show(view, { signal }) {
   let chosen = "";
   let limit = RUNS_A_PAGE;
   let profileZone = "";
+  let isZoneChosen = true;
 
   function edit(job = {}) {
+    // With no zone set, "at 9" means the clock that the user sees, and the server may keep another.
+    const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const zone = job.id || isZoneChosen || browserZone === profileZone ? job.timezone : browserZone;
+    const zoneHint = `If empty: ${profileZone}, ${isZoneChosen ? "the zone in your settings" : "the zone of the computer that Hermes runs on"}.`;
     const fields = [
       field("Name", "name", { value: job.name }),
       field("Schedule", "schedule", { value: scheduleOf(job), required: true, hint: "Such as: every 2h, every weekday at 08:30, 0 9 * * 1" }),
-      field("Time zone", "timezone", { value: job.timezone, placeholder: profileZone, suggest: Intl.supportedValuesOf("timeZone") }),
+      field("Time zone", "timezone", { value: zone, placeholder: profileZone, hint: zoneHint, suggest: Intl.supportedValuesOf("timeZone") }),
       field("Prompt", "prompt", { value: job.prompt, lines: 4 }),
       field("Deliver to", "deliver", { value: job.deliver ?? "owner", placeholder: "local", hint: "owner tells you in your chat app or on the desktop; local keeps results here. Or name a platform, such as telegram." }),
     ];
@@ -126,16 +132,20 @@ export async function show(view, { signal }) {
       return;
     }
     profileZone = state.timezone;
+    isZoneChosen = state.is_timezone_chosen;
     const isNeeded = state.jobs.some((job) => job.enabled || UNDER_WAY.includes(job.activity));
-    fill(notices, isNeeded && !state.scheduler_running && h("p.notice", worded(state.runs_here ? ONLY_WHILE_OPEN : NO_SCHEDULER)));
+    const lacksModel = !state.model.ready && state.jobs.some((job) => job.enabled && !job.no_agent && !job.provider);
+    fill(notices,
+      isNeeded && !state.scheduler_running && h("p.notice", worded(state.runs_here ? ONLY_WHILE_OPEN : NO_SCHEDULER)),
+      lacksModel && h("p.notice", worded(state.model.problem || NO_MODEL), " ", h("a", { href: "#/models" }, "Choose a model")));
     const cards = state.jobs.map((job) => card(job, state.last_runs[job.id], state.scheduler_running || state.runs_here));
     fill(list, cards.length ? cards : empty("No jobs yet", "A job gives the agent a prompt on a schedule."));
     drawChooser(state);
     drawRuns(state);
   }
 
-  const load = () => get(url`dashboard/jobs?job=${chosen}&limit=${limit}`).then(
-    (state) => ({ ...state, chosen }),
+  const load = () => Promise.all([get(url`dashboard/jobs?job=${chosen}&limit=${limit}`), get("dashboard/model")]).then(
+    ([state, model]) => ({ ...state, model, chosen }),
     (error) => ({ failure: error.message }));
   const refresh = await watch(signal, load, draw, POLL_SECONDS);
   fill(view, heading("Jobs", "Prompts that run on a schedule.", button("New job", () => edit(), ".primary")), notices, list, runsHeading, runs);
