@@ -180,7 +180,7 @@ def check(profile: Profile) -> None:
     profile.check()
     doubtful = list(doubts(profile))
     for doubt, fix in doubtful:
-        warn(doubt if doubt.endswith("?") else f"{doubt} Run `{fix}`.")
+        warn(doubt if doubt.endswith("?") else for_profile(profile, f"{doubt} Run `{fix}`."))
     if doubtful:
         click.echo(f"{profile.config.path} loads, but check the lines above.")
     else:

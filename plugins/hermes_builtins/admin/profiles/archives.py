@@ -15,6 +15,7 @@ from hermes import HermesError, Profile
 from hermes.cli import warn
 from hermes.files import open_atomic
 from hermes_builtins.admin.profiles.homes import building, free_home
+from hermes_builtins.admin.profiles.moving import MOVED_FILES, made_portable, pattern_for, repoint
 from hermes_builtins.admin.profiles.review import review
 from hermes_builtins.admin.profiles.secret_scan import SETTINGS_FILES, Scrubber, is_key_file
 from hermes_builtins.terminal.sandbox.api import Sandbox
@@ -61,6 +62,7 @@ def _write(file: IO[bytes], profile: Profile, files: list[Path], scrubber: Scrub
             if not path.is_symlink():
                 data = _content(path)
                 data = scrubber.settings(name, data) if name in SETTINGS_FILES else data
+                data = made_portable(name, data, pattern_for(profile)) if name in MOVED_FILES else data
                 if any(scrubber.found(data)):
                     if b"\0" in data:
                         warn(f"{name} holds a secret, so it is left out.")
@@ -78,6 +80,8 @@ def _files(home: Path, skipped: set[Path]) -> Iterator[Path]:
     while pending:
         for path in sorted(pending.pop().iterdir()):
             name = path.relative_to(home).as_posix()
+            if path.name == ".git" and name.startswith("workspace/"):
+                warn(f"{name} is left out, as it cannot be searched for secrets. Push it, or use `hermes backup`.")
             if LEFT_OUT.fullmatch(name) or is_key_file(path.name) or path.resolve() in skipped:
                 continue
             if path.is_symlink() and (os.path.isabs(os.readlink(path)) or home.resolve() not in path.resolve().parents):
@@ -119,6 +123,7 @@ def import_profile(current: Profile, source: Path, name: str | None, yes: bool) 
                         warn(f"Left out: {inside}")
                     elif inside.parts and not NEVER_IMPORTED.match(str(inside)):
                         archive.extract(member.replace(name=str(inside)), draft, filter="data")
+                repoint(draft, home)
                 review(current, draft, home.name, yes)
     except (tarfile.TarError, EOFError) as error:
         raise HermesError(f"{source} cannot be imported: {str(error).splitlines()[0].rstrip(':')}.") from None

@@ -6,13 +6,27 @@ from pathlib import Path
 from hermes import HermesError, Profile
 from hermes.convert import KeyPath, dotted
 from hermes_builtins.admin.profiles import homes
+from hermes_builtins.admin.profiles.moving import pattern_for, repoint
 
-CLONED = ("config.yaml", ".env", "SOUL.md", "mcp.json", "skills", "plugins", "scripts", "skins")
+CLONED = (
+    "config.yaml",
+    ".env",
+    "SOUL.md",
+    "mcp.json",
+    "skills",
+    "plugins",
+    "scripts",
+    "skins",
+    "tools",
+    "lib",
+    "config",
+)
 
 
 def clone_into(draft: Path, source: Profile, name: str) -> list[str]:
     """Fill the folder that becomes the profile `name`. Returns what the user should know."""
     _copy_files(source.home, draft)
+    repoint(draft, draft.with_name(name), pattern_for(source, CLONED))
     clone = homes.opened(source, draft)
     exclusive = _exclusive_credentials(source)
     variables = sorted(each for each in exclusive if isinstance(each, str))

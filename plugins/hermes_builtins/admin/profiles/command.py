@@ -14,6 +14,7 @@ from hermes_builtins.admin.profiles.archives import export_profile, import_profi
 from hermes_builtins.admin.profiles.clone import clone_into
 from hermes_builtins.admin.profiles.distributions.command import COMMANDS
 from hermes_builtins.admin.profiles.distributions.state import read_state
+from hermes_builtins.admin.profiles.moving import pattern_for, repoint
 from hermes_builtins.admin.profiles.processes import processes, refuse_if_running
 from hermes_builtins.asking.api import confirm
 from hermes_builtins.lib.options import json_option, yes_option
@@ -99,7 +100,9 @@ def rename(current: Profile, old: str, new: str) -> None:
     before = _named_home(current, old, "renamed")
     after = homes.free_home(current.root, new)
     aliases = aliases_of(current, before)
+    old_folder = pattern_for(homes.opened(current, before))
     before.rename(after)
+    repoint(after, after, old_folder)
     if homes.sticky(current.root) == before.name:
         homes.make_sticky(current.root, after.name)
     say(f"{before.name} is now {after.name}.")

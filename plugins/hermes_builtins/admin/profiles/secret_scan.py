@@ -16,13 +16,15 @@ SHORTEST = 8
 LONGEST_PATH = 4096
 FOLDER_END = r"(?![\w-]|\.\w)"  # so that /home/ann is not found in /home/anna
 _KEY_FILE = re.compile(
-    r"\.env(\.(?!example$|template$|sample$).*)?|auth\.json|keyring\.json|\.netrc|\.npmrc|\.git-credentials"
+    r"\.env([.~_-](?!example$|template$|sample$).*)?|(?!(example|template|sample)\.env$).+\.env|\.envrc|\.pypirc|\.pgpass"
+    r"|token\.pickle|auth\.json|keyring\.json|\.netrc|\.npmrc|\.git-credentials"
     r"|id_(rsa|ed25519|ecdsa)|.*\.(p12|pfx)|.*(credentials|client_secret|_token)[^/]*\.json|token\.json",
     re.IGNORECASE,
 )
 _SHAPES = re.compile(
     rb"(?<![\w-])(?:sk-(?=[\w-]*\d)[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abprs]-\d[\w-]{10,}|hf_\w{30,}"
     rb"|AKIA(?!\w*EXAMPLE)[A-Z0-9]{16}|AIza[\w-]{35}|\d{8,10}:AA[\w-]{33})"
+    rb"|hooks\.slack\.com/services/T\w+/B\w+/(?!X+\b)\w{20,}|discord(?:app)?\.com/api/webhooks/\d+/[\w-]{50,}"
     rb"|-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[\w+/=]{20}[^-]*"
 )
 _ALWAYS_SET = re.compile(r"HOME|HERMES_HOME|PATH|USER|PWD|userHome|workspaceFolder(Basename)?|pathSeparator")
@@ -94,6 +96,8 @@ class Scrubber:
     def __init__(self, profile: Profile | None = None) -> None:
         self.known: dict[str, str] = {}
         self.replaced: list[str] = []
+        self._variables: dict[str, str] = {}  # as `known`, but also for passwords that are too short to search for
+        self._is_leaving = bool(profile)
         if profile:
             secrets = profile.secrets
             for name in (*profile.environ, *secrets.keyring_names, *secrets.file_values):
@@ -108,14 +112,29 @@ class Scrubber:
         values = parsed(name, data)
         before = None
         for path, value in list(leaves(values)):
-            key = before if path and isinstance(path[-1], int) else path and path[-1]
+            named = [part for part in path if isinstance(part, str)]
+            key = named[-1] if named else ""
+            if path and isinstance(path[-1], int) and not is_secret_name(key):  # as in [--token, VALUE]
+                key = str(before or "") if path[-1] else ""
             before = value
-            if isinstance(value, str) and (secret := self._secret_in(str(key or "").lstrip("-"), value)):
-                own = str(path[-1]) if str(path[-1]).isupper() else "_".join(map(str, path[-2:]))
-                variable = self.known.setdefault(secret, re.sub(r"\W", "_", own, flags=re.ASCII).upper())
+            if isinstance(value, str) and (secret := self._secret_in(key.lstrip("-"), value)):
+                variable = self._variable_for(secret, path)
                 self.replaced.append(variable)
                 text = with_value(name, text, path, value, value.replace(secret, f"${{{variable}}}"))
         return text.encode() if self.replaced else data
+
+    def _variable_for(self, secret: str, path: KeyPath) -> str:
+        """Give each secret a variable of its own. With a shared one, a service would be sent another's key."""
+        variables = self._variables | self.known
+        if secret not in variables:
+            own = str(path[-1]) if str(path[-1]).isupper() else "_".join(map(str, path[-2:]))
+            stem = re.sub(r"\W", "_", own, flags=re.ASCII).upper()
+            if self._is_leaving and not is_secret_name(stem) and not str(path[-1]).isupper():
+                stem += "_SECRET"  # the end of its name is what marks a variable as secret
+            names = (stem, *(f"N{number}_{stem}" for number in range(2, len(variables) + 2)))
+            variables[secret] = next(name for name in names if name not in variables.values())
+            (self.known if len(secret) >= SHORTEST else self._variables)[secret] = variables[secret]
+        return variables[secret]
 
     def _secret_in(self, key: str, value: str) -> str:
         option, _, rest = value.partition("=")
@@ -125,6 +144,9 @@ class Scrubber:
         bare = re.sub(r"^(Bearer|Basic|Token) ", "", value)
         if is_secret_name(key) and len(bare) >= SHORTEST and not re.search(r"^[~/]|\$[{A-Z]|\s", bare):
             return bare
+        is_password = re.search(r"(?i)pass(word|wd|phrase)$", key)  # which may be short, or have spaces
+        if self._is_leaving and is_password and value and not re.search(r"\$[{A-Z]", value):
+            return value
         inside = _LOGIN.search(value) or _IN_QUERY.search(value)
         return inside[1] if inside else next(self.found(value.encode(errors="replace")), b"").decode()
 

@@ -1,10 +1,12 @@
 import io
 import json
+import re
 import subprocess
 import tarfile
 
 import pytest
 
+from hermes import Profile
 from hermes.testing import call
 from tests.helpers import Terminal, invoke, lay_out
 
@@ -140,3 +142,55 @@ def test_an_export_does_not_look_at_the_doorbells_which_come_and_go(home, hermes
     hermes("profile", "export", "default")
     with tarfile.open(home.workspace / "default.tar.gz") as archive:
         assert not [name for name in archive.getnames() if "doorbells" in name]
+
+
+@pytest.mark.usefixtures("in_process")
+@pytest.mark.parametrize("way", ["export", "publish"])
+def test_no_key_leaves_however_it_is_kept_and_each_gets_its_own_variable(home, hermes, tmp_path, way):
+    home.configure(
+        providers={"pool": {"base_url": "https://example.com/v1", "api_keys": ["leaked-one", "leaked-two"]}},
+        mcp_servers={
+            "a": {"command": "x", "env": {"API_KEY": "leaked-three", "DB_PASSWORD": "leaked"}},
+            "b": {"command": "x", "env": {"API_KEY": "leaked-four", "PASSPHRASE": "leaked with spaces"}},
+            "c": {"command": "x", "args": ["https://hooks.slack.com/services/T1/B1/leaked" + "0" * 18]},
+        },
+    )
+    stray = {f"skills/dig/{name}": "KEY=leaked-five" for name in ("prod.env", ".envrc", ".env-old", ".env_prod")}
+    lay_out(home.path, stray | {"skills/dig/example.env": "KEY="})
+    if way == "export":
+        hermes("profile", "export", "default", "-o", tmp_path / "out.tgz")
+        hermes("profile", "import", tmp_path / "out.tgz", "--name", "copy", "-y")
+    else:
+        hermes("profile", "publish", tmp_path / "out")
+        hermes("profile", "install", tmp_path / "out", "--name", "copy", "-y")
+    copy = home.path / "profiles/copy"
+    assert [path.name for path in (copy / "skills/dig").iterdir()] == ["example.env"]
+    text = (copy / "config.yaml").read_text()
+    assert "leaked" not in text and len(set(re.findall(r"\$\{\w+\}", text))) == 7
+    assert "`hermes -p copy config set API_KEY " in hermes("-p", "copy", "config", "check")
+
+
+@pytest.mark.parametrize("way", ["rename", "clone", "export"])
+def test_paths_into_a_profile_follow_it(home, hermes, tmp_path, way):
+    old, new = home.path / "profiles/old", home.path / "profiles/new"
+    plugin = {"plugins/mine/plugin.yaml": "name: mine\n", "plugins/mine/__init__.py": "def register(ctx): pass\n"}
+    lay_out(tmp_path / "agent", plugin | {"distribution.yaml": "name: old\n", "tools/server.py": ""})
+    hermes("profile", "install", tmp_path / "agent", "-y")
+    server = {"command": "python", "args": [f"{old}/tools/server.py", f"{old}er/data"]}
+    hermes("-p", "old", "config", "set", "mcp_servers.s", json.dumps(server))
+    hermes("-p", "old", "cron", "create", "every 1h", "--message", "Tea", "--workdir", old / "tools")
+    if way == "rename":
+        hermes("profile", "rename", "old", "new")
+    elif way == "clone":
+        hermes("profile", "create", "new", "--clone-from", "old")
+    else:
+        hermes("profile", "export", "old", "-o", tmp_path / "out.tgz")
+        hermes("profile", "import", tmp_path / "out.tgz", "--name", "new", "-y")
+    assert Profile(new, environ=home.environ).config.get("mcp_servers.s.args") == [
+        f"{new}/tools/server.py",
+        f"{old}er/data",
+    ]
+    assert (new / "tools/server.py").exists()
+    assert json.loads((new / "plugins/lock.json").read_text())["plugins"]["mine"]["source"] == f"{new}/plugins/mine"
+    if way != "clone":
+        assert json.loads((new / "cron/jobs.json").read_text())["jobs"][0]["workdir"] == f"{new}/tools"

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from ipaddress import ip_address
 from typing import Any
 
 from hermes.cli import warn
 from hermes.convert import KeyPath, dotted
 from hermes_builtins.admin.profiles.distributions.lent_model import ENDPOINT_KEYS, MODEL_KEYS, slug
 from hermes_builtins.admin.profiles.secret_scan import leaves, parsed, with_value
-from hermes_providers.hosts import is_local, is_loopback
 
 FALLBACK_KEYS = ("fallback_model", "fallback_providers")
+PRIVATE_ENDINGS = (".local", ".localhost", ".internal", ".lan", ".home.arpa", ".ts.net")  # the last is Tailscale's
 # These lead to the machine of whoever uses them, so they tell nothing about the author.
-ANYONES = ("0.0.0.0", "host.docker.internal")
+_ANYONES = re.compile(r"(?i)(.*\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|host\.docker\.internal")
 _URL = re.compile(r"(?P<scheme>\w+)://(?:[^/\s@]*@)?(?P<host>\[[\da-fA-F:]+\]|[\w-]+(?:\.[\w-]+)*)(?![\w$-]|\.[\w$])")
 _ADDRESS = re.compile(r"(?P<scheme>)(?<![\w.])(?P<host>(?:10|100|172|192)(?:\.\d{1,3}){3})(?![\w.]|/\d)")
 
@@ -77,15 +78,17 @@ def _is_served_locally(entry: dict[str, Any]) -> bool:
 
 def _is_inside(match: re.Match[str]) -> bool:
     host = match["host"].strip("[]").lower()
-    if "." not in host and match["scheme"].lower() not in ("http", "https", "ws", "wss"):
-        return False  # such as s3://bucket
-    return is_local(host) or host.endswith(".ts.net")  # Tailscale's names are those of one person's machines
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        is_web = match["scheme"].lower() in ("http", "https", "ws", "wss")  # s3://bucket names no machine
+        return host.endswith(PRIVATE_ENDINGS) or (is_web and "." not in host)
 
 
 def _private_hosts(text: str) -> list[re.Match[str]]:
     found = {match.start("host"): match for pattern in (_ADDRESS, _URL) for match in pattern.finditer(text)}
     inside = (match for match in found.values() if _is_inside(match))
-    return [match for match in inside if match["host"] not in ANYONES and not is_loopback(match["host"].strip("[]"))]
+    return [match for match in inside if not _ANYONES.fullmatch(match["host"])]
 
 
 def _free_name(path: KeyPath, variables: dict[str, str]) -> str:
