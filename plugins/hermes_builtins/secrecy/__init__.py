@@ -62,11 +62,15 @@ async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]
     filled = with_granted_values(call)
     if call.tool.read_only:
         return await proceed(filled)
-    named = paths_named_by(call)
-    try:
+    files, named = call.session.local(EnvFiles), paths_named_by(call)
+    try:  # the call may write a file, and show it too
         result = await proceed(filled)
-    finally:  # it may have written a file and shown it too, even if it was interrupted
-        await call.session.profile.get(SearchQueue).look_around(call.session.local(EnvFiles), named)
+        await call.session.profile.get(SearchQueue).look_around(files, named)
+    except BaseException:
+        # What an interrupted command has printed is logged next. Awaiting the search would let a second cancellation
+        # skip it, and one interrupt cancels parallel calls twice.
+        files.look_around(named)
+        raise
     if remote:
         with suppress(ToolError):  # the result matters more, and the next call says that the backend is gone
             await invoke(remote.look_around, call)

@@ -4,12 +4,14 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from hermes import Session
+from hermes import CallFinished, Session
+from hermes.testing import call
 from hermes_builtins.secrecy import search_queue
 from hermes_builtins.secrecy.env_files import EnvFiles
 from tests.helpers import eventually
 
 SESSIONS = 6
+SECRET = "correct-horse-battery-9731"
 
 
 @pytest.fixture
@@ -54,3 +56,28 @@ async def test_searches_that_hang_keep_no_other_from_starting(calls):
     searching = calls()
     await eventually(lambda: len(searching) == SESSIONS)
     assert len(set(searching)) == SESSIONS
+
+
+async def test_a_command_that_is_interrupted_while_its_search_waits_has_its_output_masked(
+    home, model, open_session, monkeypatch
+):
+    look_around = search_queue.SearchQueue.look_around
+
+    async def full_after_the_start(*arguments):
+        if (home.workspace / "began").exists():
+            await asyncio.Future()
+        await look_around(*arguments)
+
+    monkeypatch.setattr(search_queue.SearchQueue, "look_around", full_after_the_start)
+    session = await open_session()
+    (home.workspace / "source").write_text(f"DB_PASSWORD={SECRET}\n{SECRET} is it\n")
+    printed = []
+    session.listen(lambda event: printed.append(getattr(event, "text", "")))
+    command = "head -1 source > .env; tail -1 source; touch began; sleep 600"
+    model.script(call("terminal", command=command))
+    turn = asyncio.create_task(session.send("Go."))
+    await eventually(lambda: (home.workspace / "began").exists() and "is it" in "".join(printed))
+    await session.cancel()
+    assert (await turn).status == "interrupted"
+    [result] = session.history.entries(CallFinished)
+    assert "[secret] is it" in result.content
