@@ -63,6 +63,8 @@ async def serve(profile: Profile, app: FastAPI, host: str, port: int, ready: Cal
         finally:
             tidying.cancel()
             await asyncio.wait([tidying])
+            # The profile would close them only after the store and the services that their turns still use.
+            await conversations.aclose()
 
 
 async def serve_alone(app: FastAPI, host: str, port: int, ready: Callable[[str], None]) -> None:

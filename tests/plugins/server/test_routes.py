@@ -1,9 +1,11 @@
 """Sessions, jobs, health, the key, limits on input, and the command."""
 
+import asyncio
 import base64
 import json
 import re
 import signal
+from contextlib import contextmanager
 
 import httpx2
 import pytest
@@ -13,7 +15,7 @@ from hermes import HermesError, ProviderError
 from hermes.testing import call
 from hermes_builtins.server.api import Routes
 from hermes_builtins.server.options import is_enabled, options_of
-from tests.helpers import invoke, lay_out, plugin
+from tests.helpers import eventually, invoke, lay_out, plugin
 from tests.plugins.server.serving import KEY, Held, serving
 
 NO_KEY = {"Authorization": "Bearer wrong"}
@@ -237,6 +239,31 @@ def test_the_gateway_hosts_it_and_a_stream_learns_of_its_stop(home, endpoint):
             assert process.wait(60) == 0 and "Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("command", ["serve", "gateway run"])
+def test_a_stop_in_the_middle_of_a_command_is_clean_and_the_turn_goes_on_at_the_next_start(home, endpoint, command):
+    endpoint.script(call("terminal", command="echo So far; touch began; sleep 600"), "Done.")
+    home.environ |= {"API_SERVER_ENABLED": "true", "API_SERVER_KEY": KEY, "API_SERVER_PORT": "0"}
+
+    @contextmanager
+    def started():
+        with home.start(*command.split()) as process:
+            try:
+                url = next(line for line in process.stderr if "listens on" in line).split()[-1]
+                with httpx2.Client(base_url=url, headers={"Authorization": f"Bearer {KEY}"}, timeout=60) as client:
+                    yield client
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 0 and "Traceback" not in process.stderr.read()
+            finally:
+                process.kill()
+
+    with started() as client:
+        run = client.post("/v1/runs", json={"input": "Work"}).json()["run_id"]
+        asyncio.run(eventually((home.workspace / "began").exists))
+    with started() as client:
+        assert "Done." in client.get(f"/v1/runs/{run}/events").text
+    assert "So far" in str(endpoint.results)
 
 
 async def test_advice_in_an_error_or_a_failed_turn_names_the_profile(server, home, model):
