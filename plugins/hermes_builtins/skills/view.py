@@ -18,6 +18,7 @@ from hermes_builtins.skills import SkillOptions, noted_names
 from hermes_builtins.skills.api import OfferedSkill, Skill
 from hermes_builtins.skills.catalog import NEVER_ENTERED, by_command, command_name, find, in_use, is_for_model, search
 from hermes_builtins.skills.document import Document, parse
+from hermes_builtins.skills.folder_variable import with_folder
 from hermes_builtins.skills.options import options_of
 from hermes_builtins.terminal.api import Workplaces
 from hermes_builtins.terminal.sandbox.api import check_readable, read_checked
@@ -256,7 +257,7 @@ def _settings(session: Session, document: Document) -> dict[str, Any]:
 async def _filled_in(session: Session, skill: Skill, body: str, call: Call | None) -> str:
     options = options_of(session.profile)
     if options.template_vars:
-        body = body.replace("${HERMES_SKILL_DIR}", str(skill.folder)).replace("${HERMES_SESSION_ID}", session.id)
+        body = with_folder(body, str(skill.folder)).replace("${HERMES_SESSION_ID}", session.id)
     if not options.inline_shell:
         return body
     outputs: dict[str, str] = {}

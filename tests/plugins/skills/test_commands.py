@@ -3,6 +3,7 @@ import http.server
 import io
 import json
 import os
+import shlex
 import shutil
 import threading
 import zipfile
@@ -277,3 +278,9 @@ async def test_a_bundled_skill_runs_in_place_and_is_copied_on_its_first_edit(hom
     assert after["skill_dir"] == str(home.path / "skills/data-analysis") and "# My data" in after["content"]
     assert after["linked_files"] == before["linked_files"]
     assert "# My data" not in (bundled("skills") / "data-analysis/SKILL.md").read_text()
+
+
+@pytest.mark.usefixtures("in_process")
+def test_the_advised_lint_works_in_a_folder_with_a_space(home):
+    advised = home.run("skills", "new", "ferns", "--dir", "my skïlls").stdout.split("`")[1]
+    assert "0 errors" in home.run(*shlex.split(advised)[1:]).stdout

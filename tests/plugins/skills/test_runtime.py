@@ -188,3 +188,25 @@ def test_a_lone_mistyped_command_does_not_go_to_the_model(home, endpoint):
     assert "Did you mean /skills?" in ran.stderr
     endpoint.default = "Yes."
     assert [home.run("-z", prompt).stdout for prompt in ("/data is full", "/usr")] == ["Yes.\n"] * 2
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Run `sh ${HERMES_SKILL_DIR}/go`.",
+        'Run `sh "${HERMES_SKILL_DIR}/go"`.',
+        "Run `sh '${HERMES_SKILL_DIR}'/go`.",
+        "```bash\n# It's quick.\ncd ${HERMES_SKILL_DIR} && sh go\n```",
+    ],
+)
+async def test_a_skills_command_runs_from_a_folder_with_a_space(home, open_session, use, written):
+    folder = home.path / "skills/Zoë K/garden"
+    folder.mkdir(parents=True)
+    prose = "Read ${HERMES_SKILL_DIR}/a and `${HERMES_SKILL_DIR}/b`."
+    (folder / "SKILL.md").write_text(f"---\nname: garden\ndescription: Dig.\n---\n{prose}\n\n{written}\n")
+    (folder / "go").write_text("echo dug")
+    session = await open_session()
+    content = (await use(session, "skill_view", name="garden"))["content"]
+    assert f"Read {folder}/a and `{folder}/b`." in content
+    command = content.rpartition("/b`.")[2].replace("```bash", "`").split("`")[1]
+    assert (await use(session, "terminal", command=command))["output"].strip() == "dug"

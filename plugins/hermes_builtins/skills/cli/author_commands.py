@@ -1,6 +1,7 @@
 """The commands for a skill's author."""
 
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -86,7 +87,8 @@ def new(profile: Profile, name: str, category: str, parent: Path | None) -> None
         raise HermesError(f"{[*twins, folder][0]} exists. Edit it, or choose another name.")
     texts = {"scenarios/first.yaml": SCENARIO, "SKILL.md": SKILL}
     write_folder(folder, {path: File(text.format(name=name).encode()) for path, text in texts.items()})
-    say(f"Made {folder / 'SKILL.md'}. Edit it, then run `{profile.command} skills lint {folder if parent else name}`.")
+    target = shlex.quote(str(folder)) if parent else name
+    say(f"Made {folder / 'SKILL.md'}. Edit it, then run `{profile.command} skills lint {target}`.")
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """`hermes eval`."""
 
 import json
+import shlex
 import time
 from collections.abc import Sequence
 from functools import lru_cache
@@ -167,4 +168,4 @@ def save(profile: Profile, session: str, name: str, to: Path | None) -> None:
         say(f"Its check runs: {saved.task['check']}")
     else:
         say("No passing tests were found to check it with. Open it, and add a `check` command or what must be `said`.")
-    say(f"Run it with: {profile.command} eval run {saved.path if to else saved.path.stem}")
+    say(f"Run it with: {profile.command} eval run {shlex.quote(str(saved.path) if to else saved.path.stem)}")
