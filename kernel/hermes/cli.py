@@ -17,7 +17,7 @@ import click
 from hermes.errors import HermesError
 from hermes.hooks import merged
 from hermes.plugins import DISTRIBUTION
-from hermes.profile import Profile, find_home
+from hermes.profile import Profile, Verbatim, find_home
 
 EXIT_SECONDS = 15
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -47,14 +47,15 @@ def say(text: str) -> None:
 
 def for_profile(profile: Profile, advice: str) -> str:
     """Return `advice` with each `hermes` command in it begun as `profile.command`. It is for a finished text."""
-    if "hermes" not in advice or profile.command == "hermes":
+    if "hermes" not in advice or isinstance(advice, Verbatim) or profile.command == "hermes":
         return advice
     commands = {name for _, offered in profile.hooks.declared("commands", profile=profile) for name in offered}
 
     def address(found: re.Match[str]) -> str:
         word = found[1] or ""
-        is_option = word.startswith("-") and word not in ("-p", "--profile")
-        return profile.command if is_option or word in commands else found[0]
+        if word in ("-p", "--profile"):
+            return profile.command.split()[0]
+        return profile.command if word.startswith("-") or word in commands else found[0]
 
     return re.sub(r"(?<=`)hermes(?=`)|(?<![^\s`(])hermes(?= ([\w-]+))", address, advice)
 

@@ -17,7 +17,7 @@ from hermes.errors import HermesError
 from hermes.files import read_text, stamp_of
 from hermes.hooks import close_quietly, log
 from hermes.model import ModelChoice, ModelInfo, Provider, Request
-from hermes.plugins import Plugins
+from hermes.plugins import DISTRIBUTION, Plugins
 from hermes.providers import Providers
 from hermes.recognising import secrets_in
 from hermes.redaction import MaskedStore
@@ -46,6 +46,10 @@ def find_home(environ: Mapping[str, str], name: str | None = None) -> Path:
         known = ["default", *sorted(path.name for path in root.glob("profiles/*/"))]
         raise HermesError(f"There is no profile {name!r} in {root}. Choose one with -p: {', '.join(known)}.")
     return root / "profiles" / name
+
+
+class Verbatim(str):
+    """A notice to show as it is, since it may quote a user or a model. `for_profile` changes no command in it."""
 
 
 class Profile:
@@ -105,14 +109,16 @@ class Profile:
         """How a command that acts on this profile begins, for advice that the user will paste.
 
         It is `hermes -p NAME`, or `hermes` alone for the default profile while no other is the active one.
+        In a process that was started as `hermes-kernel`, it has that name, since `hermes` may be the original.
         """
+        program = DISTRIBUTION if sys.argv and Path(sys.argv[0]).stem == DISTRIBUTION else "hermes"
         if self.name != "default" or Path(self._inherited_home).parent.name == "profiles":
-            return f"hermes -p {self.name}"
+            return f"{program} -p {self.name}"
         try:
             is_active = read_text(self.root / "active_profile").strip().lower() in ("", "default")
         except (HermesError, OSError):  # a plain `hermes` would stop at that file
             is_active = False
-        return "hermes" if is_active else "hermes -p default"
+        return program if is_active else f"{program} -p default"
 
     @property
     def notify(self) -> Callable[[str], None]:
@@ -124,7 +130,11 @@ class Profile:
 
     @notify.setter
     def notify(self, show: Callable[[str], None]) -> None:
-        self._notify = lambda text: show(self.secrets.mask_output(str(text)))
+        def show_masked(text: str) -> None:
+            masked = self.secrets.mask_output(str(text))
+            show(Verbatim(masked) if isinstance(text, Verbatim) else masked)
+
+        self._notify = show_masked
 
     def sections(self, present_only: bool = False) -> list[tuple[str, type]]:
         """Return the declared config sections, as keys with their types. Several plugins may declare the same key."""

@@ -18,7 +18,7 @@ from hermes.history import History
 from hermes.hooks import close_quietly, describe, log
 from hermes.model import Delta, ModelChoice, ModelInfo, Request
 from hermes.options import check_options, read_options
-from hermes.profile import Profile
+from hermes.profile import Profile, Verbatim
 from hermes.redaction import LiveText, masked
 from hermes.setup import build_setup, gather_tools
 from hermes.store import Mail, State, Store
@@ -393,11 +393,11 @@ class Session:
             self._tell(delta)
 
     def notify(self, text: str) -> None:
-        """Tell the user one line, outside the conversation."""
+        """Tell the user one line, outside the conversation. It is shown as it is, so advise with `profile.command`."""
         if any(listener.shows_notices for listener in self._listeners):
             self.emit(Delta("notice", text))
         else:
-            self.profile.notify(text)
+            self.profile.notify(Verbatim(text))
 
     def _tell(self, event: Record | Delta) -> None:
         for listener in tuple(self._listeners):

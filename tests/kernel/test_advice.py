@@ -3,11 +3,13 @@
 import ast
 import json
 import re
+import sys
 
 import pytest
 
 from hermes import HermesError, Profile, ProviderError, Record, TurnEnded
 from hermes.cli import for_profile
+from hermes.testing import call
 from hermes_builtins.frontends.terminal_chat.live.transcript import Transcript
 from hermes_builtins.slash.api import run_slash
 from tests.helpers import invoke, lay_out
@@ -125,3 +127,18 @@ def test_no_advice_is_printed_as_it_stands():
 def test_a_guessed_command_never_does_the_opposite(home, typed, guess):
     result = invoke(home, *typed.split())
     assert result.exit_code == 2 and re.findall(r"Did you mean (.*)\?", result.output) == ([guess] if guess else [])
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_notice_that_quotes_the_model_keeps_its_words(home, endpoint):
+    lay_out(home.path, {"profiles/work/config.yaml": json.dumps({"model": endpoint.config})})
+    entry = "Runs hermes doctor, and docker logs hermes -f"
+    endpoint.script(call("memory", action="add", target="user", content=entry), "Noted.")
+    assert entry in home.run("-p", "work", "-z", "Remember it.").stderr
+
+
+def test_advice_keeps_the_name_that_tells_this_program_from_the_original(home, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["/usr/bin/hermes-kernel"])
+    advice = "Run `hermes doctor`, or `hermes -p other doctor`."
+    assert for_profile(home.profile(), advice) == advice.replace("hermes", "hermes-kernel")
+    assert Profile(home.path / "profiles/work", environ=home.environ).command == "hermes-kernel -p work"

@@ -26,7 +26,7 @@ PUBLIC = {
     "hermes.hooks": "Hooks describe describe_with_line invoke log merged",
     "hermes.options": "RequestOptions read_options",
     "hermes.plugins": "AT_START DISTRIBUTION Declared ON_DEMAND PluginInfo Plugins Timeouts",
-    "hermes.profile": "find_home",
+    "hermes.profile": "Verbatim find_home",
     "hermes.questions": "APPROVING INDEX open_questions",
     "hermes.recognising": "is_default is_path is_stand_in looks_random secrets_in",
     "hermes.schema": "check_arguments object_schema read_docstring schema_of",

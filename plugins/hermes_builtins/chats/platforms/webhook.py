@@ -19,6 +19,7 @@ from attrs import field, fields_dict, frozen
 
 from hermes import HermesError, Profile
 from hermes.convert import did_you_mean
+from hermes.profile import Verbatim
 from hermes_builtins.chats.api import Adapter, Event, Inbox, Outgoing, setting
 
 ROUTES = ("platforms", "webhook", "extra", "routes")
@@ -97,7 +98,8 @@ class Webhook(Adapter):
             await runner.cleanup()
 
     async def send(self, message: Outgoing) -> str:
-        self._profile.notify(f"Webhook {message.chat}: {message.file.name if message.file else message.text}")
+        sent = message.file.name if message.file else message.text
+        self._profile.notify(Verbatim(f"Webhook {message.chat}: {sent}"))
         return message.key
 
     def _setting(self, key: str, default: Any) -> Any:
