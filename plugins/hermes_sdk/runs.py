@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -20,6 +20,7 @@ from hermes import (
     Record,
     Reply,
     Session,
+    SessionBusy,
     Store,
     TurnEnded,
     UserMessage,
@@ -36,6 +37,7 @@ from hermes_sdk.results import Approval, Event, Result, RunError, Status, Tripwi
 from hermes_sdk.runtime import Runtime
 
 T = TypeVar("T")
+BUSY_SECONDS = 0.2  # between tries at a session that another runtime holds
 
 
 class Run(Generic[T]):
@@ -142,7 +144,7 @@ async def take_turn(
     runtime = plugin.runtime
     async with (
         runtime._turn_of(id) if id else nullcontext(),
-        await _open(plugin, id, prompt is None, parent) as session,
+        _held(plugin, id, prompt is None, parent) as session,
     ):
         session.listen(lambda event: _tell(plugin, event))
         await _post_answers(session, answers)
@@ -194,12 +196,33 @@ class _Preparer:
             session.options.update(self._plugin.options())
 
 
-async def _open(plugin: AgentPlugin, id: str, must_exist: bool, parent: Session | None) -> Session:
-    await plugin.runtime._admit()
+@asynccontextmanager
+async def _held(plugin: AgentPlugin, id: str, must_exist: bool, parent: Session | None) -> AsyncIterator[Session]:
+    """Open the session and hold it, once no other runtime does. A prompt posted sooner would join the other's turn."""
+    while True:
+        await plugin.runtime._admit()
+        store = await plugin.runtime.profile.store()
+        stored = History(await store.read(id) if id else ())
+        if must_exist and not stored.records:
+            raise HermesError(f"There is no session {id!r} to resume in this runtime's store.")
+        async with AsyncExitStack() as stack:
+            try:
+                session = await stack.enter_async_context(await _open(plugin, id, stored, parent))
+                await stack.enter_async_context(session.hold())
+            except HermesError as error:
+                was_made_meanwhile = id and not stored.records and await store.read(id, -1)
+                if error is plugin.stopped_by or not (isinstance(error, SessionBusy) or was_made_meanwhile):
+                    raise
+            else:
+                yield session
+                return
+        await asyncio.sleep(BUSY_SECONDS)
+        if hasattr(store, "until_released"):
+            await store.until_released(id)
+
+
+async def _open(plugin: AgentPlugin, id: str, stored: History, parent: Session | None) -> Session:
     profile = plugin.runtime.profile
-    stored = History(await (await profile.store()).read(id) if id else ())
-    if must_exist and not stored.records:
-        raise HermesError(f"There is no session {id!r} to resume in this runtime's store.")
     workspace = plugin.agent.workspace or (parent and parent.workspace)
     logged = readable(stored.setup.options.get(NAME, {}), "This agent's session")  # there is no session yet
     plugin.agent = plugin.team.get(logged.get("agent", ""), plugin.agent)

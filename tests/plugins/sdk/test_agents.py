@@ -62,6 +62,18 @@ async def test_a_stored_session_keeps_its_prefix_and_runs_on_it_take_turns(model
     assert kinds == ["Opened", *["UserMessage", "Reply", "TurnEnded"] * 3]
 
 
+async def test_runs_on_one_session_take_turns_across_runtimes_too(home, model):
+    model.script(*[lambda request: f"Re: {request.messages[-1].text}"] * 6)
+
+    async def ask(word):
+        async with Runtime(home.path, plugins={"scripted": model}) as own:
+            return (await Agent().run(word, session="s", runtime=own)).output
+
+    for words in ("abc", "def"):  # the first three also race to make the session
+        assert await asyncio.gather(*map(ask, words)) == [f"Re: {word}" for word in words]
+    assert len(model.requests[-1].messages) == 11
+
+
 class Item(pydantic.BaseModel):
     count: int = pydantic.Field(gt=0)
 
