@@ -93,6 +93,9 @@ class LiveConversations:
         self, session_id: str, opening: Mapping[str, Any] | None = None, past: Sequence[Entry] = ()
     ) -> AsyncIterator[Session]:
         """Get a session's object. With `opening`, the keywords of `Session.open`, a missing session is made."""
+        may_be_stale = opening is not None and self._pool.get(session_id)
+        if may_be_stale and not await (await self.profile.store()).read(session_id, -1):  # another process deleted it
+            await self._pool.evict(session_id)
         async with self._use(session_id, opening, past) as hosted:
             yield hosted.session
 

@@ -156,6 +156,19 @@ async def test_requests_for_one_session_take_turns_and_a_repeated_one_runs_once(
         await chat(client, user("y"), extra_headers={"Idempotency-Key": "k"})
 
 
+async def test_a_session_that_was_deleted_elsewhere_starts_anew(home, client, model):
+    model.script("One.", "Two.", "Three.", "Four.")
+    named = {"X-Hermes-Session-Id": "mine"}
+    for text in ("a", "b"):
+        await chat(client, user(text), extra_headers=named)
+    async with home.profile() as other:
+        await (await other.store()).until_released("mine")
+        await (await other.store()).delete("mine")
+    for text in ("c", "d"):
+        await chat(client, user(text), extra_headers=named)
+    assert [message.text for message in model.requests[-1].messages] == ["c", "Three.", "d"]
+
+
 async def test_responses_chain_branch_and_are_stored(client, model):
     model.script(call("todo"), "One.", "Two.", "Other.", "Replayed.")
     first = await client.responses.create(model="any", input="a", instructions="Be terse.")
