@@ -11,6 +11,7 @@ from hermes import HermesError, Profile, ProviderError, Record, TurnEnded
 from hermes.cli import for_profile
 from hermes.testing import call
 from hermes_builtins.frontends.terminal_chat.live.transcript import Transcript
+from hermes_builtins.lib.service_log import log_notices
 from hermes_builtins.slash.api import run_slash
 from tests.helpers import invoke, lay_out
 from tests.test_layout import sources
@@ -129,12 +130,14 @@ def test_a_guessed_command_never_does_the_opposite(home, typed, guess):
     assert result.exit_code == 2 and re.findall(r"Did you mean (.*)\?", result.output) == ([guess] if guess else [])
 
 
-@pytest.mark.usefixtures("in_process")
-def test_a_notice_that_quotes_the_model_keeps_its_words(home, endpoint):
-    lay_out(home.path, {"profiles/work/config.yaml": json.dumps({"model": endpoint.config})})
+async def test_a_notice_that_quotes_the_model_keeps_its_words_in_a_services_log(home, model, open_session, capsys):
+    lay_out(home.path, {"profiles/work/config.yaml": "", "active_profile": "work"})
     entry = "Runs hermes doctor, and docker logs hermes -f"
-    endpoint.script(call("memory", action="add", target="user", content=entry), "Noted.")
-    assert entry in home.run("-p", "work", "-z", "Remember it.").stderr
+    model.script(call("memory", action="add", target="user", content=entry), "Noted.")
+    session = await open_session()
+    log_notices(session.profile)
+    await session.send("Remember it.")
+    assert entry in capsys.readouterr().err
 
 
 def test_advice_keeps_the_name_that_tells_this_program_from_the_original(home, monkeypatch):

@@ -63,12 +63,12 @@ async def test_a_command_that_is_interrupted_while_its_search_waits_has_its_outp
 ):
     look_around = search_queue.SearchQueue.look_around
 
-    async def full_after_the_start(*arguments):
+    async def cancelled_after_the_start(*arguments):
         if (home.workspace / "began").exists():
-            await asyncio.Future()
+            raise asyncio.CancelledError  # as when the interrupt's second cancellation finds it in the queue
         await look_around(*arguments)
 
-    monkeypatch.setattr(search_queue.SearchQueue, "look_around", full_after_the_start)
+    monkeypatch.setattr(search_queue.SearchQueue, "look_around", cancelled_after_the_start)
     session = await open_session()
     (home.workspace / "source").write_text(f"DB_PASSWORD={SECRET}\n{SECRET} is it\n")
     printed = []
