@@ -220,7 +220,18 @@ class Conversations:
         return folder
 
     async def _resume(self, session_id: str, message: InboundMessage) -> ChatSession:
-        return await self._attach(await Session.resume(self._profile, session_id), message)
+        return await self._attach(await self._load(session_id), message)
+
+    async def _load(self, session_id: str) -> Session:
+        """Resume a session. Its folder follows a profile that was renamed, or restored elsewhere."""
+        session = await Session.resume(self._profile, session_id)
+        inside = re.search(r"/(workspace(/users/[^/]+)?)$", session.workspace.as_posix())
+        if not inside or session.workspace.is_dir() or not (moved := self._profile.home / inside[1]).is_dir():
+            return session
+        if session.history.in_turn:  # its open calls were meant for the other folder
+            return session
+        await session.aclose()
+        return await Session.resume(self._profile, session_id, workspace=moved)
 
     async def _attach(self, session: Session, message: InboundMessage) -> ChatSession:
         """Send the session's replies to the message's chat from now on."""
@@ -247,7 +258,7 @@ class Conversations:
             return
 
         async def resume() -> ChatSession:
-            return await self._build(await Session.resume(self._profile, session_id), cursor)
+            return await self._build(await self._load(session_id), cursor)
 
         async with self._pool.use(session_id, resume):
             pass  # the pool runs it from now on

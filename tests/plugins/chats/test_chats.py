@@ -550,3 +550,15 @@ async def test_a_background_tasks_approval_comes_to_the_chat(gateway, desk, mode
         await desk.say("yes")
         await eventually(lambda: any("bg1 done" in message.text for message in desk.sent))
     assert launched == [1]
+
+
+async def test_a_chat_keeps_its_files_when_the_profile_is_renamed(gateway, desk, model, home):
+    model.script("Hello.", call("read_file", path="list.txt"), "Read.")
+    async with gateway():
+        await desk.ask("hi")
+    (home.path / "workspace/list.txt").write_text("kohlrabi")
+    home.path = home.path.rename(home.path.with_name("renamed"))
+    home.environ["HERMES_HOME"] = str(home.path)
+    async with gateway():
+        await desk.ask_until("Read.", "read my list")
+    assert "kohlrabi" in str(model.results[-1])
