@@ -30,7 +30,7 @@ from hermes_builtins.admin.backup.files import (
     with_progress,
 )
 from hermes_builtins.admin.backup.outside import PLACES
-from hermes_builtins.asking.api import agreed
+from hermes_builtins.asking.api import agreed, confirm
 from hermes_builtins.lib.wording import counted
 
 MAX_BYTES = 100 * 2**30
@@ -55,7 +55,9 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".restoring-", dir=home) as scratch:
         staged = Path(scratch)
-        files, links = _unpack(file, staged, profile)
+        files, links, saved_from = _unpack(file, staged)
+        if saved_from not in ("", profile.name):
+            _check_target(profile, saved_from, force or dry_run)
         outside = sorted(name for name in files if PurePosixPath(name).name in PLACES)
         files = [name for name in files if name not in outside]
         blocked = next((name for name in files if _is_blocked(home, name)), None)
@@ -90,6 +92,15 @@ def restore(profile: Profile, file: Path, force: bool, dry_run: bool) -> None:
         sys.exit(1)
 
 
+def _check_target(profile: Profile, saved_from: str, yes: bool) -> None:
+    """Ask before one agent's keys, jobs and memories are added to another's, as by a forgotten -p."""
+    warn(f"This is a backup of the profile {saved_from}, and it goes into {profile.name}.")
+    if any((profile.home / name).exists() for name in MARKS):
+        confirm(
+            f"Mix it into {profile.name}? To restore {saved_from} itself, answer no and add `-p {saved_from}`.", yes
+        )
+
+
 def _restore_outside(profile: Profile, name: str, staged: Path, kept: Path, force: bool) -> bool:
     """Put back what a profile keeps outside its home, and return whether all of it is there now."""
     path = profile.home / name
@@ -114,15 +125,16 @@ def _restore_outside(profile: Profile, name: str, staged: Path, kept: Path, forc
     return is_whole
 
 
-def _unpack(file: Path, staged: Path, profile: Profile) -> tuple[list[str], dict[str, str]]:
-    """Return the names of the files, and the links with their targets."""
+def _unpack(file: Path, staged: Path) -> tuple[list[str], dict[str, str], str]:
+    """Return the names of the files, the links with their targets, and the profile's name if the backup has it."""
     files = dict[str, None]()
     links = {}
+    saved_from = ""
     try:
         with ZipFile(file) as archive:
             members = _members(archive, staged)
             if MANIFEST in members:
-                _check_manifest(json.loads(archive.open(members.pop(MANIFEST)).read(10_000)), profile)
+                saved_from = _profile_named_in(json.loads(archive.open(members.pop(MANIFEST)).read(10_000)))
             for name, member in with_progress(list(members.items()), "Reading"):
                 with archive.open(member) as source:
                     mode = member.external_attr >> 16
@@ -138,7 +150,7 @@ def _unpack(file: Path, staged: Path, profile: Profile) -> tuple[list[str], dict
                 files[name] = None
     except (BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
         raise HermesError(f"{file} is no whole Hermes backup ({error}). Nothing was changed.") from None
-    return list(files), links
+    return list(files), links, saved_from
 
 
 def _members(archive: ZipFile, staged: Path) -> dict[str, ZipInfo]:
@@ -166,13 +178,12 @@ def _members(archive: ZipFile, staged: Path) -> dict[str, ZipInfo]:
     }
 
 
-def _check_manifest(manifest: object, profile: Profile) -> None:
+def _profile_named_in(manifest: object) -> str:
     if not isinstance(manifest, dict) or not isinstance(manifest.get("version"), int):
         raise ValueError(f"{MANIFEST} has no version")
     if manifest["version"] > VERSION:
         raise HermesError("This backup was made by a newer Hermes. Run `hermes update` first.")
-    if manifest.get("profile") != profile.name:
-        warn(f"This is a backup of the profile {manifest.get('profile')}, and it goes into {profile.name}.")
+    return str(manifest.get("profile") or "")
 
 
 def _is_blocked(home: Path, name: str) -> bool:

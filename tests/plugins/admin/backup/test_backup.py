@@ -188,3 +188,13 @@ def test_a_broken_config_is_backed_up_and_blames_postgres_only_if_it_may_use_it(
     result = invoke(home, "backup", "-o", archive)
     assert (result.exit_code == 0) == is_whole and ("Postgres" not in result.output) == is_whole
     assert "profiles/old/config.yaml" in zipfile.ZipFile(archive).namelist()
+
+
+def test_another_profiles_backup_is_not_mixed_into_one_in_use_unasked(home, tmp_path):
+    home.configure(timezone="UTC")
+    lay_out(home.path, {"profiles/work/.env": "BOT_TOKEN=the-work-bot\n"})
+    assert home.run("-p", "work", "backup", "-o", str(tmp_path / "work.zip")).returncode == 0
+    run = home.run("import", str(tmp_path / "work.zip"))
+    assert run.returncode == 1 and "-p work" in run.stderr and not (home.path / ".env").exists()
+    assert home.run("import", str(tmp_path / "work.zip"), "-y").returncode == 0
+    assert "the-work-bot" in (home.path / ".env").read_text()
