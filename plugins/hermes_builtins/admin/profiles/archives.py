@@ -81,7 +81,7 @@ def _files(home: Path, skipped: set[Path]) -> Iterator[Path]:
         for path in sorted(pending.pop().iterdir()):
             name = path.relative_to(home).as_posix()
             if path.name == ".git" and name.startswith("workspace/"):
-                warn(f"{name} is left out, as it cannot be searched for secrets. Push it, or use `hermes backup`.")
+                warn(f"{name} is left out, as it cannot be searched for secrets. Push it, or make a backup.")
             if LEFT_OUT.fullmatch(name) or is_key_file(path.name) or path.resolve() in skipped:
                 continue
             if path.is_symlink() and (os.path.isabs(os.readlink(path)) or home.resolve() not in path.resolve().parents):

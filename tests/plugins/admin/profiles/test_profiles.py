@@ -194,3 +194,8 @@ def test_paths_into_a_profile_follow_it(home, hermes, tmp_path, way):
     assert json.loads((new / "plugins/lock.json").read_text())["plugins"]["mine"]["source"] == f"{new}/plugins/mine"
     if way != "clone":
         assert json.loads((new / "cron/jobs.json").read_text())["jobs"][0]["workdir"] == f"{new}/tools"
+
+
+def test_an_export_names_the_git_history_that_it_leaves_out(home, hermes, tmp_path):
+    lay_out(home.path, {"workspace/site/.git/HEAD": "ref: refs/heads/main\n"})
+    assert "workspace/site/.git is left out" in hermes("profile", "export", "default", "-o", tmp_path / "out.tgz")
