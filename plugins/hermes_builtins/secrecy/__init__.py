@@ -63,14 +63,8 @@ async def wrap_call(call: Call, proceed: Callable[[Call], Awaitable[ToolResult]]
     if call.tool.read_only:
         return await proceed(filled)
     files, named = call.session.local(EnvFiles), paths_named_by(call)
-    try:  # the call may write a file, and show it too
+    async with call.session.profile.get(SearchQueue).searching_after(files, named):  # it may write a file, and show it
         result = await proceed(filled)
-        await call.session.profile.get(SearchQueue).look_around(files, named)
-    except BaseException:
-        # What an interrupted command has printed is logged next. Awaiting the search would let a second cancellation
-        # skip it, and one interrupt cancels parallel calls twice.
-        files.look_around(named)
-        raise
     if remote:
         with suppress(ToolError):  # the result matters more, and the next call says that the backend is gone
             await invoke(remote.look_around, call)

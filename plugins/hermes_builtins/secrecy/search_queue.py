@@ -5,7 +5,8 @@ so that a search could end before it had reached a file.
 """
 
 import asyncio
-from contextlib import ExitStack
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from hermes import Profile
@@ -26,3 +27,19 @@ class SearchQueue:
             place.callback(self._places.release)
             place.callback(asyncio.get_running_loop().call_later(LONGEST_HOLD_SECONDS, place.close).cancel)
             await invoke(files.look_around, named, reads_one_file)
+
+    @asynccontextmanager
+    async def searching_after(self, files: EnvFiles, named: list[Path]) -> AsyncIterator[None]:
+        """Search once the block has ended, however it ends."""
+        try:
+            try:
+                yield
+            except Exception:
+                await self.look_around(files, named)
+                raise
+            await self.look_around(files, named)
+        except asyncio.CancelledError:
+            # What an interrupted command has printed is logged next. Awaiting the search would let a second
+            # cancellation skip it, and one interrupt cancels parallel calls twice.
+            files.look_around(named)
+            raise

@@ -163,6 +163,7 @@ async def hold_open(command, folder, count):
     async def start(number):
         async with clients:
             response = await server.request("POST", "/v1/runs", {"input": f"mark-{number}"})
+        assert "run_id" in response, response
         return json.loads(response.partition("\r\n\r\n")[2])["run_id"]
 
     async def is_right(number, run_id):
