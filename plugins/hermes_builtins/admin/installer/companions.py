@@ -1,5 +1,6 @@
 """The plugins that another agent's plugin needs. Only those of its own marketplace are installed with it."""
 
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ class Companion(NamedTuple):
 
     def advice(self, profile: Profile) -> str:
         if self.catalog:
-            return f"{profile.command} plugins install {self.source}"
+            return f"{profile.command} plugins install {shlex.quote(self.source)}"
         return f"{profile.command} plugins search {self.name}"
 
 

@@ -1,6 +1,7 @@
 """From what the user typed to a `Candidate`. None of its code runs."""
 
 import re
+import shlex
 import tarfile
 import tomllib
 import zipfile
@@ -142,7 +143,7 @@ class _Examination:
         if "listed" in self._old and self._old["listed"]["origin"] != listing.origin:
             raise HermesError(
                 f"It came from {self._old['listed']['origin']}, and {listing.catalog} is now {listing.origin}. "
-                f"To take it from there: {hermes} plugins install {listing.source}"
+                f"To take it from there: {hermes} plugins install {shlex.quote(listing.source)}"
             )
         self._notes += listing.notes
         said = None if listing.entry is None else dict(listing.entry)
@@ -278,7 +279,7 @@ class _Examination:
         names = ", ".join(listing.name for listing in listings[:30]) + (", and more" if len(listings) > 30 else "")
         return (
             f"{entry['source']} is a marketplace of {counted(len(listings), 'plugin')}: {names}. "
-            f"Add it, and then install one:\n  {hermes} plugins marketplace add {entry['source']}\n"
+            f"Add it, and then install one:\n  {hermes} plugins marketplace add {shlex.quote(entry['source'])}\n"
             f"  {hermes} plugins install {listings[0].source}"
         )
 

@@ -1,5 +1,6 @@
 """Changing the installed set: stage, resolve, try out, and only then write the lock."""
 
+import shlex
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -130,7 +131,7 @@ class Installer:
         self, lock: Lock, candidate: Candidate, preview: Preview, updating: str
     ) -> tuple[str, Entry, list[Report]]:
         if candidate.obstacle and not self._force:
-            command = f"{self._hermes} plugins install {preview.source} --force"
+            command = f"{self._hermes} plugins install {shlex.quote(preview.source)} --force"
             raise HermesError(f"{candidate.name} may not work here. Nothing was changed. To try it: {command}")
         settings.check_given(candidate.settings, self._given or {})
         confirm(preview.question, self._yes)

@@ -1,6 +1,7 @@
 """What a name means: a catalog's plugin, or a package on the index. It never changes from one to the other unsaid."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -73,5 +74,5 @@ def _installed_as(profile: Profile, name: str) -> str:
 
 
 def _choice(profile: Profile, cause: str, sources: Sequence[str]) -> str:
-    commands = "".join(f"\n  {profile.command} plugins install {source}" for source in sources)
+    commands = "".join(f"\n  {profile.command} plugins install {shlex.quote(source)}" for source in sources)
     return f"{cause} Nothing was changed. Say which you mean:{commands}"

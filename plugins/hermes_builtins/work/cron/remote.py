@@ -6,6 +6,7 @@ import time
 
 from hermes import HermesError, Profile
 from hermes.hooks import invoke
+from hermes.profile import Verbatim
 from hermes.store import read_state, read_states
 from hermes_builtins.cluster.api import Cluster
 from hermes_builtins.work.cron import SOURCE, jobs, parked_runs
@@ -43,7 +44,7 @@ def _timing(profile: Profile, job: Job) -> list[object]:
 async def run_and_plan(profile: Profile, id: str) -> float | None:
     await invoke(_next_time, profile, id)  # a job that was written by hand gets its first time
     if outcome := await run_job(profile, id):
-        profile.notify(describe(outcome))
+        profile.notify(Verbatim(describe(outcome)))
     coming: float | None = await invoke(_next_time, profile, id)
     store = await profile.store()
     for state in await read_states(store, NAMESPACE, PARKED):

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import random
+import shlex
 import shutil
 import tarfile
 
@@ -213,3 +214,11 @@ def test_what_a_plugin_needs_comes_with_it_from_its_own_marketplace_only(home, i
     assert [*lock_of(home)["plugins"]] == ["kit", "clock"] and "adds nothing" not in said
     assert "native@shop would run with all your rights" in said and "hermes plugins install far@other" in said
     assert "kit needs the plugin far@other" in home.run("doctor").stdout
+
+
+@slow
+def test_the_advice_for_a_folder_with_a_space_works_when_pasted(home, gadgets, tmp_path):
+    lay_out(tmp_path / "my shop", marketplace(CLOCK, CLOCK | {"name": "watch"}))
+    said = plugins(home, "install", str(tmp_path / "my shop"), "-y", fails=True)
+    [advice] = [line for line in said.splitlines() if "marketplace add" in line]
+    assert "It lists 2 plugins." in plugins(home, *shlex.split(advice)[2:])

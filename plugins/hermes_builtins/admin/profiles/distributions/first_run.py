@@ -1,6 +1,7 @@
 """Making an installed agent's first run work: its settings, keys, time zone and plugins."""
 
 import copy
+import shlex
 from collections.abc import Iterable
 
 from hermes import HermesError, Profile
@@ -92,7 +93,7 @@ def install_plugins(
         except HermesError as error:
             warn(str(error))
             if can_retry:
-                warn(f"To try again: hermes -p {profile.name} plugins install {source}")
+                warn(f"To try again: hermes -p {profile.name} plugins install {shlex.quote(source)}")
             failed.append(source)
     return failed
 
