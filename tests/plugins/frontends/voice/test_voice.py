@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 from ctypes.util import find_library
 
 import pytest
@@ -20,6 +21,11 @@ DEVICES = """pcm.!default {{ type asym
 """
 
 
+def was_understood(text):
+    """The voice differs on each run, and about once in a hundred the smallest Whisper mishears a word."""
+    return len(set(WORDS.split()) - set(re.findall("[a-z]+", text.lower()))) <= 2
+
+
 @pytest.mark.real_model
 @pytest.mark.timeout(600)
 def test_spoken_words_come_back_as_text_from_a_file_and_in_the_chat(home, endpoint):
@@ -31,7 +37,7 @@ def test_spoken_words_come_back_as_text_from_a_file_and_in_the_chat(home, endpoi
     for arguments in (("say", f"{WORDS}.", "-o", "a.OGG"), ("transcribe", "a.OGG")):
         if "could not be fetched" in (done := home.run("voice", *arguments, timeout=300)).stderr:
             pytest.skip("the hub does not serve the models here")
-    assert "brown fox" in done.stdout.lower() and "lazy dog" in done.stdout.lower(), done.stderr
+    assert was_understood(done.stdout), done.stdout + done.stderr
     (home.workspace / "quiet.wav").write_bytes(as_wav(bytes(64_000), 16_000))
     assert home.run("voice", "transcribe", "quiet.wav").stdout == "\n"
     if not find_library("portaudio"):
@@ -48,7 +54,7 @@ def test_spoken_words_come_back_as_text_from_a_file_and_in_the_chat(home, endpoi
         terminal.type("\x02")
         terminal.expect("morning", 120)
         wait_until(lambda: (folder / "out.raw").exists() and any((folder / "out.raw").read_bytes()), 120)
-    assert "brown fox" in endpoint.requests[0]["messages"][-1]["content"].lower()
+    assert was_understood(endpoint.requests[0]["messages"][-1]["content"])
 
 
 async def test_an_endpoint_for_both_gets_no_key_of_openais(home, open_session):
