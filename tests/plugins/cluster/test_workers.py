@@ -152,6 +152,8 @@ async def test_chats_the_api_server_and_a_batch_hand_their_turns_to_a_worker(hom
             while without_receipt((await desk.next()).text) != "Removed.":
                 pass
             await desk.say("Start the server")
+            # A stop before its call has ended would bring a receipt, which may arrive before the command's answer.
+            await eventually(lambda: not endpoint.steps, 60)
             while "sleep 600" not in await desk.ask("/tasks"):
                 await asyncio.sleep(0.2)
             stopped = await desk.ask("/stop")
