@@ -272,8 +272,8 @@ async def _act_on_work(request: Request, id: str, work_id: str, action: str, *te
 
 def _entry(profile: Profile, record: Record) -> dict[str, Any]:
     fields = attrs.asdict(record.entry, filter=attrs.filters.exclude("opaque", "issuer"))
-    if isinstance(record.entry, CallFinished) and record.entry.refusal:
-        fields["refusal"] = record.entry.refusal
+    if isinstance(record.entry, CallFinished) and (reason := record.entry.refusal):
+        fields["refusal"] = reason
     if isinstance(record.entry, TurnEnded):
         fields["reason"] = for_profile(profile, record.entry.reason)
     return {"type": KINDS[type(record.entry)], "seq": record.seq, "time": record.time, **fields}

@@ -44,7 +44,7 @@ def with_hosts_as_variables(name: str, data: bytes, variables: dict[str, str]) -
         if not isinstance(value, str) or "deny" in path:  # a rule that forbids must hold whatever the installer answers
             continue
         new = value
-        for match in sorted(_private_hosts(value), key=lambda match: -match.start("host")):
+        for match in _private_hosts(value):
             variable = variables.setdefault(match["host"], _free_name(path, variables))
             new = f"{new[: match.start('host')]}${{{variable}}}{new[match.end('host') :]}"
             warn(f"In {dotted(path)}, ${{{variable}}} stands for {match['host']}, which is on your own network.")
@@ -56,7 +56,7 @@ def with_hosts_as_variables(name: str, data: bytes, variables: dict[str, str]) -
 
 def _without_hosts(comment: re.Match[str]) -> str:
     text = comment[0]
-    for match in sorted(_private_hosts(text), key=lambda match: -match.start("host")):
+    for match in _private_hosts(text):
         text = f"{text[: match.start('host')]}HOST{text[match.end('host') :]}"
     return text
 
@@ -86,8 +86,9 @@ def _is_inside(match: re.Match[str]) -> bool:
 
 
 def _private_hosts(text: str) -> list[re.Match[str]]:
+    """Return the last first, so that replacing one leaves the others' places as they are."""
     found = {match.start("host"): match for pattern in (_ADDRESS, _URL) for match in pattern.finditer(text)}
-    inside = (match for match in found.values() if _is_inside(match))
+    inside = (found[start] for start in sorted(found, reverse=True) if _is_inside(found[start]))
     return [match for match in inside if not _ANYONES.fullmatch(match["host"])]
 
 
